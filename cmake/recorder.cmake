@@ -1,0 +1,15 @@
+# The half that runs inside the job: one library that needs only libc.
+sources_in(recorder_sources format recorder probes)
+add_library(recorder SHARED ${recorder_sources})
+set_target_properties(recorder PROPERTIES OUTPUT_NAME nccl-profiler-ringside)
+target_link_libraries(recorder PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+# NCCL unloads its plugin with the last communicator, but our threads live on.
+target_link_options(recorder PRIVATE -Wl,-z,nodelete -Wl,-z,now)
+
+include(CheckIPOSupported)
+check_ipo_supported(RESULT has_lto OUTPUT lto_failure)
+if(has_lto AND NOT RINGSIDE_SANITIZE)
+  set_target_properties(recorder PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+endif()
+
+install(TARGETS recorder LIBRARY DESTINATION lib)

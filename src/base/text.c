@@ -1,0 +1,99 @@
+#include "base/text.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/memory.h"
+
+void rs_text_add(struct rs_text *text, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	int length = vsnprintf(NULL, 0, format, args);
+	va_end(args);
+	if (length < 0)
+		return;
+	RS_RESERVE(*text, text->count + (size_t)length + 1);
+	va_start(args, format);
+	vsnprintf(text->items + text->count, (size_t)length + 1, format, args);
+	va_end(args);
+	text->count += (size_t)length;
+}
+
+void rs_text_add_ranges(struct rs_text *text, const int32_t *numbers, size_t count,
+			size_t most_runs)
+{
+	for (size_t first = 0, runs = 0, last; first < count; first = last + 1, runs++) {
+		for (last = first; last + 1 < count && numbers[last + 1] - 1 == numbers[last];)
+			last++;
+		if (runs + 1 == most_runs && last + 1 < count) {
+			rs_text_add(text, ",...,%d (%zu in all)", numbers[count - 1], count);
+			return;
+		}
+		rs_text_add(text, first ? ",%d" : "%d", numbers[first]);
+		if (last > first)
+			rs_text_add(text, last == first + 1 ? ",%d" : "-%d", numbers[last]);
+	}
+}
+
+char *rs_text_take(struct rs_text *text)
+{
+	char *string = text->items ? text->items : rs_alloc(1, 1);
+
+	*text = (struct rs_text){ 0 };
+	return string;
+}
+
+static struct rs_phrase three_digits(double value, const char *unit)
+{
+	struct rs_phrase phrase;
+	double size = fabs(value);
+	int decimals = size >= 99.95 || value == floor(value) ? 0 : 1 + (size < 9.995);
+
+	snprintf(phrase.text, sizeof phrase.text, "%.*f %s", decimals, value, unit);
+	return phrase;
+}
+
+struct rs_phrase rs_human_ns(double ns)
+{
+	static const struct {
+		double from, unit_ns;
+		const char *unit;
+	} scales[] = {
+		{ 7200e9, 3600e9, "h" }, { 300e9, 60e9, "min" }, { 999.5e6, 1e9, "s" },
+		{ 999.5e3, 1e6, "ms" },  { 999.5, 1e3, "us" },
+	};
+
+	for (size_t i = 0; i < RS_COUNT_OF(scales); i++)
+		if (fabs(ns) >= scales[i].from)
+			return three_digits(ns / scales[i].unit_ns, scales[i].unit);
+	return three_digits(round(ns), "ns");
+}
+
+struct rs_phrase rs_human_bytes(uint64_t bytes)
+{
+	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
+	double value = (double)bytes;
+	size_t unit = 0;
+
+	for (; value >= 1024; unit++)
+		value /= 1024;
+	return three_digits(value, units[unit]);
+}
+
+struct rs_phrase rs_human_ranks(const int32_t *ranks, size_t count)
+{
+	struct rs_text text = { 0 };
+	struct rs_phrase phrase;
+
+	rs_text_add(&text, "%s", !count ? "no rank" : count == 1 ? "rank " : "ranks ");
+	if (count == 2)
+		rs_text_add(&text, "%d and %d", ranks[0], ranks[1]);
+	else
+		rs_text_add_ranges(&text, ranks, count, 6);
+	snprintf(phrase.text, sizeof phrase.text, "%s", text.items);
+	RS_CLEAR(text);
+	return phrase;
+}

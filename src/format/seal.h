@@ -1,0 +1,32 @@
+/* seal.h - folding the ring of a process that has ended into its folder. */
+#ifndef RS_FORMAT_SEAL_H
+#define RS_FORMAT_SEAL_H
+
+#include <stdint.h>
+
+#include "format/vocabulary.h"
+
+/*
+ * On starting, a recorder sends the path of its process folder as one datagram to the abstract
+ * Unix socket that this variable names (the name without its leading zero byte).
+ */
+#define RS_WATCHER_VARIABLE "RINGSIDE_WATCHER"
+
+/* How and when a process ended, as seen from outside. */
+struct rs_witness {
+	enum rs_ending ending;
+	int status;
+	int64_t realtime_ns;
+};
+
+/*
+ * Moves what the process's ring still holds into its folder and removes the ring. The witness
+ * (or NULL) counts only if the process did not record its own exit. Returns 0, also when there is
+ * no ring, -EBUSY while the process lives, or another negative errno; a failure loses nothing.
+ */
+int rs_seal(const char *process_folder, const struct rs_witness *witness);
+
+/* Seals, or removes if their folder is gone, this user's orphaned rings on this node. */
+void rs_seal_orphans(void);
+
+#endif

@@ -1,0 +1,86 @@
+#include "format/vocabulary.h"
+
+#include <stddef.h>
+
+#define NAME_IN(names, value) ((value) < sizeof(names) / sizeof(*(names)) ? (names)[value] : NULL)
+
+const char *rs_kind_name(unsigned kind)
+{
+	static const char *const names[RS_KIND_COUNT] = {
+		NULL,         "all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce",
+		"all_to_all", "gather",     "scatter",    "barrier",        "send",      "recv",
+	};
+	return NAME_IN(names, kind);
+}
+
+static const struct {
+	const char *name;
+	unsigned bytes;
+} dtypes[RS_DTYPE_COUNT] = {
+	{ NULL, 1 },          { "int8", 1 },        { "uint8", 1 },   { "int16", 2 },
+	{ "int32", 4 },       { "uint32", 4 },      { "int64", 8 },   { "uint64", 8 },
+	{ "float16", 2 },     { "float32", 4 },     { "float64", 8 }, { "bfloat16", 2 },
+	{ "float8_e4m3", 1 }, { "float8_e5m2", 1 }, { "bool", 1 },    { "complex64", 8 },
+	{ "complex128", 16 },
+};
+
+const char *rs_dtype_name(unsigned dtype)
+{
+	return dtype < RS_DTYPE_COUNT ? dtypes[dtype].name : NULL;
+}
+
+unsigned rs_dtype_bytes(unsigned dtype)
+{
+	return dtype < RS_DTYPE_COUNT ? dtypes[dtype].bytes : 1;
+}
+
+const char *rs_state_name(unsigned state)
+{
+	static const char *const names[RS_STATE_COUNT] = {
+		"called", "queued", "running", "done", "failed", "unverified",
+	};
+	return NAME_IN(names, state);
+}
+
+const char *rs_source_name(unsigned source)
+{
+	static const char *const names[RS_SOURCE_COUNT] = {
+		NULL, "kernel", "channels", "repaired", "proxy", "host", "approximate",
+	};
+	return NAME_IN(names, source);
+}
+
+const char *rs_span_kind_name(unsigned kind)
+{
+	static const char *const names[RS_SPAN_KIND_COUNT] = {
+		"range",  "step",        "data_loader", "gc",   "connect", "net",
+		"kernel", "comm_kernel", "copy",        "nvtx", "device",
+	};
+	return NAME_IN(names, kind);
+}
+
+const char *rs_wait_name(unsigned wait)
+{
+	static const char *const names[RS_WAIT_COUNT] = {
+		NULL,        "send_gpu_wait",   "send_peer_wait", "send_wait",
+		"recv_wait", "recv_flush_wait", "recv_gpu_wait",
+	};
+	return NAME_IN(names, wait);
+}
+
+const char *rs_loss_name(unsigned loss)
+{
+	static const char *const names[RS_LOSS_COUNT] = {
+		"overwritten", "no_slot", "disk_limit",    "damaged",
+		"spans",       "names",   "stale_samples",
+	};
+	return NAME_IN(names, loss);
+}
+
+const char *rs_ending_name(unsigned ending)
+{
+	static const char *const names[RS_ENDING_COUNT] = {
+		NULL, "alive", "exited", "signaled", "vanished",
+	};
+	return NAME_IN(names, ending);
+}

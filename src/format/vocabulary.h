@@ -1,0 +1,152 @@
+/* vocabulary.h - the enumerations that recordings store. Numbers are part of the format. */
+#ifndef RS_FORMAT_VOCABULARY_H
+#define RS_FORMAT_VOCABULARY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum rs_kind {
+	RS_KIND_UNKNOWN,
+	RS_ALL_REDUCE,
+	RS_ALL_GATHER,
+	RS_REDUCE_SCATTER,
+	RS_BROADCAST,
+	RS_REDUCE,
+	RS_ALL_TO_ALL,
+	RS_GATHER,
+	RS_SCATTER,
+	RS_BARRIER,
+	RS_SEND,
+	RS_RECV,
+	RS_KIND_COUNT
+};
+
+enum rs_dtype {
+	RS_DTYPE_UNKNOWN,
+	RS_INT8,
+	RS_UINT8,
+	RS_INT16,
+	RS_INT32,
+	RS_UINT32,
+	RS_INT64,
+	RS_UINT64,
+	RS_FLOAT16,
+	RS_FLOAT32,
+	RS_FLOAT64,
+	RS_BFLOAT16,
+	RS_FLOAT8_E4M3,
+	RS_FLOAT8_E5M2,
+	RS_BOOL,
+	RS_COMPLEX64,
+	RS_COMPLEX128,
+	RS_DTYPE_COUNT
+};
+
+/* How far an operation is known to have got. */
+enum rs_state {
+	RS_CALLED,     /* the call is under way and has launched nothing, as while connecting */
+	RS_QUEUED,     /* launched, not started */
+	RS_RUNNING,    /* started, not finished */
+	RS_DONE,       /* finished; its times may still be unknown */
+	RS_FAILED,     /* ended with an error */
+	RS_UNVERIFIED, /* issued, and no probe could tell whether it finished */
+	RS_STATE_COUNT
+};
+
+/* Where an operation's start and end come from. */
+enum rs_source {
+	RS_SOURCE_NONE,
+	RS_SOURCE_KERNEL,      /* the GPU's timer, on every channel */
+	RS_SOURCE_CHANNELS,    /* the GPU's timer, on the channels that were not stale */
+	RS_SOURCE_REPAIRED,    /* stale GPU samples, moved to the operation they belong to */
+	RS_SOURCE_PROXY,       /* the network proxy's first and last event */
+	RS_SOURCE_HOST,        /* the host's clock, read as the work began and ended */
+	RS_SOURCE_APPROXIMATE, /* the host's clock, read some time after */
+	RS_SOURCE_COUNT
+};
+
+enum rs_span_kind {
+	RS_SPAN_RANGE,
+	RS_SPAN_STEP, /* stored as the instant at which a step ends */
+	RS_SPAN_DATA_LOADER,
+	RS_SPAN_GC,
+	RS_SPAN_CONNECT, /* joining a job or making a group */
+	RS_SPAN_NET,     /* one wait of one network step */
+	RS_SPAN_KERNEL,
+	RS_SPAN_COMM_KERNEL,
+	RS_SPAN_COPY,
+	RS_SPAN_NVTX,
+	RS_SPAN_DEVICE, /* marked inside a kernel */
+	RS_SPAN_KIND_COUNT
+};
+
+/* What a network step waits for. */
+enum rs_wait {
+	RS_WAIT_NONE,
+	RS_WAIT_SEND_GPU,  /* the local kernel has not produced the data */
+	RS_WAIT_SEND_PEER, /* the receiver is not ready */
+	RS_WAIT_SEND_WIRE, /* the data is on its way */
+	RS_WAIT_RECV_WIRE, /* nothing has arrived */
+	RS_WAIT_RECV_FLUSH,
+	RS_WAIT_RECV_GPU, /* the local kernel has not consumed the data */
+	RS_WAIT_COUNT
+};
+
+enum rs_loss {
+	RS_LOST_OPS_OVERWRITTEN, /* the ring wrapped before the writer got to them */
+	RS_LOST_OPS_NO_SLOT,     /* every slot held an operation still in flight */
+	RS_LOST_OPS_DISK_LIMIT,
+	RS_LOST_OPS_DAMAGED, /* counted by readers */
+	RS_LOST_SPANS,
+	RS_LOST_NAMES,
+	RS_LOST_STALE_SAMPLES, /* GPU samples that failed their checks and were not repaired */
+	RS_LOSS_COUNT
+};
+
+enum rs_ending {
+	RS_ENDING_UNKNOWN, /* the input does not say */
+	RS_ENDING_ALIVE,   /* still running when read */
+	RS_ENDING_EXITED,  /* with a status */
+	RS_ENDING_SIGNALED,
+	RS_ENDING_VANISHED, /* killed, or gone without running its exit handlers */
+	RS_ENDING_COUNT
+};
+
+/* Each returns the name used in all output, or NULL for an unknown value. */
+const char *rs_kind_name(unsigned kind);
+const char *rs_dtype_name(unsigned dtype);
+const char *rs_state_name(unsigned state);
+const char *rs_source_name(unsigned source);
+const char *rs_span_kind_name(unsigned kind);
+const char *rs_wait_name(unsigned wait);
+const char *rs_loss_name(unsigned loss);
+const char *rs_ending_name(unsigned ending);
+
+/* Takes 1 for an unknown type, as NCCL does not name uint8. */
+unsigned rs_dtype_bytes(unsigned dtype);
+
+static inline bool rs_kind_is_p2p(unsigned kind)
+{
+	return kind == RS_SEND || kind == RS_RECV;
+}
+
+/* No member leaves such an operation before the last has entered it. */
+static inline bool rs_kind_synchronizes(unsigned kind)
+{
+	return kind == RS_ALL_REDUCE || kind == RS_ALL_GATHER || kind == RS_REDUCE_SCATTER ||
+	       kind == RS_BARRIER;
+}
+
+/* Libraries count these by one member's share; their size is that share times the members. */
+static inline bool rs_kind_counts_shares(unsigned kind)
+{
+	return kind == RS_ALL_GATHER || kind == RS_REDUCE_SCATTER || kind == RS_ALL_TO_ALL ||
+	       kind == RS_GATHER || kind == RS_SCATTER;
+}
+
+static inline bool rs_state_in_flight(unsigned state)
+{
+	return state <= RS_RUNNING;
+}
+
+#endif

@@ -1,0 +1,203 @@
+/*
+ * model.h - what every input becomes: ranks, the groups they belong to, operations and spans.
+ *
+ * Importers add ranks; rs_model_link() then joins them. Times are nanoseconds since the Unix
+ * epoch. Every string is lent by the model's pool, so equal text is an equal pointer; NULL is
+ * unknown. Strings are raw bytes from the input: whoever prints one must escape it.
+ */
+#ifndef RS_MODEL_MODEL_H
+#define RS_MODEL_MODEL_H
+
+#include <pthread.h>
+#include <stdint.h>
+
+#include "base/map.h"
+#include "base/memory.h"
+#include "format/vocabulary.h"
+
+#define RS_NO_TIME INT64_MIN
+#define RS_NO_BYTES UINT64_MAX
+#define RS_NONE UINT32_MAX /* no index */
+
+/* Kept to 40 bytes: jobs have tens of millions. What repeats lives in the call. */
+struct rs_op {
+	int64_t enqueue_ns, start_ns, end_ns; /* each may be RS_NO_TIME */
+	uint64_t bytes;                       /* as nccl-tests defines the size, or RS_NO_BYTES */
+	uint32_t seq;       /* from 1 within its lane; 0 when it cannot be matched */
+	uint32_t call : 24; /* index into the rank's calls */
+	uint32_t state : 4, source : 4;
+};
+
+/* What many operations of a rank have in common. */
+struct rs_call {
+	const char *site; /* "path/train.py:88" */
+	const char *algorithm, *protocol;
+	uint32_t membership; /* index into the rank's memberships */
+	int32_t peer;        /* within the group: the other end, or the root; -1 for none */
+	uint32_t stream;     /* operations with the same non-zero stream run in order */
+	uint8_t kind, dtype, channels;
+	bool replayed; /* by a CUDA graph */
+	/* Set by linking. */
+	uint32_t group;
+	uint32_t lane; /* RS_NONE for a send or receive whose peer is unknown */
+};
+
+/* A rank's own account of a group that it belongs to. */
+struct rs_membership {
+	uint64_t key; /* equal on all members of the group */
+	const char *name, *description, *backend;
+	const char *members; /* global ranks in group order, as "0-7,16-30:2"; may be NULL */
+	int32_t size, index; /* 0 and -1 when unknown */
+	int32_t device;      /* or -1 */
+	bool key_is_unique;  /* no other job or attempt has the key, as with NCCL's ids */
+	bool hides_replays;  /* this rank could not see the group's graph replays */
+	int64_t closed_ns;   /* when the rank destroyed or aborted it, or RS_NO_TIME */
+	uint32_t group;      /* set by linking */
+};
+
+struct rs_span {
+	int64_t start_ns, end_ns; /* the end is RS_NO_TIME while it is open */
+	const char *name;         /* for RS_SPAN_NET, the wait's */
+	uint64_t value;           /* bytes moved; for a step, its number from 0 */
+	uint32_t track;           /* thread, stream, channel or block, by kind */
+	uint32_t op;              /* index of the operation it serves, or RS_NONE */
+	int32_t peer;             /* RS_SPAN_NET: within that operation's group */
+	uint8_t kind;
+	uint8_t detail; /* RS_SPAN_NET: the rs_wait; work on a GPU: the device */
+};
+
+/* A network transfer that was under way when the recording ended or was read. */
+struct rs_link {
+	uint32_t op;
+	int32_t peer; /* within the operation's group */
+	uint32_t steps, steps_done;
+	int64_t progress_ns;
+	uint8_t channel, wait;
+	bool sends;
+};
+
+struct rs_fact {
+	const char *key, *value;
+};
+
+/* One global rank in one attempt of the job. */
+struct rs_rank {
+	int32_t rank;        /* -1 until linking infers it */
+	int32_t world_size;  /* 0 when unknown */
+	int32_t attempt;     /* importers give the launcher's restart count; linking settles it */
+	int32_t pid;         /* or 0 */
+	uint64_t launch_key; /* ranks of one launch agree on it; 0 when unknown */
+	const char *host;
+	const char *path;  /* where it was read from */
+	const char *clock; /* ranks that agree on this share a clock; NULL: go by the host */
+
+	RS_ARRAY(struct rs_op) ops; /* in the order of issue */
+	RS_ARRAY(struct rs_call) calls;
+	RS_ARRAY(struct rs_membership) memberships;
+	RS_ARRAY(struct rs_span) spans; /* linking sorts them by start */
+	RS_ARRAY(struct rs_link) links;
+	RS_ARRAY(struct rs_fact) settings; /* NCCL_ALGO=Ring */
+	RS_ARRAY(struct rs_fact) versions; /* nccl=2.28.9 */
+	struct rs_map call_numbers;
+
+	uint64_t lost[RS_LOSS_COUNT];
+	int64_t began_ns;
+	int64_t last_seen_ns; /* its last heartbeat, or its end; RS_NO_TIME when unknown */
+	uint8_t ending;
+	bool end_is_exact; /* last_seen_ns is the moment it ended */
+	int32_t status;    /* exit status or signal, by ending */
+
+	double clock_offset_ns, clock_error_ns; /* NAN when unknown */
+};
+
+struct rs_group {
+	const char *name; /* never NULL; distinct within an attempt and backend */
+	const char *description, *backend;
+	int32_t attempt;
+	int32_t size;
+	int32_t *members; /* global ranks in group order; -1 where no input says */
+};
+
+/*
+ * The operations that one counter numbers: a group's collectives, or the messages from one of its
+ * members to another. Operations of a lane with the same seq are one instance: the same
+ * collective on each member, or a send and its receive.
+ */
+struct rs_lane {
+	uint32_t group;
+	int32_t sender, receiver; /* within the group; both -1 for collectives */
+	uint32_t first_seq, count;
+	size_t first_instance;
+};
+
+struct rs_warning {
+	const char *code, *message;
+};
+
+struct rs_model {
+	RS_ARRAY(struct rs_rank) ranks; /* after linking: by attempt, then rank */
+	RS_ARRAY(struct rs_group) groups;
+	RS_ARRAY(struct rs_lane) lanes;
+	RS_ARRAY(struct rs_warning) warnings;
+	size_t instance_count;
+	struct rs_pool *strings;
+	pthread_mutex_t lock;
+};
+
+struct rs_model *rs_model_create(void);
+/* Accepts NULL. */
+void rs_model_close(struct rs_model *model);
+
+/* The next four are safe from any thread. */
+const char *rs_model_string(struct rs_model *model, const char *text); /* NULL for NULL */
+const char *rs_model_format(struct rs_model *model, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+/* code is lower-case with hyphens. A repeat of the same code and message is dropped. */
+void rs_model_warn(struct rs_model *model, const char *code, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+/* Takes over what the rank owns. */
+void rs_model_add_rank(struct rs_model *model, struct rs_rank *rank);
+
+/* Infers missing ranks, settles attempts, and builds groups and lanes. Call once, last. */
+void rs_model_link(struct rs_model *model);
+
+/* A rank of which nothing is known yet. */
+void rs_rank_init(struct rs_rank *rank);
+void rs_rank_fini(struct rs_rank *rank);
+/* Returns the index of an equal call, adding it if there is none. */
+uint32_t rs_rank_add_call(struct rs_rank *rank, const struct rs_call *call);
+/* Operations dropped or overwritten, whatever the cause. */
+uint64_t rs_rank_lost_ops(const struct rs_rank *rank);
+
+static inline const struct rs_call *rs_op_call(const struct rs_rank *rank, const struct rs_op *op)
+{
+	return &rank->calls.items[op->call];
+}
+
+static inline bool rs_op_is_timed(const struct rs_op *op)
+{
+	return op->start_ns != RS_NO_TIME && op->end_ns != RS_NO_TIME;
+}
+
+/* The global rank of a group's member, or -1. */
+static inline int32_t rs_group_member(const struct rs_group *group, int32_t index)
+{
+	return index >= 0 && index < group->size ? group->members[index] : -1;
+}
+
+#define RS_NO_INSTANCE SIZE_MAX
+
+/* A number below instance_count that the matching operations of all ranks share. */
+static inline size_t rs_op_instance(const struct rs_model *model, const struct rs_rank *rank,
+				    const struct rs_op *op)
+{
+	uint32_t index = rs_op_call(rank, op)->lane;
+
+	if (index == RS_NONE || !op->seq)
+		return RS_NO_INSTANCE;
+	const struct rs_lane *lane = &model->lanes.items[index];
+	uint32_t place = op->seq - lane->first_seq;
+	return place < lane->count ? lane->first_instance + place : RS_NO_INSTANCE;
+}
+
+#endif

@@ -1,0 +1,5 @@
+BUILD ?= build
+
+all:
+	cmake -S . -B $(BUILD)
+	cmake --build $(BUILD)

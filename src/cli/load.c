@@ -1,0 +1,15 @@
+/* load.c - from a verb's paths to the model. */
+#include "cli/cli.h"
+#include "import/import.h"
+
+struct rs_model *rs_cli_load(const struct rs_arguments *arguments)
+{
+	struct rs_model *model = NULL;
+	struct rs_error error;
+
+	if (rs_import(arguments->operands, arguments->operand_count, &model, &error)) {
+		rs_cli_say("%s", error.message);
+		return NULL;
+	}
+	return model;
+}

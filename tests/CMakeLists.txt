@@ -1,0 +1,37 @@
+# Each unit/NAME_test.c is one cmocka program. Those named recorder_* or nccl_* test the half
+# that runs inside the job; the others test the reading half.
+find_library(CMOCKA_LIBRARY cmocka)
+if(NOT CMOCKA_LIBRARY)
+  message(FATAL_ERROR "The tests need cmocka (libcmocka-dev); 'make test' installs it.")
+endif()
+include_directories(${CMAKE_CURRENT_SOURCE_DIR})
+
+# Objects, not an archive: the linker would drop files that only have a constructor.
+add_library(recorder_objects OBJECT ${recorder_sources})
+target_link_libraries(recorder_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
+
+# An archive, so that each program takes only the helpers that suit its half.
+file(GLOB support_sources CONFIGURE_DEPENDS unit/support/*.c)
+if(support_sources)
+  add_library(unit_support STATIC ${support_sources})
+  set(support_library unit_support)
+endif()
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  set(half reader)
+  if(name MATCHES "^(recorder|nccl)_")
+    set(half recorder_objects)
+  endif()
+  add_executable(${name} ${source})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_compile_definitions(${name} PRIVATE RS_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+  target_link_libraries(${name} PRIVATE ${support_library} ${half} ${CMOCKA_LIBRARY})
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 120 SKIP_RETURN_CODE 77)
+endforeach()
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/player/CMakeLists.txt)
+  add_subdirectory(player)
+endif()

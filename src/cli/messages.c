@@ -47,6 +47,8 @@ int rs_cli_misuse(const struct rs_verb *verb, const char *format, ...)
 
 void rs_cli_print_warnings(const struct rs_model *model)
 {
-	RS_EACH(warning, model->warnings)
-		rs_cli_say("warning: %s [%s]", warning->message, warning->code);
+	const struct rs_warning *warnings = model->warnings.items;
+
+	for (size_t i = 0; i < model->warnings.count; i++)
+		rs_cli_say("warning: %s [%s]", warnings[i].message, warnings[i].code);
 }

@@ -4,8 +4,6 @@
 
 #include "cli/cli.h"
 
-#pragma weak rs_verb_run
-#pragma weak rs_verb_env
 #pragma weak rs_verb_report
 #pragma weak rs_verb_export
 

@@ -1,0 +1,181 @@
+#include "cli/job/clerk.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/job/clock.h"
+#include "cli/job/summary.h"
+
+enum {
+	FOLDER_LIMIT_MS = 2000,
+	SUMMARY_LIMIT_MS = 5000,
+	EXIT_LIMIT_MS = 100
+};
+
+/*
+ * One packet to the clerk, sent without the unused part of its path. The clerk answers first with
+ * an int, the outcome of making the folder; then with the summary's text; last with a zero byte.
+ */
+struct order {
+	bool has_witness;
+	struct rs_witness witness;
+	char folder[PATH_MAX];
+};
+
+static int make_folder(const char *folder)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	if (snprintf(path, sizeof path, "%s", folder) >= (int)sizeof path)
+		return -ENAMETOOLONG;
+	for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		if (mkdir(path, 0700) < 0 && errno != EEXIST)
+			return -errno;
+		*slash = '/';
+	}
+	if ((mkdir(path, 0700) < 0 && errno != EEXIST) || stat(path, &status) < 0)
+		return -errno;
+	if (!S_ISDIR(status.st_mode))
+		return -ENOTDIR;
+	return access(path, W_OK | X_OK) < 0 ? -errno : 0;
+}
+
+/* Whoever reads the job's pipes must see them end, even if the clerk is stuck for good. */
+static void keep_only(int socket)
+{
+	dup2(socket, STDERR_FILENO);
+	int nothing = open("/dev/null", O_RDWR);
+	dup2(nothing, STDIN_FILENO);
+	dup2(nothing, STDOUT_FILENO);
+
+	DIR *listing = opendir("/proc/self/fd");
+	if (!listing)
+		return;
+	for (const struct dirent *entry; (entry = readdir(listing));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd > STDERR_FILENO && fd != dirfd(listing))
+			close(fd);
+	}
+	closedir(listing);
+}
+
+/* The socket is the clerk's standard error. Only SIGKILL, or the end of `run`, ends it early. */
+static _Noreturn void serve(int socket, const struct rs_setup *setup)
+{
+	struct rs_summary summary;
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	keep_only(socket);
+	int err = make_folder(setup->folder);
+	/* A job that records nothing should leave no litter; its first recorder makes it again. */
+	if (setup->folder_is_fresh && !setup->launch.has_siblings)
+		rmdir(setup->folder);
+	rs_summary_init(&summary, setup);
+	send(STDERR_FILENO, &err, sizeof err, MSG_NOSIGNAL);
+	if (!setup->launch.local_task)
+		rs_seal_orphans();
+
+	for (struct order order = { 0 }; recv(STDERR_FILENO, &order, sizeof order, 0) > 0;) {
+		rs_seal(order.folder, order.has_witness ? &order.witness : NULL);
+		rs_summary_add(&summary, order.folder);
+	}
+	struct pollfd parent = { .fd = STDERR_FILENO };
+	if (poll(&parent, 1, 0) == 0) /* It has only stopped sending, and still listens. */
+		rs_summary_print(&summary);
+	rs_summary_fini(&summary);
+	send(STDERR_FILENO, "", 1, MSG_NOSIGNAL);
+	_exit(0);
+}
+
+/* Returns the length of the next packet, -ETIMEDOUT or -EPIPE. */
+static int receive(struct rs_clerk *clerk, void *packet, size_t size, int64_t deadline_ms)
+{
+	struct pollfd ready = { .fd = clerk->socket, .events = POLLIN };
+	int64_t left_ms = deadline_ms - rs_job_clock_ms();
+
+	if (poll(&ready, 1, (int)RS_MAX(left_ms, 0)) <= 0)
+		return -ETIMEDOUT;
+	ssize_t length = recv(clerk->socket, packet, size, MSG_DONTWAIT);
+	clerk->has_answered = true;
+	return length > 0 ? (int)length : -EPIPE;
+}
+
+int rs_clerk_init(struct rs_clerk *clerk, const struct rs_setup *setup)
+{
+	int ends[2], err = 0;
+
+	*clerk = (struct rs_clerk){ .socket = -1 };
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return -errno;
+	clerk->socket = ends[0];
+	clerk->pid = fork();
+	if (clerk->pid == 0)
+		serve(ends[1], setup);
+	if (clerk->pid < 0)
+		err = -errno;
+	close(ends[1]);
+	if (err)
+		return err;
+	int length = receive(clerk, &err, sizeof err, rs_job_clock_ms() + FOLDER_LIMIT_MS);
+	return length < 0 ? length : err;
+}
+
+void rs_clerk_fini(struct rs_clerk *clerk)
+{
+	if (clerk->pid > 0 && waitpid(clerk->pid, NULL, WNOHANG) == 0) {
+		kill(clerk->pid, SIGKILL);
+		/* A process deep in a stalled file system outlasts even that. */
+		for (int ms = 0; ms < EXIT_LIMIT_MS && !waitpid(clerk->pid, NULL, WNOHANG); ms++)
+			poll(NULL, 0, 1);
+	}
+	if (clerk->socket >= 0)
+		close(clerk->socket);
+	*clerk = (struct rs_clerk){ .socket = -1 };
+}
+
+bool rs_clerk_seal(struct rs_clerk *clerk, const char *folder, const struct rs_witness *witness)
+{
+	struct order order;
+
+	memset(&order, 0, sizeof order);
+	order.has_witness = witness;
+	if (witness)
+		order.witness = *witness;
+	snprintf(order.folder, sizeof order.folder, "%s", folder);
+	size_t size = offsetof(struct order, folder) + strlen(order.folder) + 1;
+	return send(clerk->socket, &order, size, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0 ||
+	       errno != EAGAIN;
+}
+
+int rs_clerk_summarize(struct rs_clerk *clerk)
+{
+	char text[BUFSIZ];
+	int length = 0;
+
+	shutdown(clerk->socket, SHUT_WR);
+	/* A folder that has been silent all through the job gets no more time. */
+	if (!clerk->has_answered)
+		length = receive(clerk, text, sizeof text, 0);
+	for (int64_t deadline_ms = rs_job_clock_ms() + SUMMARY_LIMIT_MS; length >= 0;) {
+		length = receive(clerk, text, sizeof text, deadline_ms);
+		if (length == 1 && !text[0])
+			return 0;
+		if (length > 0)
+			fwrite(text, 1, (size_t)length, stderr);
+	}
+	return length;
+}

@@ -1,0 +1,199 @@
+#include "cli/job/setup.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+#define PLUGIN_FILE "libnccl-profiler-ringside.so"
+
+enum {
+	OUTPUT,
+	NET,
+	KERNEL_EVENTS,
+	MEMORY,
+	DISK
+};
+
+const struct rs_option rs_setup_options[] = {
+	[OUTPUT] = { "output", 'o', "DIR",
+		     .help = "Record into this folder, created if absent (default: $RINGSIDE_DIR, "
+			     "else a new ringside-* folder here)" },
+	[NET] = { "net", .help = "Also record each network step's waits, by channel and peer" },
+	[KERNEL_EVENTS] = { "kernel-events", 0, "MODE", "auto|on|off",
+			    .help = "Whether to ask NCCL for GPU times; auto, the default, asks "
+				    "where that is safe" },
+	[MEMORY] = { "memory", 0, "SIZE",
+		     .help = "The size of each process's ring, with K, M or G (default: 8M)" },
+	[DISK] = { "disk", 0, "SIZE",
+		   .help = "The most that each process keeps on disk; the oldest records go first "
+			   "(default: 256M)" },
+	{ 0 },
+};
+
+static const char *set(struct rs_setup *setup, const char *name, const char *value)
+{
+	struct rs_text copy = { 0 };
+
+	rs_text_add(&copy, "%s", value);
+	*RS_PUSH(setup->variables) = (struct rs_variable){ name, copy.items };
+	return copy.items;
+}
+
+/* A value that is inherited is set again, so that `env` and our advice list all that counts. */
+static const char *chosen(const char *option, const char *variable)
+{
+	const char *value = option ? option : getenv(variable);
+
+	return value && *value ? value : NULL;
+}
+
+static void set_chosen(struct rs_setup *setup, const char *variable, const char *option)
+{
+	const char *value = chosen(option, variable);
+
+	if (value)
+		set(setup, variable, value);
+}
+
+static bool is_size(const char *text)
+{
+	static const char units[] = "KMG";
+	char *end = NULL;
+	unsigned long long number = strtoull(text, &end, 10);
+	const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+	int shift = unit ? 10 * (int)(unit - units + 1) : 0;
+
+	return isdigit((unsigned char)*text) && !end[unit != NULL] && number &&
+	       number <= (unsigned long long)INT64_MAX >> shift;
+}
+
+static void add_fresh_name(struct rs_text *path, const struct rs_launch *launch)
+{
+	time_t now = time(NULL);
+	struct tm local;
+	char stamp[32] = "";
+
+	if (launch->name[0]) {
+		rs_text_add(path, "ringside-%s", launch->name);
+		return;
+	}
+	if (localtime_r(&now, &local))
+		strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", &local);
+	rs_text_add(path, "ringside-%s-%d", stamp, getpid());
+}
+
+static int set_folder(struct rs_setup *setup, const char *option, struct rs_error *error)
+{
+	const char *named = chosen(option, "RINGSIDE_DIR");
+	struct rs_text path = { 0 };
+	char here[PATH_MAX];
+
+	if (!named || *named != '/') {
+		if (!getcwd(here, sizeof here))
+			return rs_fail(
+				error, -ENOENT,
+				"the current folder has no path (%s); give -o an absolute one",
+				strerror(errno));
+		rs_text_add(&path, "%s/", here[1] ? here : "");
+	}
+	if (named)
+		rs_text_add(&path, "%s", named);
+	else
+		add_fresh_name(&path, &setup->launch);
+	setup->folder = set(setup, "RINGSIDE_DIR", path.items);
+	setup->folder_is_fresh = !named;
+	RS_CLEAR(path);
+	return 0;
+}
+
+/* The build tree and the installed tree both have lib/ beside bin/. */
+static int find_library(char *path, size_t size, struct rs_error *error)
+{
+	char prefix[PATH_MAX];
+
+	if (!realpath("/proc/self/exe", prefix))
+		return rs_fail(error, -ENOENT,
+			       "cannot find this program through /proc/self/exe: %s",
+			       strerror(errno));
+	for (int level = 0; level < 2; level++) {
+		char *slash = strrchr(prefix, '/');
+
+		if (slash)
+			*slash = '\0';
+	}
+	snprintf(path, size, "%s/lib/" PLUGIN_FILE, prefix);
+	if (access(path, R_OK) < 0)
+		return rs_fail(error, -ENOENT,
+			       "cannot read %s: %s; keep lib/ beside bin/, as 'make install' does",
+			       path, strerror(errno));
+	return 0;
+}
+
+/* NCCL also takes a plugin's short name, and "none". */
+static bool is_another_plugin(const char *plugin)
+{
+	return plugin && strcmp(basename(plugin), PLUGIN_FILE) != 0 &&
+	       strcmp(plugin, "ringside") != 0 && strcasecmp(plugin, "none") != 0;
+}
+
+static int set_plugin(struct rs_setup *setup, struct rs_error *error)
+{
+	const char *earlier = chosen(NULL, "NCCL_PROFILER_PLUGIN");
+	char path[PATH_MAX];
+	int err = find_library(path, sizeof path, error);
+
+	if (err)
+		return err;
+	set(setup, "NCCL_PROFILER_PLUGIN", path);
+	set_chosen(setup, "RINGSIDE_NEXT_PLUGIN", is_another_plugin(earlier) ? earlier : NULL);
+	return 0;
+}
+
+int rs_setup_init(struct rs_setup *setup, const struct rs_arguments *arguments,
+		  struct rs_error *error)
+{
+	const char *const *values = arguments->values;
+
+	*setup = (struct rs_setup){ .launch = rs_launch_detect(arguments->operands) };
+	for (int option = MEMORY; option <= DISK; option++)
+		if (values[option] && !is_size(values[option]))
+			return rs_fail(error, -EINVAL,
+				       "--%s takes a size such as 512K, 64M or 2G, not '%s'",
+				       rs_setup_options[option].name, values[option]);
+
+	int err = set_folder(setup, values[OUTPUT], error);
+	if (!err)
+		err = set_plugin(setup, error);
+	set_chosen(setup, "RINGSIDE_NET", values[NET] ? "1" : NULL);
+	set_chosen(setup, "RINGSIDE_KERNEL_EVENTS", values[KERNEL_EVENTS]);
+	set_chosen(setup, "RINGSIDE_MEMORY", values[MEMORY]);
+	set_chosen(setup, "RINGSIDE_DISK", values[DISK]);
+	return err;
+}
+
+void rs_setup_fini(struct rs_setup *setup)
+{
+	RS_EACH(variable, setup->variables)
+		free(variable->value);
+	RS_CLEAR(setup->variables);
+}
+
+char *rs_shell_quote(const char *text)
+{
+	struct rs_text word = { 0 };
+	bool is_plain = *text;
+
+	for (const char *c = text; *c; c++)
+		is_plain = is_plain && (isalnum((unsigned char)*c) || strchr("/._-+,:@", *c));
+	const char *quote = is_plain ? "" : "'";
+	rs_text_add(&word, "%s", quote);
+	for (const char *c = text; *c; c++)
+		rs_text_add(&word, *c == '\'' ? "'\\%c'" : "%c", *c);
+	rs_text_add(&word, "%s", quote);
+	return rs_text_take(&word);
+}

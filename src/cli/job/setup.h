@@ -1,0 +1,34 @@
+/* setup.h - the variables that make a job record itself. `run` sets them; `env` prints them. */
+#ifndef RS_CLI_JOB_SETUP_H
+#define RS_CLI_JOB_SETUP_H
+
+#include "base/error.h"
+#include "cli/cli.h"
+#include "cli/job/launch.h"
+
+struct rs_variable {
+	const char *name;
+	char *value;
+};
+
+struct rs_setup {
+	RS_ARRAY(struct rs_variable) variables;
+	struct rs_launch launch;
+	const char *folder;   /* absolute; lent by the variables */
+	bool folder_is_fresh; /* the user did not name it */
+};
+
+extern const struct rs_option rs_setup_options[];
+
+/*
+ * Never touches the output folder, which may be stalled. Returns -EINVAL for a bad option, or
+ * another negative errno when recording cannot work. Call rs_setup_fini() either way.
+ */
+int rs_setup_init(struct rs_setup *setup, const struct rs_arguments *arguments,
+		  struct rs_error *error);
+void rs_setup_fini(struct rs_setup *setup);
+
+/* Returns text as one word for a POSIX shell. The caller frees it. */
+char *rs_shell_quote(const char *text);
+
+#endif

@@ -1,0 +1,241 @@
+#include "cli/job/summary.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "import/import.h"
+
+enum {
+	MOST_WARNINGS = 3,
+	MOST_BYTES_READ = 128 << 20 /* reading more would hold up whatever follows the job */
+};
+
+static const char why_not_loaded[] =
+	"NCCL loads it on making its first communicator, from version 2.23 on; NCCL_DEBUG=INFO "
+	"shows the version and the attempt";
+
+/* Calls visit with the path of each entry, for as long as it returns true. */
+static void list(const char *folder, bool (*visit)(void *context, const char *path), void *context)
+{
+	DIR *listing = opendir(folder);
+	bool goes_on = true;
+
+	if (!listing)
+		return;
+	for (const struct dirent *entry; goes_on && (entry = readdir(listing));) {
+		struct rs_text path = { 0 };
+
+		if (entry->d_name[0] == '.')
+			continue;
+		rs_text_add(&path, "%s/%s", folder, entry->d_name);
+		goes_on = visit(context, path.items);
+		RS_CLEAR(path);
+	}
+	closedir(listing);
+}
+
+/* Returns how often the name had been seen before. */
+static uint64_t see(struct rs_summary *summary, const char *path)
+{
+	const char *name = basename(path);
+
+	return (*rs_map_at(&summary->seen, rs_hash_bytes(name, strlen(name))))++;
+}
+
+static bool note_earlier(void *summary, const char *path)
+{
+	see(summary, path);
+	return true;
+}
+
+static bool add_if_folder(void *summary, const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+		rs_summary_add(summary, path);
+	return true;
+}
+
+static bool add_size(void *bytes, const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) == 0)
+		*(uint64_t *)bytes += (uint64_t)status.st_size;
+	return true;
+}
+
+static bool note_any(void *found, const char *path)
+{
+	*(bool *)found = path != NULL;
+	return false;
+}
+
+void rs_summary_init(struct rs_summary *summary, const struct rs_setup *setup)
+{
+	*summary = (struct rs_summary){ .setup = setup };
+	if (!setup->launch.has_siblings)
+		list(setup->folder, note_earlier, summary);
+}
+
+void rs_summary_fini(struct rs_summary *summary)
+{
+	RS_EACH(folder, summary->folders)
+		free(*folder);
+	RS_CLEAR(summary->folders);
+	rs_map_fini(&summary->seen);
+}
+
+void rs_summary_add(struct rs_summary *summary, const char *folder)
+{
+	struct rs_text copy = { 0 };
+
+	if (see(summary, folder))
+		return;
+	rs_text_add(&copy, "%s", folder);
+	*RS_PUSH(summary->folders) = rs_text_take(&copy);
+}
+
+static void advise_on_launcher(const struct rs_setup *setup)
+{
+	const struct rs_launch *launch = &setup->launch;
+	struct rs_text flags = { 0 };
+
+	if (!launch->spreader)
+		return;
+	for (size_t i = 0; launch->flag && i < setup->variables.count; i++)
+		rs_text_add(&flags, " %s %s", launch->flag, setup->variables.items[i].name);
+	rs_cli_say("%s may have dropped the variables: %s%s", launch->spreader, launch->remedy,
+		   flags.items ? flags.items : "");
+	rs_cli_say("if %s is not shared between the nodes, each has kept its own ranks there",
+		   setup->folder);
+	RS_CLEAR(flags);
+}
+
+static void print_next_step(const struct rs_setup *setup)
+{
+	char *folder = rs_shell_quote(setup->folder);
+
+	rs_cli_say("next: ringside report %s", folder);
+	free(folder);
+}
+
+static void explain_nothing(const struct rs_setup *setup)
+{
+	bool others_recorded = false;
+
+	if (setup->launch.has_siblings)
+		list(setup->folder, note_any, &others_recorded);
+	if (others_recorded) {
+		rs_cli_say(
+			"warning: no process of task %ld was seen to load the plugin, though the "
+			"folder holds others. %s",
+			setup->launch.task, why_not_loaded);
+		if (!setup->launch.task)
+			print_next_step(setup);
+	} else if (!setup->launch.task) {
+		rs_cli_say("warning: nothing was recorded, as no process loaded the plugin. %s",
+			   why_not_loaded);
+		advise_on_launcher(setup);
+	}
+}
+
+static bool is_about_missing_ranks(const struct rs_warning *warning)
+{
+	return strncmp(warning->code, "missing-rank", strlen("missing-rank")) == 0;
+}
+
+static void print_warnings(const struct rs_setup *setup, struct rs_model *model)
+{
+	size_t count = 0;
+
+	RS_EACH(warning, model->warnings) {
+		if (!is_about_missing_ranks(warning)) {
+			if (count++ < MOST_WARNINGS)
+				rs_cli_say("warning: %s", warning->message);
+		} else if (!setup->launch.has_siblings) {
+			rs_cli_say("warning: %s", warning->message);
+			advise_on_launcher(setup);
+		}
+	}
+	if (count > MOST_WARNINGS)
+		rs_cli_say("the report has %zu more warnings", count - MOST_WARNINGS);
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+	return RS_COMPARE(*(const int32_t *)a, *(const int32_t *)b);
+}
+
+/* Each rank once, however many attempts it took part in. */
+static struct rs_phrase name_ranks(struct rs_model *model)
+{
+	int32_t *ranks = RS_NEW(int32_t, model->ranks.count);
+	struct rs_map seen = { 0 };
+
+	RS_EACH(rank, model->ranks)
+		ranks[rs_map_number(&seen, (uint32_t)rank->rank)] = rank->rank;
+	rs_sort(ranks, seen.count, sizeof *ranks, compare_ranks);
+	struct rs_phrase phrase = rs_human_ranks(ranks, seen.count);
+	rs_map_fini(&seen);
+	free(ranks);
+	return phrase;
+}
+
+static void print_totals(const struct rs_setup *setup, struct rs_model *model, uint64_t bytes)
+{
+	uint64_t ops = 0, lost = 0;
+
+	RS_EACH(rank, model->ranks) {
+		ops += rank->ops.count;
+		lost += rs_rank_lost_ops(rank);
+	}
+	if (setup->launch.task && !lost)
+		return;
+	rs_cli_say("recorded %s%s: %" PRIu64 " operation%s, %" PRIu64 " lost, %s",
+		   name_ranks(model).text, setup->launch.has_siblings ? " (this task's part)" : "",
+		   ops, ops == 1 ? "" : "s", lost, rs_human_bytes(bytes).text);
+	if (!setup->launch.task)
+		print_warnings(setup, model);
+}
+
+static void read_and_print(struct rs_summary *summary, uint64_t bytes)
+{
+	struct rs_model *model = NULL;
+	struct rs_error error;
+
+	if (rs_import((const char *const *)summary->folders.items, summary->folders.count, &model,
+		      &error))
+		rs_cli_say("warning: the plugin was loaded, but left nothing readable: %s",
+			   error.message);
+	else
+		print_totals(summary->setup, model, bytes);
+	rs_model_close(model);
+}
+
+void rs_summary_print(struct rs_summary *summary)
+{
+	const struct rs_setup *setup = summary->setup;
+	uint64_t bytes = 0;
+
+	/* Processes on other nodes and in containers cannot reach the watcher. */
+	if (!setup->launch.has_siblings)
+		list(setup->folder, add_if_folder, summary);
+	if (!summary->folders.count) {
+		explain_nothing(setup);
+		return;
+	}
+	RS_EACH(folder, summary->folders)
+		list(*folder, add_size, &bytes);
+	if (bytes <= MOST_BYTES_READ)
+		read_and_print(summary, bytes);
+	else if (!setup->launch.task)
+		rs_cli_say("recorded %s from %zu processes", rs_human_bytes(bytes).text,
+			   summary->folders.count);
+	if (!setup->launch.task)
+		print_next_step(setup);
+}

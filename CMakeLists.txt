@@ -34,6 +34,8 @@ endfunction()
 include(cmake/recorder.cmake)
 include(cmake/reader.cmake)
 
+add_subdirectory(tests/player)
+
 if(RINGSIDE_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,21 @@
+# Stand-ins for NCCL, so that the plugin runs with no GPU. `make demo` needs only the player.
+find_package(ZLIB REQUIRED)
+
+add_library(fake_nccl STATIC fake_nccl.c descriptor.c)
+target_include_directories(fake_nccl PUBLIC .)
+target_link_libraries(fake_nccl PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+# Plugins look for ncclGetVersion, and the player's clock, in the program.
+target_link_options(fake_nccl INTERFACE -rdynamic)
+
+add_executable(ringside-play play.c tape.c)
+target_link_libraries(ringside-play PRIVATE fake_nccl ZLIB::ZLIB)
+
+if(RINGSIDE_TESTS)
+  add_executable(ringside-job job.c)
+  target_link_libraries(ringside-job PRIVATE fake_nccl)
+
+  foreach(version RANGE 1 7)
+    add_library(spy-v${version} MODULE spy.c)
+    target_compile_definitions(spy-v${version} PRIVATE SPY_VERSION=${version})
+  endforeach()
+endif()

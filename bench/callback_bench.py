@@ -1,0 +1,83 @@
+"""CPU, disk and memory for each operation, with NCCL's callbacks imitated and no GPU."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+from harness import BUILD, IDLE_PLUGIN, RECORDER, RINGSIDE, Variant, contenders, print_table
+
+FLAT_OUT_OPS = 200_000
+PACED_OPS = 100_000
+PACE = 100_000  # operations a second
+
+
+def call_plugin(variant: Variant, output: Path, ops: int, rate: int) -> dict[str, float]:
+    command = [str(BUILD / "bin/bench-callbacks"), str(ops), str(rate)]
+    done = subprocess.run(
+        command, env=variant.environment(output), stdout=subprocess.PIPE, check=False
+    )
+    if done.returncode:
+        sys.exit(f"{variant.name} failed with status {done.returncode}")
+    figures: dict[str, float] = json.loads(done.stdout.splitlines()[-1])
+    return figures
+
+
+def count_kept(recording: Path) -> int:
+    done = subprocess.run(
+        [RINGSIDE, "report", recording, "--json"], capture_output=True, check=True
+    )
+    return sum(rank["ops"] for rank in json.loads(done.stdout)["ranks"])
+
+
+def measure(variant: Variant) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        flat_out = call_plugin(variant, Path(folder, "flat-out"), FLAT_OUT_OPS, 0)
+        output = Path(folder, "paced")
+        figures = call_plugin(variant, output, PACED_OPS, PACE)
+        figures["thread_ns"] = flat_out["thread_ns"]
+        files = (path for path in output.rglob("*") if path.is_file())
+        figures["bytes"] = sum(path.stat().st_size for path in files) / PACED_OPS
+        if variant.plugin == RECORDER:
+            figures["lost"] = PACED_OPS - count_kept(output)
+    return figures
+
+
+def run(options: argparse.Namespace) -> None:
+    variants = [Variant("does nothing", IDLE_PLUGIN), *contenders(options.plugins)]
+    samples: list[dict[str, list[float]]] = [defaultdict(list) for _ in variants]
+    for _ in range(options.rounds):
+        for variant, found in zip(variants, samples):
+            for key, value in measure(variant).items():
+                found[key].append(value)
+
+    medians = [{key: statistics.median(found[key]) for key in found} for found in samples]
+    idle = medians[0]
+    rows = [["Plugin", "Caller ns", "Ratio", "Added CPU ns", "Ratio", "Lost", "Bytes", "MiB"]]
+    for variant, median, found in zip(variants, medians, samples):
+        added_ns = median["process_ns"] - idle["process_ns"]
+        rows.append(
+            [
+                variant.name,
+                f"{median['thread_ns']:.0f}",
+                f"{median['thread_ns'] / idle['thread_ns']:.1f}",
+                f"{added_ns:.0f}",
+                f"{added_ns / (medians[1]['process_ns'] - idle['process_ns']):.1f}",
+                f"{sum(found['lost']):.0f}" if "lost" in found else "",
+                f"{median['bytes']:.1f}",
+                f"{(median['resident_kib'] - idle['resident_kib']) / 1024:.1f}",
+            ]
+        )
+    print_table(
+        f"For each 4-channel all-reduce, medians of {options.rounds} interleaved rounds.\n"
+        "Caller: the calling thread's CPU, flat out, and its ratio to doing nothing.\n"
+        f"At {PACE:,} operations a second: the CPU added on all threads and its ratio to\n"
+        "ringside's, operations lost, bytes on disk, and the process's added memory.",
+        rows,
+    )

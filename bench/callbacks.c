@@ -1,0 +1,153 @@
+/*
+ * bench-callbacks OPERATIONS RATE - the CPU that $NCCL_PROFILER_PLUGIN spends on a four-channel
+ * all-reduce, at RATE operations a second (0: flat out). Prints one line of JSON.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "descriptor.h"
+
+enum {
+	VERSION = 5,
+	CHANNELS = 4,
+	BURST = 200,
+	SETTLE_NS = 200000000
+};
+
+/* Filled once, so that the loop costs little beside the plugin. */
+static struct descriptor api_group, api, launch, group, coll, kernel;
+static struct fake_comm comm = { .id = 0xbe7c4, .name = "bench", .nodes = 1, .size = 8 };
+static const struct fake_plugin *plugin;
+static int mask;
+
+static void set_word(struct descriptor *descriptor, int offset, uint64_t value)
+{
+	memcpy(descriptor->bytes + offset, &value, sizeof(value));
+}
+
+static void *start(struct descriptor *descriptor, void *parent)
+{
+	void *handle = NULL;
+
+	set_word(descriptor, 8, (uintptr_t)parent);
+	plugin->start(comm.context, &handle, descriptor);
+	return handle;
+}
+
+static void stop(void *handle)
+{
+	if (handle)
+		plugin->stop(handle);
+}
+
+static void enter(void *handle, int state, uint64_t *argument)
+{
+	if (handle)
+		plugin->state(handle, state, argument);
+}
+
+static void run_kernel(void *operation)
+{
+	uint64_t gpu_ns = (uint64_t)fake_now_ns();
+	void *channels[CHANNELS];
+
+	set_word(&kernel, 32, gpu_ns);
+	for (int i = 0; i < CHANNELS; i++) {
+		set_word(&kernel, 24, (uint64_t)i);
+		channels[i] = start(&kernel, operation);
+	}
+	gpu_ns += 32;
+	for (int i = 0; i < CHANNELS; i++) {
+		enter(channels[i], FAKE_KERNEL_STOP, &gpu_ns);
+		stop(channels[i]);
+	}
+}
+
+static void all_reduce(void)
+{
+	void *calls = start(&api_group, NULL);
+
+	set_word(&coll, 24, comm.seq++);
+	enter(calls, FAKE_GROUP_OPENED, NULL);
+	void *call = start(&api, calls);
+	stop(call);
+	enter(calls, FAKE_GROUP_CLOSING, NULL);
+	if (mask & FAKE_LAUNCH)
+		stop(start(&launch, calls));
+	void *plan = start(&group, NULL);
+	set_word(&coll, 104, (uintptr_t)plan);
+	void *operation = start(&coll, call);
+	stop(operation);
+	stop(plan);
+	stop(calls);
+	if (mask & FAKE_KERNEL)
+		run_kernel(operation);
+}
+
+static void prepare(void)
+{
+	struct fake_event event = fake_all_reduce(1 << 18, CHANNELS);
+
+	fake_load(NULL, VERSION);
+	fake_init(&comm);
+	plugin = fake_plugin();
+	mask = fake_mask();
+	descriptor_fill(&coll, VERSION, &comm, &event);
+	event.type = FAKE_COLL_API;
+	descriptor_fill(&api, VERSION, &comm, &event);
+	descriptor_fill(&api_group, VERSION, &comm,
+			&(struct fake_event){ FAKE_GROUP_API, .depth = 1 });
+	descriptor_fill(&launch, VERSION, &comm, &(struct fake_event){ FAKE_LAUNCH });
+	descriptor_fill(&group, VERSION, &comm, &(struct fake_event){ FAKE_GROUP });
+	descriptor_fill(&kernel, VERSION, &comm, &(struct fake_event){ FAKE_KERNEL });
+}
+
+static double cpu_ns(clockid_t clock)
+{
+	struct timespec used;
+
+	clock_gettime(clock, &used);
+	return (double)used.tv_sec * 1e9 + (double)used.tv_nsec;
+}
+
+static long peak_resident_kib(void)
+{
+	FILE *status = fopen("/proc/self/status", "r");
+	char line[256];
+	long kib = 0;
+
+	if (!status)
+		return 0;
+	while (fgets(line, sizeof(line), status))
+		if (!strncmp(line, "VmHWM:", 6))
+			kib = strtol(line + 6, NULL, 10);
+	fclose(status);
+	return kib;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc != 3)
+		fake_fail("usage: bench-callbacks OPERATIONS RATE");
+	long count = strtol(argv[1], NULL, 10), rate = strtol(argv[2], NULL, 10);
+
+	prepare();
+	int64_t began_ns = fake_now_ns();
+	double thread_ns = -cpu_ns(CLOCK_THREAD_CPUTIME_ID);
+	double process_ns = -cpu_ns(CLOCK_PROCESS_CPUTIME_ID);
+	for (long i = 0; i < count; i++) {
+		if (rate && i % BURST == 0)
+			fake_sleep_ns(began_ns + i * 1000000000 / rate - fake_now_ns());
+		all_reduce();
+	}
+	thread_ns += cpu_ns(CLOCK_THREAD_CPUTIME_ID);
+	if (rate) /* the background threads' backlog counts too */
+		fake_sleep_ns(SETTLE_NS);
+	fake_finalize(&comm);
+	process_ns += cpu_ns(CLOCK_PROCESS_CPUTIME_ID);
+	printf("{\"thread_ns\": %.1f, \"process_ns\": %.1f, \"resident_kib\": %ld}\n",
+	       thread_ns / (double)count, process_ns / (double)count, peak_resident_kib());
+	return 0;
+}

@@ -1,0 +1,52 @@
+"""What the benchmarks share: where the build is, the plugins to compare, and tables."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("RINGSIDE_BUILD", ROOT / "build")).resolve()
+RINGSIDE = BUILD / "bin/ringside"
+RECORDER = BUILD / "lib/libnccl-profiler-ringside.so"
+IDLE_PLUGIN = BUILD / "lib/libidle-plugin.so"
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A profiler plugin and its settings."""
+
+    name: str
+    plugin: Path | None
+    settings: dict[str, str] = field(default_factory=dict)
+
+    def environment(self, output: Path) -> dict[str, str]:
+        """NCCL Inspector is set up as its README says, unless the caller's variables differ."""
+        return {
+            "NCCL_INSPECTOR_ENABLE": "1",
+            "NCCL_INSPECTOR_DUMP_THREAD_INTERVAL_MICROSECONDS": "500",
+            **os.environ,
+            "NCCL_PROFILER_PLUGIN": str(self.plugin or "none"),
+            "NCCL_INSPECTOR_DUMP_DIR": str(output),
+            "RINGSIDE_DIR": str(output),
+            **self.settings,
+        }
+
+
+def contenders(peers: Sequence[Path]) -> list[Variant]:
+    return [
+        Variant("ringside", RECORDER, {"RINGSIDE_KERNEL_EVENTS": "on"}),
+        Variant("ringside, no kernel events", RECORDER, {"RINGSIDE_KERNEL_EVENTS": "off"}),
+        *(Variant(path.name, path.resolve()) for path in peers),
+    ]
+
+
+def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
+    """Prints Markdown, for docs/figures.md. The first row is the heading."""
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    print(f"\n{title}\n")
+    for row in [rows[0], ["-" * width for width in widths], *rows[1:]]:
+        cells = (cell.ljust(width) for cell, width in zip(row, widths))
+        print("| " + " | ".join(cells) + " |", flush=True)

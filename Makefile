@@ -1,5 +1,68 @@
 BUILD ?= build
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+# PACKAGES=true installs no system package.
+PACKAGES ?= scripts/packages
+MAKEFLAGS += --no-print-directory
+export RINGSIDE_BUILD = $(abspath $(BUILD))
+
+# $(call configure,FOLDER,SANITIZERS) prepares a build that includes the tests.
+configure = cmake -S . -B $(1) -DRINGSIDE_TESTS=ON -DRINGSIDE_SANITIZE=$(2) --log-level=WARNING
+compile = MAKEFLAGS=--no-print-directory cmake --build $(1) -j $(JOBS)
+# Older sanitizer runtimes crash when the kernel randomises addresses as widely as it now does.
+fixed_addresses = $(shell setarch -R true 2>/dev/null && echo setarch -R)
+pytest = python=$$(scripts/venv test) && "$$python" -m pytest
+comma = ,
+
+.PHONY: all install demo test test-gpu bench lint format clean with-tests
+.NOTPARALLEL:
 
 all:
-	cmake -S . -B $(BUILD)
-	cmake --build $(BUILD)
+	@test -e $(BUILD)/Makefile || cmake -S . -B $(BUILD) --log-level=WARNING
+	@$(call compile,$(BUILD))
+
+install: all
+	DESTDIR="$(DESTDIR)" cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+demo:
+	@$(PACKAGES) build
+	@$(MAKE) all
+	@rm -rf $(BUILD)/demo
+	$(BUILD)/bin/ringside run -o $(BUILD)/demo -- $(BUILD)/bin/ringside-play tests/data/nccl/slow-host
+	$(BUILD)/bin/ringside report $(BUILD)/demo
+
+with-tests:
+	@$(PACKAGES) build test
+	@$(call configure,$(BUILD))
+	@$(call compile,$(BUILD))
+
+# $(call sanitized,NAME,SANITIZERS)
+define sanitized
+@$(call configure,$(BUILD)/$(1),$(2))
+@$(call compile,$(BUILD)/$(1)) --target unit-tests
+cd $(BUILD)/$(1) && $(fixed_addresses) ctest -j $(JOBS) --output-on-failure
+endef
+
+test: with-tests
+	cd $(BUILD) && ctest -j $(JOBS) --output-on-failure
+	$(call sanitized,address,address$(comma)undefined)
+	$(call sanitized,thread,thread)
+	$(pytest)
+
+test-gpu: with-tests
+	$(pytest) tests/gpu
+
+bench: with-tests
+	python3 bench/run.py $(BENCH_FLAGS) $(PLUGIN)
+
+lint:
+	@$(PACKAGES) build test lint
+	@$(call configure,$(BUILD))
+	scripts/lint $(BUILD)
+
+format:
+	@$(PACKAGES) test lint
+	scripts/lint --format
+
+clean:
+	rm -rf $(BUILD)

@@ -1,26 +1,20 @@
 /* messages.c - what the verbs say on standard error. */
 #include <stdarg.h>
 
-#include "base/text.h"
 #include "cli/cli.h"
+#include "export/terminal.h"
 
-/* Builds the whole line first, so that the lines of several processes do not mix. */
+/* One write a line, so that the lines of several processes do not mix. */
 static void say(const char *format, va_list args)
 {
-	struct rs_text line = { 0 };
+	struct rs_error unheard;
 	char *message = NULL;
 
 	if (vasprintf(&message, format, args) < 0)
 		return;
-	rs_text_add(&line, "ringside: ");
-	for (const unsigned char *c = (const unsigned char *)message; *c; c++) {
-		if (*c == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0)
-			rs_text_add(&line, "\\x%02x", *++c);
-		else
-			rs_text_add(&line, *c < ' ' || *c == 0x7f ? "\\x%02x" : "%c", *c);
-	}
-	fprintf(stderr, "%s\n", line.items);
-	RS_CLEAR(line);
+	struct rs_out *out = rs_out_stderr();
+	rs_terminal_line(out, RS_PLAIN, "ringside: %s", message);
+	rs_out_close(out, &unheard);
 	free(message);
 }
 

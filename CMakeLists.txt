@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.16)
 project(ringside VERSION 0.1.0 LANGUAGES C)
 
-option(RINGSIDE_TESTS "Build the tests and benchmarks" OFF)
+option(RINGSIDE_TESTS "Build the tests" OFF)
 set(RINGSIDE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
@@ -35,9 +35,9 @@ include(cmake/recorder.cmake)
 include(cmake/reader.cmake)
 
 add_subdirectory(tests/player)
+add_subdirectory(bench EXCLUDE_FROM_ALL)
 
 if(RINGSIDE_TESTS)
   enable_testing()
   add_subdirectory(tests)
-  add_subdirectory(bench)
 endif()

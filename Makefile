@@ -49,10 +49,12 @@ test: with-tests
 	$(call sanitized,thread,thread)
 	$(pytest)
 
-test-gpu: with-tests
-	$(pytest) tests/gpu
+# These two install nothing, as GPU machines are often offline; python3 must be the one with PyTorch.
+test-gpu: all
+	python3 -m pytest tests/gpu
 
-bench: with-tests
+bench: all
+	@$(call compile,$(BUILD)) --target benchmarks
 	python3 bench/run.py $(BENCH_FLAGS) $(PLUGIN)
 
 lint:

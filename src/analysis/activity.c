@@ -1,0 +1,54 @@
+#include "analysis/activity.h"
+
+static void add_span(struct rs_activity *activity, const struct rs_span *span)
+{
+	if (span->start_ns == RS_NO_TIME || span->end_ns == RS_NO_TIME)
+		return;
+	if (span->kind == RS_SPAN_COMM_KERNEL)
+		rs_intervals_add(&activity->comm, span->start_ns, span->end_ns);
+	else if (span->kind == RS_SPAN_KERNEL)
+		rs_intervals_add(&activity->compute, span->start_ns, span->end_ns);
+	else if (span->kind != RS_SPAN_COPY)
+		return;
+	rs_intervals_add(&activity->busy, span->start_ns, span->end_ns);
+}
+
+void rs_activity_init(struct rs_activity *activity, const struct rs_rank *rank)
+{
+	*activity = (struct rs_activity){ 0 };
+	RS_EACH(span, rank->spans)
+		add_span(activity, span);
+	activity->has_kernels = activity->comm.count || activity->compute.count;
+	if (!activity->has_kernels) {
+		rs_intervals_fini(&activity->busy);
+		RS_EACH(op, rank->ops)
+			if (rs_op_is_timed(op))
+				rs_intervals_add(&activity->comm, op->start_ns, op->end_ns);
+	}
+	rs_intervals_settle(&activity->comm);
+	rs_intervals_settle(&activity->compute);
+	rs_intervals_settle(&activity->busy);
+}
+
+void rs_activity_fini(struct rs_activity *activity)
+{
+	rs_intervals_fini(&activity->comm);
+	rs_intervals_fini(&activity->compute);
+	rs_intervals_fini(&activity->busy);
+}
+
+struct rs_interval rs_rank_extent(const struct rs_rank *rank)
+{
+	struct rs_interval extent = { RS_NO_TIME, RS_NO_TIME };
+
+	RS_EACH(op, rank->ops) {
+		rs_extent_cover(&extent, op->enqueue_ns);
+		rs_extent_cover(&extent, op->start_ns);
+		rs_extent_cover(&extent, op->end_ns);
+	}
+	RS_EACH(span, rank->spans) {
+		rs_extent_cover(&extent, span->start_ns);
+		rs_extent_cover(&extent, span->end_ns);
+	}
+	return extent;
+}

@@ -1,0 +1,244 @@
+#include "analysis/by_collective.h"
+
+#include <math.h>
+
+#include "analysis/bandwidth.h"
+#include "analysis/intervals.h"
+#include "base/parallel.h"
+#include "base/stats.h"
+
+/* What a row needs only while it is being built. */
+struct tally {
+	const struct rs_rank *rank; /* the one being counted */
+	uint64_t ops_of_rank, most_ops_of_a_rank, instances;
+	double pooled_bytes;
+	double *durations_end;
+};
+
+/* The row of a call's previous operation. */
+struct shortcut {
+	uint64_t bytes;
+	uint32_t row_plus_one;
+};
+
+struct builder {
+	const struct rs_model *model;
+	struct rs_by_collective *section;
+	RS_ARRAY(struct tally) tallies; /* beside the rows */
+	struct rs_map row_numbers;
+	uint32_t *row_of_op;        /* over all ranks, in order */
+	uint32_t *row_of_instance;  /* plus one: the first row that counted it */
+	struct rs_map further_rows; /* of instances whose members disagree */
+	uint64_t *all_to_all_bytes; /* by instance, plus one, so that unknown is least */
+};
+
+static bool has_all_to_all(const struct rs_rank *rank)
+{
+	RS_EACH(call, rank->calls)
+		if (call->kind == RS_ALL_TO_ALL)
+			return true;
+	return false;
+}
+
+/* Members of an uneven all-to-all differ in size, yet it must be counted once. */
+static void size_all_to_alls(struct builder *builder, const struct rs_rank *rank)
+{
+	if (!builder->all_to_all_bytes)
+		builder->all_to_all_bytes = RS_NEW(uint64_t, builder->model->instance_count);
+	RS_EACH(op, rank->ops) {
+		size_t instance = rs_op_instance(builder->model, rank, op);
+		if (instance == RS_NO_INSTANCE || rs_op_call(rank, op)->kind != RS_ALL_TO_ALL)
+			continue;
+		uint64_t *most = &builder->all_to_all_bytes[instance];
+		*most = RS_MAX(*most, op->bytes + 1);
+	}
+}
+
+static uint64_t row_key(const struct rs_call *call, bool is_pooled, uint64_t size)
+{
+	return rs_hash_mix(rs_hash_mix(call->group, call->kind * 2U + is_pooled), size);
+}
+
+static uint32_t find_row(struct builder *builder, const struct rs_call *call, uint64_t bytes)
+{
+	uint64_t key = row_key(call, false, bytes);
+	const uint64_t *exact = rs_map_find(&builder->row_numbers, key);
+
+	if (exact)
+		return (uint32_t)*exact;
+	bool is_pooled =
+		builder->tallies.count >= RS_MOST_EXACT_ROWS && bytes && bytes != RS_NO_BYTES;
+	if (is_pooled)
+		key = row_key(call, true, (uint64_t)__builtin_clzll(bytes));
+	size_t number = rs_map_number(&builder->row_numbers, key);
+	if (number == builder->tallies.count) {
+		*RS_PUSH(builder->tallies) = (struct tally){ 0 };
+		*RS_PUSH(builder->section->rows) = (struct rs_collective_row){
+			.group = &builder->model->groups.items[call->group],
+			.kind = call->kind,
+			.is_pooled = is_pooled,
+			.bytes = bytes,
+		};
+	}
+	return (uint32_t)number;
+}
+
+static void merge_label(const char **label, const char *value)
+{
+	if (value && *label != value)
+		*label = *label ? "mixed" : value;
+}
+
+static uint32_t row_for(struct builder *builder, struct shortcut *shortcut,
+			const struct rs_call *call, uint64_t bytes)
+{
+	if (shortcut->row_plus_one && shortcut->bytes == bytes)
+		return shortcut->row_plus_one - 1;
+	uint32_t number = find_row(builder, call, bytes);
+	struct rs_collective_row *row = &builder->section->rows.items[number];
+
+	merge_label(&row->dtype, rs_dtype_name(call->dtype));
+	merge_label(&row->algorithm, call->algorithm);
+	merge_label(&row->protocol, call->protocol);
+	*shortcut = (struct shortcut){ bytes, number + 1 };
+	return number;
+}
+
+static bool is_new_to_row(struct builder *builder, size_t instance, uint32_t row)
+{
+	uint32_t *first = &builder->row_of_instance[instance];
+
+	if (*first == row + 1)
+		return false;
+	if (*first)
+		return !(*rs_map_at(&builder->further_rows, rs_hash_mix(instance, row)))++;
+	*first = row + 1;
+	return true;
+}
+
+static uint32_t count_op(struct builder *builder, const struct rs_rank *rank,
+			 const struct rs_op *op, struct shortcut *shortcut)
+{
+	const struct rs_call *call = rs_op_call(rank, op);
+	size_t instance = rs_op_instance(builder->model, rank, op);
+	bool is_matched = instance != RS_NO_INSTANCE && !rs_kind_is_p2p(call->kind);
+	uint64_t bytes = op->bytes;
+
+	if (is_matched && call->kind == RS_ALL_TO_ALL && builder->all_to_all_bytes)
+		bytes = builder->all_to_all_bytes[instance] - 1;
+	uint32_t number = row_for(builder, shortcut, call, bytes);
+	struct rs_collective_row *row = &builder->section->rows.items[number];
+	struct tally *tally = &builder->tallies.items[number];
+
+	row->ops++;
+	row->timed_ops += rs_op_is_timed(op);
+	if (row->is_pooled)
+		tally->pooled_bytes += (double)bytes;
+	tally->instances += is_matched && is_new_to_row(builder, instance, number);
+	tally->ops_of_rank = tally->rank == rank ? tally->ops_of_rank + 1 : 1;
+	tally->rank = rank;
+	tally->most_ops_of_a_rank = RS_MAX(tally->most_ops_of_a_rank, tally->ops_of_rank);
+	return number;
+}
+
+static void count_ops(struct builder *builder)
+{
+	uint32_t *row = builder->row_of_op;
+
+	RS_EACH(rank, builder->model->ranks) {
+		struct shortcut *shortcuts = RS_NEW(struct shortcut, rank->calls.count);
+		RS_EACH(op, rank->ops)
+			*row++ = count_op(builder, rank, op, &shortcuts[op->call]);
+		free(shortcuts);
+	}
+}
+
+/* Puts the durations of each row side by side. */
+static void gather_durations(struct builder *builder, double *durations)
+{
+	struct tally *tallies = builder->tallies.items;
+	const uint32_t *row = builder->row_of_op;
+
+	for (size_t i = 0; i < builder->tallies.count; i++) {
+		tallies[i].durations_end = durations;
+		durations += builder->section->rows.items[i].timed_ops;
+	}
+	RS_EACH(rank, builder->model->ranks) {
+		RS_EACH(op, rank->ops) {
+			struct tally *tally = &tallies[*row++];
+			if (rs_op_is_timed(op))
+				*tally->durations_end++ =
+					(double)rs_elapsed_ns(op->start_ns, op->end_ns);
+		}
+	}
+}
+
+static void finish_row(void *context, size_t index)
+{
+	const struct builder *builder = context;
+	const struct tally *tally = &builder->tallies.items[index];
+	struct rs_collective_row *row = &builder->section->rows.items[index];
+	double *durations = tally->durations_end - row->timed_ops;
+	double total_ns = row->timed_ops ? 0 : NAN, max_ns = total_ns;
+
+	/* Operations that could not be matched still show that so many collectives took place. */
+	row->count = rs_kind_is_p2p(row->kind)
+			     ? row->ops
+			     : RS_MAX(tally->instances, tally->most_ops_of_a_rank);
+	if (row->is_pooled)
+		row->bytes = (uint64_t)fmin(tally->pooled_bytes / (double)row->ops, 0x1p63);
+	for (size_t i = 0; i < row->timed_ops; i++) {
+		total_ns += durations[i];
+		max_ns = RS_MAX(max_ns, durations[i]);
+	}
+	row->total_ns = total_ns;
+	row->max_ns = max_ns;
+	row->p50_ns = rs_quantile(durations, row->timed_ops, 0.5);
+	row->p99_ns = rs_quantile(durations, row->timed_ops, 0.99);
+	row->algbw_gbs = rs_algorithm_gbs(row->kind, row->bytes, row->p50_ns);
+	row->busbw_gbs = row->algbw_gbs * rs_bus_factor(row->kind, row->group->size);
+}
+
+static int by_group_kind_and_size(const void *left, const void *right)
+{
+	const struct rs_collective_row *a = left, *b = right;
+
+	if (a->group != b->group)
+		return RS_COMPARE(a->group, b->group);
+	if (a->kind != b->kind)
+		return RS_COMPARE(a->kind, b->kind);
+	return a->bytes != b->bytes ? RS_COMPARE(a->bytes, b->bytes) : a->is_pooled - b->is_pooled;
+}
+
+void rs_by_collective_init(struct rs_by_collective *section, const struct rs_model *model)
+{
+	struct builder builder = { .model = model, .section = section };
+	size_t op_count = 0;
+
+	*section = (struct rs_by_collective){ 0 };
+	RS_EACH(rank, model->ranks) {
+		op_count += rank->ops.count;
+		if (has_all_to_all(rank))
+			size_all_to_alls(&builder, rank);
+	}
+	builder.row_of_op = RS_NEW(uint32_t, op_count);
+	builder.row_of_instance = RS_NEW(uint32_t, model->instance_count);
+	count_ops(&builder);
+	free(builder.all_to_all_bytes);
+	free(builder.row_of_instance);
+	rs_map_fini(&builder.further_rows);
+	rs_map_fini(&builder.row_numbers);
+
+	double *durations = RS_NEW(double, op_count);
+	gather_durations(&builder, durations);
+	rs_parallel_for(section->rows.count, finish_row, &builder);
+	RS_SORT(section->rows, by_group_kind_and_size);
+	free(durations);
+	free(builder.row_of_op);
+	RS_CLEAR(builder.tallies);
+}
+
+void rs_by_collective_fini(struct rs_by_collective *section)
+{
+	RS_CLEAR(section->rows);
+}

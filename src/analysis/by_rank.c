@@ -1,0 +1,107 @@
+#include "analysis/by_rank.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/activity.h"
+#include "base/parallel.h"
+
+static void measure_time(struct rs_rank_row *row)
+{
+	struct rs_activity activity;
+
+	rs_activity_init(&activity, row->latest);
+	row->comm_ns = row->compute_ns = row->overlap_ns = row->idle_ns = NAN;
+	if (activity.has_kernels || activity.comm.count)
+		row->comm_ns = (double)rs_intervals_length_ns(&activity.comm);
+	if (activity.has_kernels) {
+		row->compute_ns = (double)rs_intervals_length_ns(&activity.compute);
+		row->overlap_ns = (double)rs_intervals_shared_ns(&activity.comm, &activity.compute);
+		row->idle_ns = (double)(rs_intervals_extent_ns(&activity.busy) -
+					rs_intervals_length_ns(&activity.busy));
+	}
+	rs_activity_fini(&activity);
+}
+
+static void measure_attempt(void *rows, size_t index)
+{
+	struct rs_rank_row *shared = (struct rs_rank_row *)rows + index;
+	/* Counted on the stack, as neighbouring rows share cache lines. */
+	struct rs_rank_row row = { .latest = shared->latest, .attempts = 1 };
+
+	row.ops = row.latest->ops.count;
+	row.lost_ops = rs_rank_lost_ops(row.latest);
+	memcpy(row.lost, row.latest->lost, sizeof row.lost);
+	RS_EACH(op, row.latest->ops) {
+		row.in_flight += rs_state_in_flight(op->state);
+		row.by_state[op->state < RS_STATE_COUNT ? op->state : RS_UNVERIFIED]++;
+		row.by_source[op->source < RS_SOURCE_COUNT ? op->source : RS_SOURCE_NONE]++;
+	}
+	row.extent = rs_rank_extent(row.latest);
+	measure_time(&row);
+	*shared = row;
+}
+
+static void add_known(double *sum, double value)
+{
+	if (!isnan(value))
+		*sum = isnan(*sum) ? value : *sum + value;
+}
+
+static void add_counts(uint64_t *sums, const uint64_t *counts, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		sums[i] += counts[i];
+}
+
+static void add_attempt(struct rs_rank_row *row, const struct rs_rank_row *later)
+{
+	row->latest = later->latest;
+	row->attempts++;
+	row->ops += later->ops;
+	row->in_flight += later->in_flight;
+	row->lost_ops += later->lost_ops;
+	add_counts(row->lost, later->lost, RS_LOSS_COUNT);
+	add_counts(row->by_state, later->by_state, RS_STATE_COUNT);
+	add_counts(row->by_source, later->by_source, RS_SOURCE_COUNT);
+	add_known(&row->comm_ns, later->comm_ns);
+	add_known(&row->compute_ns, later->compute_ns);
+	add_known(&row->overlap_ns, later->overlap_ns);
+	add_known(&row->idle_ns, later->idle_ns);
+	rs_extent_cover(&row->extent, later->extent.start_ns);
+	rs_extent_cover(&row->extent, later->extent.end_ns);
+}
+
+/* The model's ranks are in the order of attempts, so their addresses are too. */
+static int by_rank_then_attempt(const void *left, const void *right)
+{
+	const struct rs_rank *a = ((const struct rs_rank_row *)left)->latest;
+	const struct rs_rank *b = ((const struct rs_rank_row *)right)->latest;
+
+	return a->rank != b->rank ? RS_COMPARE(a->rank, b->rank) : RS_COMPARE(a, b);
+}
+
+void rs_by_rank_init(struct rs_by_rank *section, const struct rs_model *model)
+{
+	size_t kept = 0;
+
+	*section = (struct rs_by_rank){ 0 };
+	RS_EACH(rank, model->ranks)
+		*RS_PUSH(section->rows) = (struct rs_rank_row){ .latest = rank };
+	rs_parallel_for(section->rows.count, measure_attempt, section->rows.items);
+	RS_SORT(section->rows, by_rank_then_attempt);
+
+	struct rs_rank_row *rows = section->rows.items;
+	RS_EACH(row, section->rows) {
+		if (kept && rows[kept - 1].latest->rank == row->latest->rank)
+			add_attempt(&rows[kept - 1], row);
+		else
+			rows[kept++] = *row;
+	}
+	section->rows.count = kept;
+}
+
+void rs_by_rank_fini(struct rs_by_rank *section)
+{
+	RS_CLEAR(section->rows);
+}

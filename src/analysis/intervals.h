@@ -1,0 +1,39 @@
+/* intervals.h - sets of time, in linear time. A zeroed set is empty. */
+#ifndef RS_ANALYSIS_INTERVALS_H
+#define RS_ANALYSIS_INTERVALS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/memory.h"
+
+struct rs_interval {
+	int64_t start_ns, end_ns;
+};
+
+/* Once settled, the items are ascending and neither overlap nor touch. */
+struct rs_intervals {
+	struct rs_interval *items;
+	size_t count, capacity;
+	bool is_unsorted;
+};
+
+/* In any order. One that ends before it starts is ignored. */
+void rs_intervals_add(struct rs_intervals *set, int64_t start_ns, int64_t end_ns);
+/* Call after adding and before the functions below. */
+void rs_intervals_settle(struct rs_intervals *set);
+void rs_intervals_fini(struct rs_intervals *set);
+
+uint64_t rs_intervals_length_ns(const struct rs_intervals *set);
+/* From the first start to the last end. */
+uint64_t rs_intervals_extent_ns(const struct rs_intervals *set);
+/* The length of the intersection. */
+uint64_t rs_intervals_shared_ns(const struct rs_intervals *a, const struct rs_intervals *b);
+
+/* Never overflows, whatever an input claims. 0 when the end is before the start. */
+static inline uint64_t rs_elapsed_ns(int64_t start_ns, int64_t end_ns)
+{
+	return end_ns > start_ns ? (uint64_t)end_ns - (uint64_t)start_ns : 0;
+}
+
+#endif

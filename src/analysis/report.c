@@ -1,0 +1,14 @@
+#include "analysis/report.h"
+
+void rs_report_init(struct rs_report *report, struct rs_model *model)
+{
+	report->model = model;
+	rs_by_rank_init(&report->ranks, model);
+	rs_by_collective_init(&report->collectives, model);
+}
+
+void rs_report_fini(struct rs_report *report)
+{
+	rs_by_collective_fini(&report->collectives);
+	rs_by_rank_fini(&report->ranks);
+}

@@ -1,0 +1,97 @@
+/* export.c - `ringside export`. */
+#include <errno.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "export/formats.h"
+
+enum {
+	FORMAT,
+	OUTPUT,
+	WIDE
+};
+
+static bool is_an_input(const char *path, const struct rs_model *model)
+{
+	struct stat output, input;
+
+	if (stat(path, &output) || !S_ISREG(output.st_mode))
+		return false;
+	RS_EACH(rank, model->ranks)
+		if (rank->path && !stat(rank->path, &input) && input.st_dev == output.st_dev &&
+		    input.st_ino == output.st_ino)
+			return true;
+	return false;
+}
+
+static int write_file(const char *path, rs_export_writer *writer, const struct rs_model *model,
+		      struct rs_error *error)
+{
+	struct rs_out *out = NULL;
+
+	if (is_an_input(path, model))
+		return rs_fail(error, -EEXIST, "%s is one of the inputs; give -o another name",
+			       path);
+	/* A file size limit is then an error like any other, and leaves no draft behind. */
+	signal(SIGXFSZ, SIG_IGN);
+	int failed = rs_out_open(path, &out, error);
+	if (failed)
+		return failed;
+	writer(model, out);
+	return rs_out_close(out, error);
+}
+
+static int run(const struct rs_arguments *arguments)
+{
+	const char *name = arguments->values[FORMAT], *path = arguments->values[OUTPUT];
+	const struct rs_export_format *format = rs_export_format_find(name);
+	struct rs_error error;
+
+	if (!format)
+		return rs_cli_misuse(arguments->verb, "there is no format '%s'", name);
+	rs_export_writer *writer = arguments->values[WIDE] ? format->write_wide : format->write;
+	if (!writer)
+		return rs_cli_misuse(arguments->verb, "--wide does not apply to %s", name);
+	if (format->is_binary && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
+		return rs_cli_misuse(arguments->verb, "%s is binary; write it to a file or a pipe",
+				     name);
+
+	struct rs_model *model = rs_cli_load(arguments);
+	if (!model)
+		return RS_EXIT_USAGE;
+	int failed = write_file(path, writer, model, &error);
+	rs_cli_print_warnings(model);
+	if (failed)
+		rs_cli_say("%s", error.message);
+	rs_model_close(model);
+	return failed ? RS_EXIT_USAGE : 0;
+}
+
+static const struct rs_option options[] = {
+	[FORMAT] = { .name = "format", .value = "FORMAT", .choices = RS_EXPORT_FORMAT_NAMES,
+		     .required = true, .help = "What to write", },
+	[OUTPUT] = { .name = "output", .letter = 'o', .value = "FILE", .required = true,
+		     .help = "Where to write it; - is standard output", },
+	[WIDE] = { .name = "wide", .help = "Add type, algorithm, state and more columns to csv" },
+	{ 0 },
+};
+
+static const struct rs_example examples[] = {
+	{ "ringside export run1 --format perfetto -o run1.pftrace",
+	  "A timeline for ui.perfetto.dev" },
+	{ "ringside export run1 --format csv --wide -o -", "Print a row for each operation" },
+	{ 0 },
+};
+
+const struct rs_verb rs_verb_export = {
+	.name = "export",
+	.summary = "Write a timeline or a table for other tools",
+	.usage = "PATH... --format FORMAT -o FILE [--wide]",
+	.description = "FILE is replaced only when all of it could be written.",
+	.options = options,
+	.examples = examples,
+	.operands = RS_OPERANDS_PATHS,
+	.run = run,
+};

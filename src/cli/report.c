@@ -1,0 +1,56 @@
+/* report.c - `ringside report`. */
+#include "cli/cli.h"
+#include "export/report_json.h"
+#include "export/report_text.h"
+
+enum {
+	JSON,
+	ALL
+};
+
+static int run(const struct rs_arguments *arguments)
+{
+	struct rs_model *model = rs_cli_load(arguments);
+	struct rs_report report;
+	struct rs_error error;
+
+	if (!model)
+		return RS_EXIT_USAGE;
+	rs_report_init(&report, model);
+	struct rs_out *out = rs_out_stdout();
+	if (arguments->values[JSON])
+		rs_report_write_json(&report, out);
+	else
+		rs_report_write_text(&report, arguments->values[ALL], out);
+	int failed = rs_out_close(out, &error);
+	if (!arguments->values[JSON])
+		rs_cli_print_warnings(model);
+	if (failed)
+		rs_cli_say("%s", error.message);
+	rs_report_fini(&report);
+	rs_model_close(model);
+	return failed ? RS_EXIT_USAGE : 0;
+}
+
+static const struct rs_option options[] = {
+	[JSON] = { .name = "json", .help = "Print JSON, with every row and the warnings in it" },
+	[ALL] = { .name = "all", .help = "Print every row of long tables" },
+	{ 0 },
+};
+
+static const struct rs_example examples[] = {
+	{ "ringside report run1", "Report on the recording in the folder run1" },
+	{ "ringside report node1 node2 --json", "Join the folders of two nodes, for a program" },
+	{ 0 },
+};
+
+const struct rs_verb rs_verb_report = {
+	.name = "report",
+	.summary = "Show where the time went, by rank and by collective",
+	.usage = "PATH... [--json] [--all]",
+	.description = "Each PATH is a file or a folder; together they are read as one job.",
+	.options = options,
+	.examples = examples,
+	.operands = RS_OPERANDS_PATHS,
+	.run = run,
+};

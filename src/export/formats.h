@@ -1,0 +1,24 @@
+/* formats.h - what `ringside export` can write. A new format is one file, a row and a name here. */
+#ifndef RS_EXPORT_FORMATS_H
+#define RS_EXPORT_FORMATS_H
+
+#include "export/out.h"
+#include "model/model.h"
+
+#define RS_EXPORT_FORMAT_NAMES "perfetto|chrome|csv"
+
+typedef void rs_export_writer(const struct rs_model *model, struct rs_out *out);
+
+struct rs_export_format {
+	const char *name;
+	rs_export_writer *write;
+	rs_export_writer *write_wide; /* for --wide, or NULL */
+	bool is_binary;
+};
+
+/* NULL for an unknown name. */
+const struct rs_export_format *rs_export_format_find(const char *name);
+
+rs_export_writer rs_export_perfetto, rs_export_chrome, rs_export_csv, rs_export_csv_wide;
+
+#endif

@@ -1,0 +1,17 @@
+/* report_text.h - the report for people. */
+#ifndef RS_EXPORT_REPORT_TEXT_H
+#define RS_EXPORT_REPORT_TEXT_H
+
+#include "analysis/report.h"
+#include "export/out.h"
+
+/* Long tables keep their most telling rows, unless every_row. */
+void rs_report_write_text(const struct rs_report *report, bool every_row, struct rs_out *out);
+
+/* Its sections, a file each. One with nothing to say writes nothing. */
+void rs_text_write_ranks(const struct rs_report *report, bool every_row, struct rs_out *out);
+void rs_text_write_collectives(const struct rs_report *report, bool every_row, struct rs_out *out);
+/* A blank line and a section's title. */
+void rs_text_write_heading(struct rs_out *out, const char *title);
+
+#endif

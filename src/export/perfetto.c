@@ -29,7 +29,6 @@ enum {
 	EVENT_NAME_IID = 10,
 	EVENT_TRACK_UUID = 11,
 	EVENT_FLOW_ID = 47,
-	EVENT_TERMINATING_FLOW_ID = 48,
 	TYPE_SLICE_BEGIN = 1,
 	TYPE_SLICE_END = 2,
 	TYPE_INSTANT = 3,
@@ -139,9 +138,7 @@ static void describe(struct perfetto *perfetto, const struct rs_slice *slice)
 	rs_protobuf_varint(buffer, EVENT_CATEGORY_IID,
 			   intern(perfetto, INTERNED_CATEGORIES, slice->category));
 	if (slice->flow)
-		rs_protobuf_fixed64(buffer,
-				    slice->flow_leaves ? EVENT_FLOW_ID : EVENT_TERMINATING_FLOW_ID,
-				    slice->flow);
+		rs_protobuf_fixed64(buffer, EVENT_FLOW_ID, slice->flow);
 	for (size_t i = 0; i < slice->detail_count; i++)
 		put_detail(perfetto, &slice->details[i]);
 }

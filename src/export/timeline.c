@@ -160,7 +160,7 @@ static struct flow *flow_of(const struct walk *walk, const struct mark *mark)
 	return instance == RS_NO_INSTANCE || mark->shape == INSTANT ? NULL : &walk->flows[instance];
 }
 
-/* Viewers need to be told which slice opens a flow and which closes it, in their own order. */
+/* Chrome's format says which slice opens a flow and which closes it, in the viewer's order. */
 static void find_flow_ends(struct walk *walk)
 {
 	RS_EACH(mark, walk->marks) {

@@ -13,7 +13,7 @@ import trace_processor
 from support import BUILD, export_csv, ringside
 from tapes import play
 
-HOSTILE = '=1+1,"q"\\\n\033[2J</script>\ufffd\u202e\u00e9'
+HOSTILE = '=1+1,"q"\\\n\033[2J</script>\ufffd\u202e\u00e9\u202c'
 TIMELINES = ["perfetto", "chrome"]
 
 

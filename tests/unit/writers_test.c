@@ -25,7 +25,7 @@ static void json_escapes_repairs_and_keeps_nanoseconds(void **state)
 	rs_json_end_array(&json);
 	assert_string_equal(sketch_captured(json.out),
 			    "[\"=1+1,\\\"q\\\"\\\\\\u000a\\u001b[2J\\u003c/script>" BROKEN
-			    "\\u202e\xc3\xa9\",\"" BROKEN BROKEN " " BROKEN BROKEN BROKEN
+			    "\\u202e\xc3\xa9\\u202c\",\"" BROKEN BROKEN " " BROKEN BROKEN BROKEN
 			    " \\udb40\\udc41 " BROKEN BROKEN
 			    "\",null,1790000000123456.789,-0.007,-9223372036854775808]\n");
 }

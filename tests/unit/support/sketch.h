@@ -13,7 +13,7 @@
 #include "model/model.h"
 
 #define SKETCH_EPOCH_NS 1790000000123456789
-#define SKETCH_HOSTILE "=1+1,\"q\"\\\n\033[2J</script>\xff\xe2\x80\xae\xc3\xa9"
+#define SKETCH_HOSTILE "=1+1,\"q\"\\\n\033[2J</script>\xff\xe2\x80\xae\xc3\xa9\xe2\x80\xac"
 
 /* One group of all the ranks, with room for so many collectives. */
 struct rs_model *sketch_model(const char *group, int ranks, uint32_t collectives);

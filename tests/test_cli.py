@@ -36,7 +36,10 @@ def test_version():
         (["env", "-o"], "needs a value"),
         (["env", "--output="], "needs a value"),
         (["env", "--kernel-events", "o"], "auto|on|off"),
-        *[(["env", "--memory", size], "a size") for size in ("0", "-1", "8X", "8MM", "9" * 11 + "G")],
+        *[
+            (["env", "--memory", size], "a size")
+            for size in ("0", "-1", "8X", "8MM", "9" * 11 + "G")
+        ],
     ],
 )
 def test_wrong_usage_exits_2_and_says_why(words, complaint):

@@ -68,7 +68,17 @@ def test_the_tasks_of_a_slurm_step_agree_on_a_folder(tmp_path):
 
 
 def test_an_installed_copy_finds_its_library_through_a_link(tmp_path):
-    run("make", "-C", ROOT, "-o", "all", "install", f"BUILD={BUILD}", f"DESTDIR={tmp_path}", "PREFIX=/p")
+    run(
+        "make",
+        "-C",
+        ROOT,
+        "-o",
+        "all",
+        "install",
+        f"BUILD={BUILD}",
+        f"DESTDIR={tmp_path}",
+        "PREFIX=/p",
+    )
     os.symlink(tmp_path / "p/bin/ringside", tmp_path / "link")
     library = variables(program=tmp_path / "link")["NCCL_PROFILER_PLUGIN"]
     assert library == str(tmp_path / "p/lib" / PLUGIN.name)

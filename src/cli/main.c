@@ -4,9 +4,6 @@
 
 #include "cli/cli.h"
 
-#pragma weak rs_verb_report
-#pragma weak rs_verb_export
-
 static const struct rs_verb *const verbs[] = {
 	&rs_verb_run,
 	&rs_verb_env,
@@ -20,8 +17,7 @@ static int print_overview(FILE *out, int status)
 	      "Usage: ringside VERB [OPTIONS]\n\nVerbs:\n",
 	      out);
 	for (size_t i = 0; i < RS_COUNT_OF(verbs); i++)
-		if (verbs[i])
-			fprintf(out, "  %-10s%s\n", verbs[i]->name, verbs[i]->summary);
+		fprintf(out, "  %-10s%s\n", verbs[i]->name, verbs[i]->summary);
 	fputs("\n'ringside VERB --help' explains a verb; 'ringside --version' prints the "
 	      "version.\n",
 	      out);
@@ -31,7 +27,7 @@ static int print_overview(FILE *out, int status)
 static const struct rs_verb *find_verb(const char *name)
 {
 	for (size_t i = 0; i < RS_COUNT_OF(verbs); i++)
-		if (verbs[i] && strcmp(verbs[i]->name, name) == 0)
+		if (strcmp(verbs[i]->name, name) == 0)
 			return verbs[i];
 	rs_cli_say("there is no verb '%s'; 'ringside --help' lists them", name);
 	return NULL;

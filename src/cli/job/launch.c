@@ -115,9 +115,13 @@ static void find_spreader(struct rs_launch *launch, const char *word)
 		{ "pdsh", inside },
 		{ "sudo", inside },
 	};
+	const char *name = basename(word);
+	/* Debian has mpirun.openmpi beside mpirun.mpich. */
+	size_t length = strncmp(name, "mpi", 3) == 0 ? strcspn(name, ".") : strlen(name);
 
 	for (size_t i = 0; i < RS_COUNT_OF(spreaders) && !launch->spreader; i++) {
-		if (strcmp(basename(word), spreaders[i].program) != 0)
+		if (strlen(spreaders[i].program) != length ||
+		    strncmp(name, spreaders[i].program, length) != 0)
 			continue;
 		launch->spreader = spreaders[i].program;
 		launch->remedy = spreaders[i].remedy;

@@ -207,13 +207,13 @@ static void read_and_print(struct rs_summary *summary, uint64_t bytes)
 {
 	struct rs_model *model = NULL;
 	struct rs_error error;
+	const char *const *folders = (const char *const *)summary->folders.items;
 
-	if (rs_import((const char *const *)summary->folders.items, summary->folders.count, &model,
-		      &error))
+	if (rs_import(folders, summary->folders.count, &model, &error) == 0)
+		print_totals(summary->setup, model, bytes);
+	else if (!summary->setup->launch.local_task)
 		rs_cli_say("warning: the plugin was loaded, but left nothing readable: %s",
 			   error.message);
-	else
-		print_totals(summary->setup, model, bytes);
 	rs_model_close(model);
 }
 

@@ -5,7 +5,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "analysis/each.h"
 #include "base/memory.h"
 
 struct rs_interval {

@@ -43,8 +43,10 @@ void *rs_array_grow(void *items, size_t *capacity, size_t wanted, size_t size)
 	rs_sort((array).items, (array).count, sizeof(__typeof__(*(array).items)), compare)
 #define RS_CLEAR(array)                                                                            \
 	(free((array).items), (array).items = NULL, (array).count = (array).capacity = 0)
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
 #define RS_EACH(item, array)                                                                       \
-	for (__typeof__((array).items) item = (array).items;                                       \
+	for (__typeof__(&*(array).items) item = (array).items;                                     \
 	     item && item < (array).items + (array).count; item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif

@@ -2,7 +2,6 @@
 #ifndef RS_EXPORT_FORMATS_H
 #define RS_EXPORT_FORMATS_H
 
-#include "analysis/each.h"
 #include "export/out.h"
 #include "model/model.h"
 

@@ -37,6 +37,7 @@ struct rs_call {
 	uint32_t stream;     /* operations with the same non-zero stream run in order */
 	uint8_t kind, dtype, channels;
 	bool replayed; /* by a CUDA graph */
+	bool is_share; /* until linking, bytes is one member's share of the size */
 	/* Set by linking. */
 	uint32_t group;
 	uint32_t lane; /* RS_NONE for a send or receive whose peer is unknown */
@@ -46,13 +47,14 @@ struct rs_call {
 struct rs_membership {
 	uint64_t key; /* equal on all members of the group */
 	const char *name, *description, *backend;
-	const char *members; /* global ranks in group order, as "0-7,16-30:2"; may be NULL */
-	int32_t size, index; /* 0 and -1 when unknown */
-	int32_t device;      /* or -1 */
-	bool key_is_unique;  /* no other job or attempt has the key, as with NCCL's ids */
-	bool hides_replays;  /* this rank could not see the group's graph replays */
-	int64_t closed_ns;   /* when the rank destroyed or aborted it, or RS_NO_TIME */
-	uint32_t group;      /* set by linking */
+	const char *members;     /* global ranks in group order, as "0-7,16-30:2"; may be NULL */
+	int32_t size, index;     /* 0 and -1 when unknown */
+	int32_t device;          /* or -1 */
+	bool key_is_unique;      /* no other job or attempt has the key, as with NCCL's ids */
+	bool hides_replays;      /* this rank could not see the group's graph replays */
+	uint32_t replays_before; /* of its collectives before the first that was kept */
+	int64_t closed_ns;       /* when the rank destroyed or aborted it, or RS_NO_TIME */
+	uint32_t group;          /* set by linking */
 };
 
 struct rs_span {
@@ -88,8 +90,9 @@ struct rs_rank {
 	int32_t pid;         /* or 0 */
 	uint64_t launch_key; /* ranks of one launch agree on it; 0 when unknown */
 	const char *host;
-	const char *path;  /* where it was read from */
-	const char *clock; /* ranks that agree on this share a clock; NULL: go by the host */
+	const char *path;       /* where it was read from */
+	const char *clock;      /* ranks that agree on this share a clock; NULL: go by the host */
+	int64_t clock_epoch_ns; /* in our own recordings, when the monotonic clock was 0 */
 
 	RS_ARRAY(struct rs_op) ops; /* in the order of issue */
 	RS_ARRAY(struct rs_call) calls;
@@ -160,6 +163,21 @@ void rs_model_add_rank(struct rs_model *model, struct rs_rank *rank);
 
 /* Infers missing ranks, settles attempts, and builds groups and lanes. Call once, last. */
 void rs_model_link(struct rs_model *model);
+
+/* The ranks of one attempt, which stand together in a linked model. */
+struct rs_attempt {
+	int32_t number;
+	int32_t world_size; /* with the ranks that have no data */
+	struct rs_rank *items;
+	size_t count;
+};
+
+/* Steps through the attempts, starting from a zeroed one. False after the last. */
+bool rs_model_next_attempt(const struct rs_model *model, struct rs_attempt *attempt);
+/* The attempt that ran last: the one that a question about the job means. */
+struct rs_attempt rs_model_last_attempt(const struct rs_model *model);
+/* NULL for a rank with no data. */
+struct rs_rank *rs_attempt_rank(const struct rs_attempt *attempt, int32_t rank);
 
 /* A rank of which nothing is known yet. */
 void rs_rank_init(struct rs_rank *rank);

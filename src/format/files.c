@@ -1,0 +1,118 @@
+#include "format/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Far above what a recorder writes to one file. */
+#define LARGEST_FILE_BYTES ((off_t)1 << 30)
+
+struct rs_path rs_path_of(const char *format, ...)
+{
+	struct rs_path path;
+	va_list args;
+
+	va_start(args, format);
+	int length = vsnprintf(path.text, sizeof path.text, format, args);
+	va_end(args);
+	if (length < 0 || (size_t)length >= sizeof path.text)
+		path.text[0] = 0;
+	return path;
+}
+
+struct rs_file_header rs_file_header_for(enum rs_file_kind kind)
+{
+	struct rs_file_header header = {
+		.version = RS_FORMAT_VERSION,
+		.kind = (uint16_t)kind,
+		.header_bytes = sizeof header,
+	};
+
+	memcpy(header.magic, RS_MAGIC, sizeof header.magic);
+	return header;
+}
+
+int rs_file_header_read(struct rs_cursor *cursor, enum rs_file_kind kind,
+			struct rs_file_header *header)
+{
+	rs_cursor_copy(cursor, header, sizeof *header);
+	if (memcmp(header->magic, RS_MAGIC, sizeof header->magic) != 0 || !header->version)
+		return -EBADMSG;
+	if (header->version > RS_FORMAT_VERSION)
+		return -EPROTONOSUPPORT;
+	if (header->kind != kind || header->header_bytes < sizeof *header)
+		return -EBADMSG;
+	rs_cursor_part(cursor, header->header_bytes - sizeof *header);
+	return cursor->failed ? -EBADMSG : 0;
+}
+
+int rs_file_open(const char *path, int flags)
+{
+	/* Without O_NONBLOCK, a pipe under one of our names would block the open for good. */
+	int fd = open(path, flags | O_CLOEXEC | O_NONBLOCK | (flags & O_CREAT ? O_NOFOLLOW : 0),
+		      0600);
+	struct stat about;
+
+	if (fd < 0)
+		return -errno;
+	if (fstat(fd, &about) || !S_ISREG(about.st_mode)) {
+		close(fd);
+		return -EINVAL;
+	}
+	if (fd > STDERR_FILENO)
+		return fd;
+	/* A job that closed its standard streams may still print to their numbers. */
+	int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	close(fd);
+	return moved < 0 ? -EMFILE : moved;
+}
+
+static int read_all(int fd, struct rs_buffer *content)
+{
+	off_t size = lseek(fd, 0, SEEK_END);
+
+	if (size < 0 || size > LARGEST_FILE_BYTES)
+		return size < 0 ? -errno : -EFBIG;
+	if (!rs_buffer_room(content, (size_t)size))
+		return -ENOMEM;
+	while (content->length < (size_t)size) {
+		ssize_t got = pread(fd, content->bytes + content->length,
+				    (size_t)size - content->length, (off_t)content->length);
+		if (got < 0 && errno == EINTR)
+			continue;
+		if (got <= 0)
+			return got ? -errno : 0;
+		content->length += (size_t)got;
+	}
+	return 0;
+}
+
+int rs_file_read(const char *path, struct rs_buffer *content)
+{
+	int fd = rs_file_open(path, O_RDONLY);
+
+	content->length = 0;
+	if (fd < 0)
+		return fd;
+	int err = read_all(fd, content);
+	close(fd);
+	return err;
+}
+
+int rs_file_write_at(int fd, const void *bytes, size_t length, uint64_t offset)
+{
+	for (size_t done = 0; done < length;) {
+		ssize_t put = pwrite(fd, (const char *)bytes + done, length - done,
+				     (off_t)(offset + done));
+		if (put < 0 && errno == EINTR)
+			continue;
+		if (put <= 0)
+			return put ? -errno : -EIO;
+		done += (size_t)put;
+	}
+	return 0;
+}

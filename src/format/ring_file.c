@@ -1,0 +1,116 @@
+#include "format/ring_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool extent_fits(const struct rs_extent *extent, size_t least_stride, size_t file_bytes)
+{
+	return extent->count >= 64 && !(extent->count & (extent->count - 1)) &&
+	       extent->stride >= least_stride && (least_stride == 1 || extent->stride % 8 == 0) &&
+	       extent->offset % 8 == 0 && extent->offset <= file_bytes &&
+	       (uint64_t)extent->count * extent->stride <= file_bytes - extent->offset;
+}
+
+static int check_geometry(struct rs_ring_file *ring)
+{
+	struct rs_ring_view *view = &ring->view;
+	struct rs_cursor in = rs_cursor_over((const uint8_t *)view->header, ring->bytes);
+	struct rs_file_header file;
+	int err = rs_file_header_read(&in, RS_FILE_RING, &file);
+
+	if (err)
+		return err;
+	memcpy(view->tables, view->header->tables, sizeof view->tables);
+	view->catalog = view->header->catalog;
+	for (enum rs_table_id table = 0; table < RS_TABLE_COUNT; table++)
+		if (!extent_fits(&view->tables[table], rs_slot_bytes(table), ring->bytes))
+			return -EBADMSG;
+	return extent_fits(&view->catalog, 1, ring->bytes) ? 0 : -EBADMSG;
+}
+
+int rs_ring_file_open(const char *path, struct rs_ring_file *ring)
+{
+	int fd = rs_file_open(path, O_RDONLY), err = 0;
+
+	*ring = (struct rs_ring_file){ 0 };
+	if (fd < 0)
+		return fd;
+	if (flock(fd, LOCK_SH | LOCK_NB))
+		ring->writer_lives = errno == EWOULDBLOCK;
+	else
+		flock(fd, LOCK_UN);
+
+	off_t size = lseek(fd, 0, SEEK_END);
+	if (size < (off_t)sizeof(struct rs_ring_header)) {
+		err = -EBADMSG;
+		goto done;
+	}
+	void *mapping = mmap(NULL, (size_t)size, PROT_READ, MAP_SHARED, fd, 0);
+	if (mapping == MAP_FAILED) {
+		err = -errno;
+		goto done;
+	}
+	ring->view.header = mapping;
+	ring->bytes = (size_t)size;
+	err = check_geometry(ring);
+	if (err)
+		rs_ring_file_close(ring);
+done:
+	close(fd);
+	return err;
+}
+
+void rs_ring_file_close(struct rs_ring_file *ring)
+{
+	if (ring->view.header)
+		munmap((void *)ring->view.header, ring->bytes);
+	ring->view.header = NULL;
+}
+
+const char *rs_node_folder(unsigned index)
+{
+	const char *chosen = getenv("RINGSIDE_RING_DIR");
+	const char *folders[] = { chosen, "/dev/shm", "/tmp" };
+
+	index += !chosen || !*chosen;
+	return index < sizeof folders / sizeof *folders ? folders[index] : NULL;
+}
+
+struct rs_path rs_node_ring_prefix(void)
+{
+	return rs_path_of("ringside-%u-", (unsigned)geteuid());
+}
+
+struct rs_path rs_node_ring_path(const char *node_folder, const char *process_folder)
+{
+	size_t end = strlen(process_folder), start;
+
+	while (end && process_folder[end - 1] == '/')
+		end--;
+	for (start = end; start && process_folder[start - 1] != '/';)
+		start--;
+	return rs_path_of("%s/%s%.*s.ring", node_folder, rs_node_ring_prefix().text,
+			  (int)(end - start), process_folder + start);
+}
+
+struct rs_path rs_ring_locate(const char *process_folder)
+{
+	struct rs_path path;
+	struct stat about;
+
+	for (unsigned i = 0; rs_node_folder(i); i++) {
+		path = rs_node_ring_path(rs_node_folder(i), process_folder);
+		if (!lstat(path.text, &about) && about.st_uid == geteuid())
+			return path;
+	}
+	path = rs_path_of("%s/" RS_RING_FILE, process_folder);
+	if (access(path.text, F_OK))
+		path.text[0] = 0;
+	return path;
+}

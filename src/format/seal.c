@@ -1,0 +1,114 @@
+#include "format/seal.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "format/ring_file.h"
+
+/* A ring is made within moments; one still unfinished after this long never will be. */
+enum {
+	UNFINISHED_RING_SECONDS = 60
+};
+
+/* The rename makes the state appear whole even while another reader seals the same ring. */
+static int install_state(const char *folder, const struct rs_buffer *state)
+{
+	struct rs_path draft = rs_path_of("%s/.sealing-%d", folder, (int)getpid());
+	int fd = rs_file_open(draft.text, O_WRONLY | O_CREAT | O_TRUNC);
+
+	if (fd < 0)
+		return fd;
+	int err = rs_file_write_at(fd, state->bytes, state->length, 0);
+	if (close(fd) && !err)
+		err = -errno;
+	if (!err && rename(draft.text, rs_path_of("%s/" RS_STATE_FILE, folder, 0).text))
+		err = -errno;
+	unlink(err ? draft.text : rs_path_of("%s/" RS_STATE_FILE, folder, 1).text);
+	return err;
+}
+
+static int seal_ring(const char *ring_path, const struct rs_ring_file *ring, const char *folder,
+		     const struct rs_witness *witness)
+{
+	struct rs_status status = rs_ring_status(ring->view.header);
+	struct rs_buffer state = { 0 };
+
+	if (ring->writer_lives)
+		return -EBUSY;
+	status.generation = UINT64_MAX;
+	if (status.ending == RS_ENDING_UNKNOWN) {
+		status.ending = witness ? witness->ending : RS_ENDING_VANISHED;
+		status.status = witness ? witness->status : 0;
+		status.ended_realtime_ns = witness ? witness->realtime_ns : 0;
+	}
+	int err = rs_state_capture(&ring->view, &status, NULL, &state);
+	if (!err)
+		err = install_state(folder, &state);
+	if (!err)
+		unlink(ring_path);
+	rs_buffer_fini(&state);
+	return err;
+}
+
+int rs_seal(const char *process_folder, const struct rs_witness *witness)
+{
+	struct rs_path path = rs_ring_locate(process_folder);
+	struct rs_ring_file ring;
+	int err = rs_ring_file_open(path.text, &ring);
+
+	if (err)
+		return err == -ENOENT ? 0 : err;
+	mkdir(process_folder, 0700); /* a stalled folder may have kept the process from making it */
+	err = seal_ring(path.text, &ring, process_folder, witness);
+	rs_ring_file_close(&ring);
+	return err;
+}
+
+static void seal_orphan(const char *path)
+{
+	struct rs_ring_file ring;
+	struct stat about;
+
+	if (lstat(path, &about) || about.st_uid != geteuid())
+		return;
+	int err = rs_ring_file_open(path, &ring);
+	if (err == -EBADMSG && !ring.writer_lives &&
+	    time(NULL) - about.st_mtime > UNFINISHED_RING_SECONDS)
+		unlink(path);
+	if (err)
+		return;
+	if (!ring.writer_lives) {
+		const struct rs_ring_header *header = ring.view.header;
+		struct rs_path folder =
+			rs_path_of("%.*s", (int)sizeof header->folder, header->folder);
+		mkdir(folder.text, 0700);
+		if (seal_ring(path, &ring, folder.text, NULL) == -ENOENT)
+			unlink(path);
+	}
+	rs_ring_file_close(&ring);
+}
+
+void rs_seal_orphans(void)
+{
+	struct rs_path prefix = rs_node_ring_prefix();
+
+	for (unsigned i = 0; rs_node_folder(i); i++) {
+		DIR *folder = opendir(rs_node_folder(i));
+		if (!folder)
+			continue;
+		for (struct dirent *entry; (entry = readdir(folder));) {
+			const char *suffix = strrchr(entry->d_name, '.');
+			if (strncmp(entry->d_name, prefix.text, strlen(prefix.text)) == 0 &&
+			    suffix && strcmp(suffix, ".ring") == 0)
+				seal_orphan(
+					rs_path_of("%s/%s", rs_node_folder(i), entry->d_name).text);
+		}
+		closedir(folder);
+	}
+}

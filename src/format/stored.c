@@ -1,0 +1,168 @@
+#include "format/stored.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "format/ring_file.h"
+
+/* A state from another node is rewritten twice a second, but the nodes' clocks may differ. */
+#define FRESH_STATE_NS 5000000000
+
+static int read_ring(struct rs_stored *stored)
+{
+	struct rs_ring_file ring;
+	int err = rs_ring_file_open(rs_ring_locate(stored->folder.text).text, &ring);
+
+	if (err)
+		return err;
+	struct rs_status status = rs_ring_status(ring.view.header);
+	err = rs_state_capture(&ring.view, &status, NULL, &stored->state_file);
+	if (!err)
+		err = rs_state_parse(&stored->state_file, &stored->state);
+	stored->has_state = stored->from_ring = !err;
+	stored->alive = ring.writer_lives;
+	rs_ring_file_close(&ring);
+	return err;
+}
+
+/* Keeps the file's state if it is the newest so far. */
+static int read_state_file(struct rs_stored *stored, unsigned number)
+{
+	struct rs_buffer file = { 0 };
+	struct rs_state_image image;
+	int err = rs_file_read(rs_path_of("%s/" RS_STATE_FILE, stored->folder.text, number).text,
+			       &file);
+
+	if (!err)
+		err = rs_state_parse(&file, &image);
+	if (err ||
+	    (stored->has_state && image.status.generation < stored->state.status.generation)) {
+		rs_buffer_fini(&file);
+		return err;
+	}
+	rs_buffer_fini(&stored->state_file);
+	stored->state_file = file;
+	stored->state = image;
+	stored->has_state = true;
+	return 0;
+}
+
+static bool beat_is_fresh(const struct rs_status *status)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	double age_ns =
+		(double)now.tv_sec * 1e9 + (double)now.tv_nsec - (double)status->beat.realtime_ns;
+	return age_ns < FRESH_STATE_NS && age_ns > -FRESH_STATE_NS;
+}
+
+static int read_state(struct rs_stored *stored)
+{
+	int err = read_ring(stored);
+
+	if (!err || err == -EPROTONOSUPPORT || err == -ENOMEM)
+		return err;
+	if (err != -ENOENT && !stored->alive)
+		stored->damage |= RS_DAMAGED_RING;
+	for (unsigned number = 0; number < 2; number++) {
+		err = read_state_file(stored, number);
+		if (err == -EPROTONOSUPPORT || err == -EACCES)
+			return err;
+	}
+	const struct rs_status *status = &stored->state.status;
+	if (!stored->has_state)
+		stored->damage |= RS_DAMAGED_STATE;
+	else
+		stored->alive = status->ending == RS_ENDING_UNKNOWN && beat_is_fresh(status);
+	return 0;
+}
+
+static size_t intact_length(const struct rs_buffer *catalog)
+{
+	struct rs_cursor in = rs_cursor_over(catalog->bytes, catalog->length), payload;
+
+	while (rs_cursor_block(&in, &payload))
+		;
+	return catalog->length - rs_cursor_left(&in);
+}
+
+/* Joins the file's records and those that only the state holds. */
+static int read_catalog(struct rs_stored *stored)
+{
+	struct rs_buffer file = { 0 }, *catalog = &stored->catalog;
+	struct rs_file_header header;
+	int err = rs_file_read(rs_path_of("%s/" RS_CATALOG_FILE, stored->folder.text).text, &file);
+	struct rs_cursor in = rs_cursor_over(file.bytes, file.length);
+
+	if (!err)
+		err = rs_file_header_read(&in, RS_FILE_CATALOG, &header);
+	if (!err)
+		rs_buffer_add(catalog, in.at, rs_cursor_left(&in));
+	rs_buffer_fini(&file);
+	if (err == -EPROTONOSUPPORT || err == -EACCES)
+		return err;
+
+	struct rs_cursor tail = stored->state.catalog;
+	uint64_t offset = stored->state.catalog_offset;
+	catalog->length = intact_length(catalog);
+	if (catalog->length < offset) {
+		stored->damage |= RS_DAMAGED_CATALOG;
+		offset = catalog->length;
+	}
+	rs_cursor_part(&tail, catalog->length - offset);
+	if (!tail.failed)
+		rs_buffer_add(catalog, tail.at, rs_cursor_left(&tail));
+	return catalog->failed ? -ENOMEM : 0;
+}
+
+int rs_stored_open(struct rs_stored *stored, const char *process_folder)
+{
+	*stored = (struct rs_stored){ .folder = rs_path_of("%s", process_folder) };
+
+	/* The state comes first: what leaves the ring after this is in the files read later. */
+	int err = read_state(stored);
+	if (!err)
+		err = read_catalog(stored);
+	if (err)
+		return err;
+
+	int64_t ticks_per_second = rs_stored_number(stored, "clock.ticks_per_second", 0);
+	if (ticks_per_second <= 0)
+		return -ENODATA;
+	stored->epoch_ns = rs_stored_number(stored, "clock.epoch_ns", 0);
+	if (stored->epoch_ns < -((int64_t)1 << 61) || stored->epoch_ns > (int64_t)1 << 62)
+		return -ENODATA;
+	rs_timeline_add(&stored->timeline, (uint64_t)rs_stored_number(stored, "clock.ticks", 0),
+			rs_stored_number(stored, "clock.monotonic_ns", 0),
+			1e9 / (double)ticks_per_second);
+	return stored->timeline.count ? 0 : -ENODATA;
+}
+
+void rs_stored_close(struct rs_stored *stored)
+{
+	rs_buffer_fini(&stored->catalog);
+	rs_buffer_fini(&stored->state_file);
+	rs_timeline_fini(&stored->timeline);
+}
+
+const char *rs_stored_fact(const struct rs_stored *stored, const char *key)
+{
+	struct rs_cursor in = rs_cursor_over(stored->catalog.bytes, stored->catalog.length);
+	struct rs_catalog_record record;
+	const char *value = NULL;
+
+	while (rs_catalog_decode(&in, &record))
+		if (record.type == RS_CATALOG_FACT && strcmp(record.key, key) == 0)
+			value = record.text;
+	return value;
+}
+
+int64_t rs_stored_number(const struct rs_stored *stored, const char *key, int64_t otherwise)
+{
+	const char *text = rs_stored_fact(stored, key);
+
+	return text ? strtoll(text, NULL, 10) : otherwise;
+}

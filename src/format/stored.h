@@ -1,0 +1,52 @@
+/* stored.h - reads what one process recorded, live or not, from all of its files. */
+#ifndef RS_FORMAT_STORED_H
+#define RS_FORMAT_STORED_H
+
+#include "format/catalog.h"
+#include "format/files.h"
+#include "format/state.h"
+#include "format/timeline.h"
+
+enum rs_stored_damage {
+	RS_DAMAGED_RING = 1,
+	RS_DAMAGED_STATE = 2,
+	RS_DAMAGED_CATALOG = 4,
+	RS_DAMAGED_LOG = 8,
+};
+
+struct rs_stored {
+	struct rs_path folder;
+	struct rs_buffer catalog;    /* records for rs_catalog_decode() */
+	struct rs_state_image state; /* after a walk, its losses include those found in the logs */
+	struct rs_buffer state_file;
+	struct rs_timeline timeline; /* during a walk, it covers the entry at hand */
+	int64_t epoch_ns;            /* the Unix time at which the monotonic clock was 0 */
+	bool has_state;
+	bool from_ring; /* so nothing is missing at the end */
+	bool alive;
+	unsigned damage;
+};
+
+/*
+ * Returns 0, -EPROTONOSUPPORT for a newer format, -ENODATA if no catalog is left, or another
+ * negative errno. Call rs_stored_close() whatever it returns.
+ */
+int rs_stored_open(struct rs_stored *stored, const char *process_folder);
+void rs_stored_close(struct rs_stored *stored);
+
+/* Lends the last value given for a key, or returns NULL. */
+const char *rs_stored_fact(const struct rs_stored *stored, const char *key);
+/* The fact as a number, or `otherwise`. */
+int64_t rs_stored_number(const struct rs_stored *stored, const char *key, int64_t otherwise);
+
+/* Visits each entry once, in no strict order. Call it once. Returns 0 or -ENOMEM. */
+int rs_stored_walk(struct rs_stored *stored, void (*visit)(void *, const struct rs_entry *),
+		   void *context);
+
+/* Unix time, on a clock that is never stepped while the process runs. */
+static inline int64_t rs_stored_ns(struct rs_stored *stored, uint64_t ticks)
+{
+	return stored->epoch_ns + rs_timeline_ns(&stored->timeline, ticks);
+}
+
+#endif

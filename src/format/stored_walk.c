@@ -1,0 +1,184 @@
+/* The entries of a stored process: its logs in order, then what only its state holds. */
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "format/stored.h"
+
+struct walk {
+	struct rs_stored *stored;
+	void (*visit)(void *, const struct rs_entry *);
+	void *context;
+	struct rs_codec codec;
+	struct rs_buffer file;
+	/*
+	 * An entry is logged before its slot is freed, so both may hold it. These are the sorted
+	 * tags of the state's entries; the lowest bit is set once a log has given the entry.
+	 */
+	struct rs_buffer in_state[RS_TABLE_COUNT];
+	uint64_t ops_accounted; /* read, or counted as lost */
+	bool read_a_log;
+};
+
+static int compare_tags(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left >> 1, b = *(const uint64_t *)right >> 1;
+
+	return (a > b) - (a < b);
+}
+
+static void sort_words(struct rs_buffer *words)
+{
+	if (words->length)
+		qsort(words->bytes, words->length / sizeof(uint64_t), sizeof(uint64_t),
+		      compare_tags);
+}
+
+static uint64_t *find_in_state(struct walk *walk, const struct rs_entry *entry)
+{
+	struct rs_buffer *tags = &walk->in_state[entry->table];
+
+	if (!tags->length || (entry->slot.tag | 1) < *(uint64_t *)tags->bytes)
+		return NULL;
+	return bsearch(&entry->slot.tag, tags->bytes, tags->length / sizeof(uint64_t),
+		       sizeof(uint64_t), compare_tags);
+}
+
+static void index_state(struct walk *walk)
+{
+	struct rs_cursor in = walk->stored->state.entries;
+	struct rs_entry entry;
+
+	while (rs_decode(&walk->codec, &in, &entry))
+		rs_buffer_add(&walk->in_state[entry.table], &entry.slot.tag, sizeof entry.slot.tag);
+	for (size_t table = 0; table < RS_TABLE_COUNT; table++)
+		sort_words(&walk->in_state[table]);
+}
+
+static void walk_state(struct walk *walk)
+{
+	struct rs_stored *stored = walk->stored;
+	struct rs_cursor in = stored->state.entries;
+	struct rs_entry entry;
+
+	rs_timeline_add(&stored->timeline, stored->state.status.beat.ticks,
+			stored->state.status.beat.monotonic_ns, 0);
+	memset(&walk->codec, 0, sizeof walk->codec);
+	while (rs_decode(&walk->codec, &in, &entry)) {
+		uint64_t *tag = find_in_state(walk, &entry);
+		entry.shape_is_new = true; /* the entry that brought the shape may be skipped */
+		if (!tag || !(*tag & 1))
+			walk->visit(walk->context, &entry);
+	}
+}
+
+static void walk_block(struct walk *walk, struct rs_cursor *payload)
+{
+	uint64_t ticks = rs_cursor_varint(payload);
+	struct rs_entry entry;
+
+	rs_timeline_add(&walk->stored->timeline, ticks, (int64_t)rs_cursor_varint(payload), 0);
+	while (rs_decode(&walk->codec, payload, &entry)) {
+		uint64_t *tag = find_in_state(walk, &entry);
+		if (tag)
+			*tag |= 1;
+		walk->ops_accounted += entry.table == RS_OPS;
+		walk->visit(walk->context, &entry);
+	}
+}
+
+/* Counts the operations between those read so far and `total` as lost. */
+static void account_up_to(struct walk *walk, uint64_t total)
+{
+	struct rs_stored *stored = walk->stored;
+	uint64_t *lost = stored->state.status.lost;
+
+	if (total <= walk->ops_accounted)
+		return;
+	uint64_t missing = total - walk->ops_accounted;
+	/* The writer counts a log as dropped before it removes it, but we may have read earlier. */
+	uint64_t dropped = walk->read_a_log ? 0 : lost[RS_LOST_OPS_DISK_LIMIT];
+	if (stored->alive || !stored->has_state || dropped > missing)
+		dropped = missing;
+	if (!walk->read_a_log)
+		lost[RS_LOST_OPS_DISK_LIMIT] = 0;
+	lost[RS_LOST_OPS_DISK_LIMIT] += dropped;
+	lost[RS_LOST_OPS_DAMAGED] += missing - dropped;
+	if (missing > dropped)
+		stored->damage |= RS_DAMAGED_LOG;
+	walk->ops_accounted = total;
+}
+
+static void walk_log(struct walk *walk, unsigned number)
+{
+	struct rs_stored *stored = walk->stored;
+	struct rs_file_header header;
+
+	if (rs_file_read(rs_path_of("%s/" RS_LOG_FILE, stored->folder.text, number).text,
+			 &walk->file))
+		return;
+	struct rs_cursor in = rs_cursor_over(walk->file.bytes, walk->file.length), payload;
+	if (rs_file_header_read(&in, RS_FILE_LOG, &header) || !rs_cursor_block(&in, &payload))
+		return;
+	/* The first block says how many operations all earlier logs took. */
+	account_up_to(walk, rs_cursor_varint(&payload));
+	if (!walk->read_a_log && !walk->ops_accounted)
+		stored->state.status.lost[RS_LOST_OPS_DISK_LIMIT] = 0;
+	walk->read_a_log = true;
+	memset(&walk->codec, 0, sizeof walk->codec);
+	while (rs_cursor_block(&in, &payload))
+		walk_block(walk, &payload);
+	/* Only a writer that was cut off leaves a torn block, and its ring still has the entries.
+	 */
+	if (rs_cursor_left(&in) && stored->state.status.ending == RS_ENDING_EXITED)
+		stored->damage |= RS_DAMAGED_LOG;
+}
+
+/* Each number is doubled, so that the comparison of tags sorts them too. */
+static void list_logs(const char *path, struct rs_buffer *numbers)
+{
+	DIR *folder = opendir(path);
+
+	if (!folder)
+		return;
+	for (struct dirent *entry; (entry = readdir(folder));) {
+		if (strncmp(entry->d_name, "log-", 4) != 0)
+			continue;
+		unsigned number = (unsigned)strtoul(entry->d_name + 4, NULL, 10);
+		if (strcmp(entry->d_name, rs_path_of(RS_LOG_FILE, number).text) == 0)
+			rs_buffer_add(numbers, &(uint64_t){ (uint64_t)number << 1 },
+				      sizeof(uint64_t));
+	}
+	closedir(folder);
+	sort_words(numbers);
+}
+
+int rs_stored_walk(struct rs_stored *stored, void (*visit)(void *, const struct rs_entry *),
+		   void *context)
+{
+	struct walk *walk = calloc(1, sizeof *walk);
+	struct rs_buffer logs = { 0 };
+
+	if (!walk)
+		return -ENOMEM;
+	walk->stored = stored;
+	walk->visit = visit;
+	walk->context = context;
+	index_state(walk);
+	list_logs(stored->folder.text, &logs);
+	for (size_t i = 0; i < logs.length / sizeof(uint64_t); i++)
+		walk_log(walk, (unsigned)(((uint64_t *)logs.bytes)[i] >> 1));
+	account_up_to(walk, stored->state.status.logged_ops);
+	walk_state(walk);
+
+	bool failed = logs.failed || walk->file.failed;
+	for (size_t table = 0; table < RS_TABLE_COUNT; table++) {
+		failed |= walk->in_state[table].failed;
+		rs_buffer_fini(&walk->in_state[table]);
+	}
+	rs_buffer_fini(&logs);
+	rs_buffer_fini(&walk->file);
+	free(walk);
+	return failed ? -ENOMEM : 0;
+}

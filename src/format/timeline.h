@@ -1,0 +1,49 @@
+/* timeline.h - from a process's ticks to its host's monotonic clock, by readings of both. */
+#ifndef RS_FORMAT_TIMELINE_H
+#define RS_FORMAT_TIMELINE_H
+
+#include "format/bytes.h"
+
+struct rs_timeline_piece {
+	uint64_t ticks;
+	int64_t monotonic_ns;
+	double ns_per_tick; /* from here on */
+};
+
+/* Zeroed is empty. */
+struct rs_timeline {
+	struct rs_buffer pieces;
+	size_t count, last_used;
+};
+
+/* Readings that are not well after the last are ignored. The first gives the rate to start with. */
+void rs_timeline_add(struct rs_timeline *timeline, uint64_t ticks, int64_t monotonic_ns,
+		     double ns_per_tick);
+void rs_timeline_fini(struct rs_timeline *timeline);
+
+/* Damaged input can hold anything; times within this bound can be added and subtracted safely. */
+static inline int64_t rs_bounded_ns(double ns)
+{
+	const double bound = 0x1p60;
+
+	return (int64_t)(ns < bound ? (ns > -bound ? ns : -bound) : bound);
+}
+
+/* Interpolates, or extrapolates past the ends. Fastest when ticks mostly rise. */
+static inline int64_t rs_timeline_ns(struct rs_timeline *timeline, uint64_t ticks)
+{
+	const struct rs_timeline_piece *pieces = (const void *)timeline->pieces.bytes;
+	size_t at = timeline->last_used;
+
+	if (!timeline->count)
+		return 0;
+	while (at && ticks < pieces[at].ticks)
+		at--;
+	while (at + 1 < timeline->count && ticks >= pieces[at + 1].ticks)
+		at++;
+	timeline->last_used = at;
+	return pieces[at].monotonic_ns +
+	       rs_bounded_ns((double)(int64_t)(ticks - pieces[at].ticks) * pieces[at].ns_per_tick);
+}
+
+#endif

@@ -1,0 +1,332 @@
+/* A process's operations, spans and links: on one clock, and in the order of issue. */
+#include <string.h>
+
+#include "import/native/gpu_timer.h"
+#include "import/native/process.h"
+
+struct reading {
+	struct rs_process *process;
+	struct rs_rank *rank;
+	uint32_t calls[RS_SHAPE_PLACES]; /* by the place of the shape; RS_NONE for an unknown group
+					  */
+	RS_ARRAY(uint64_t) tickets;      /* beside the operations */
+	bool is_in_order;
+	struct rs_map timer_numbers;
+	RS_ARRAY(struct rs_gpu_timer) timers;
+	uint32_t *timer_of; /* by membership */
+	uint32_t *least_seqs;
+};
+
+static uint32_t call_for(struct reading *reading, const struct rs_op_shape *shape)
+{
+	struct rs_process *process = reading->process;
+	const uint64_t *membership = rs_map_find(&process->memberships, shape->group);
+
+	if (!membership)
+		return RS_NONE;
+	process->groups.items[*membership].has_ops = true;
+	return rs_rank_add_call(
+		reading->rank,
+		&(struct rs_call){
+			.site = rs_process_name(process, shape->site),
+			.algorithm = rs_process_name(process, shape->algorithm),
+			.protocol = rs_process_name(process, shape->protocol),
+			.membership = (uint32_t)*membership,
+			.peer = shape->peer >= 0 && shape->peer < RS_MOST_RANKS ? shape->peer : -1,
+			.stream = shape->stream,
+			.kind = shape->kind < RS_KIND_COUNT ? shape->kind : RS_KIND_UNKNOWN,
+			.dtype = shape->dtype < RS_DTYPE_COUNT ? shape->dtype : RS_DTYPE_UNKNOWN,
+			.channels = shape->channels,
+			.replayed = shape->flags & RS_OP_REPLAYED,
+			.is_share = shape->flags & RS_OP_PER_RANK,
+		});
+}
+
+static int64_t time_of(struct reading *reading, uint64_t ticks)
+{
+	return ticks ? rs_stored_ns(&reading->process->stored, ticks) : RS_NO_TIME;
+}
+
+static bool is_on_gpu_timer(unsigned source)
+{
+	return source == RS_SOURCE_KERNEL || source == RS_SOURCE_CHANNELS ||
+	       source == RS_SOURCE_REPAIRED;
+}
+
+/* GPU times stay as they are until the timer has been fitted. */
+static void take_times(struct reading *reading, struct rs_op *op, const struct rs_op_slot *slot,
+		       uint32_t membership)
+{
+	struct rs_gpu_timer *timer = &reading->timers.items[reading->timer_of[membership]];
+	bool is_over = op->state == RS_DONE || op->state == RS_FAILED;
+	bool has_gpu_times =
+		is_over ? is_on_gpu_timer(op->source) && slot->gpu_end_ns && slot->end_ticks
+			: op->state == RS_RUNNING;
+
+	if (!has_gpu_times || !slot->gpu_start_ns) {
+		op->source = is_on_gpu_timer(op->source) ? RS_SOURCE_NONE : op->source;
+		op->start_ns = is_over || op->state == RS_RUNNING
+				       ? time_of(reading, slot->start_ticks)
+				       : RS_NO_TIME;
+		op->end_ns = is_over ? time_of(reading, slot->end_ticks) : RS_NO_TIME;
+		return;
+	}
+	op->start_ns = (int64_t)slot->gpu_start_ns;
+	op->end_ns = is_over ? (int64_t)slot->gpu_end_ns : RS_NO_TIME;
+	if (is_over)
+		rs_gpu_timer_saw(timer, slot->gpu_end_ns, time_of(reading, slot->end_ticks),
+				 op->source != RS_SOURCE_REPAIRED);
+	else
+		op->source = RS_SOURCE_KERNEL;
+	rs_gpu_timer_followed(timer, slot->gpu_start_ns, op->enqueue_ns);
+}
+
+static void add_op(struct reading *reading, const struct rs_entry *entry)
+{
+	const struct rs_op_slot *slot = &entry->slot.op;
+	struct rs_rank *rank = reading->rank;
+
+	if (entry->shape_is_new)
+		reading->calls[entry->shape_place] = call_for(reading, &slot->shape);
+	uint32_t call = reading->calls[entry->shape_place];
+	if (call == RS_NONE) {
+		/* A live process may have made the group since we read its catalog. */
+		rank->lost[RS_LOST_OPS_DAMAGED] += !reading->process->stored.alive;
+		return;
+	}
+	uint32_t membership = rank->calls.items[call].membership;
+	struct rs_op *op = RS_PUSH(rank->ops);
+	*op = (struct rs_op){
+		.enqueue_ns = rs_stored_ns(&reading->process->stored, slot->enqueue_ticks),
+		.bytes = slot->bytes,
+		.seq = slot->seq,
+		.call = call,
+		.state = slot->shape.state < RS_STATE_COUNT ? slot->shape.state : RS_UNVERIFIED,
+		.source =
+			slot->shape.source < RS_SOURCE_COUNT ? slot->shape.source : RS_SOURCE_NONE,
+	};
+	take_times(reading, op, slot, membership);
+	if (slot->seq - 1 < reading->least_seqs[membership] - 1 &&
+	    !rs_kind_is_p2p(slot->shape.kind)) {
+		reading->least_seqs[membership] = slot->seq;
+		rank->memberships.items[membership].replays_before =
+			slot->replays - (slot->shape.flags & RS_OP_REPLAYED);
+	}
+
+	uint64_t ticket = slot->tag >> RS_TICKET_SHIFT;
+	if (reading->tickets.count && ticket < reading->tickets.items[reading->tickets.count - 1])
+		reading->is_in_order = false;
+	*RS_PUSH(reading->tickets) = ticket;
+}
+
+static int64_t span_time(struct reading *reading, const struct rs_span_slot *slot, uint64_t time)
+{
+	if (slot->shape.clock == RS_CLOCK_TICKS)
+		return rs_stored_ns(&reading->process->stored, time);
+	return reading->process->stored.epoch_ns + (int64_t)(time & INT64_MAX >> 3);
+}
+
+static void add_span(struct reading *reading, const struct rs_span_slot *slot)
+{
+	struct rs_span span = {
+		.start_ns = span_time(reading, slot, slot->start),
+		.end_ns = slot->end ? span_time(reading, slot, slot->end) : RS_NO_TIME,
+		.name = rs_process_name(reading->process, slot->shape.name),
+		.value = slot->value,
+		.track = slot->shape.track,
+		.op = slot->op,
+		.peer = slot->shape.peer,
+		.kind = slot->shape.kind,
+		.detail = slot->shape.detail,
+	};
+
+	if (span.kind == RS_SPAN_NET)
+		span.name = rs_wait_name(span.detail);
+	if (span.end_ns != RS_NO_TIME && span.end_ns < span.start_ns)
+		span.end_ns = span.start_ns;
+	if (span.kind < RS_SPAN_KIND_COUNT)
+		*RS_PUSH(reading->rank->spans) = span;
+}
+
+static void add_link(struct reading *reading, const struct rs_link_slot *slot)
+{
+	uint8_t wait = slot->waits[slot->steps_done % RS_LINK_WINDOW];
+
+	*RS_PUSH(reading->rank->links) = (struct rs_link){
+		.op = slot->op,
+		.peer = slot->peer,
+		.steps = slot->steps,
+		.steps_done = slot->steps_done,
+		.progress_ns = time_of(reading, slot->progress_ticks),
+		.channel = slot->channel,
+		.wait = wait < RS_WAIT_COUNT ? wait : RS_WAIT_NONE,
+		.sends = slot->sends,
+	};
+}
+
+static void add_entry(void *context, const struct rs_entry *entry)
+{
+	if (entry->table == RS_OPS)
+		add_op(context, entry);
+	else if (entry->table == RS_SPANS)
+		add_span(context, &entry->slot.span);
+	else
+		add_link(context, &entry->slot.link);
+}
+
+struct late_op {
+	uint64_t ticket;
+	struct rs_op op;
+};
+
+static int compare_tickets(const void *left, const void *right)
+{
+	return RS_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* Operations are logged as they finish, so a few come late. Those are merged back in. */
+static void restore_order(struct reading *reading)
+{
+	RS_ARRAY(struct late_op) late = { 0 };
+	struct rs_op *ops = reading->rank->ops.items;
+	uint64_t *tickets = reading->tickets.items;
+	size_t count = reading->tickets.count, kept = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		if (kept && tickets[i] < tickets[kept - 1]) {
+			*RS_PUSH(late) = (struct late_op){ tickets[i], ops[i] };
+		} else {
+			tickets[kept] = tickets[i];
+			ops[kept++] = ops[i];
+		}
+	}
+	RS_SORT(late, compare_tickets);
+	while (late.count) {
+		const struct late_op *last = &late.items[late.count - 1];
+		bool is_latest = !kept || last->ticket >= tickets[kept - 1];
+		tickets[--count] = is_latest ? last->ticket : tickets[kept - 1];
+		ops[count] = is_latest ? last->op : ops[kept - 1];
+		late.count -= is_latest;
+		kept -= !is_latest;
+	}
+	RS_CLEAR(late);
+}
+
+static uint32_t index_of(const struct reading *reading, uint32_t ref)
+{
+	const uint64_t *tickets = reading->tickets.items;
+
+	if (!ref || !reading->tickets.count)
+		return RS_NONE;
+	uint64_t last = tickets[reading->tickets.count - 1], ticket = last - (uint32_t)(last - ref);
+	const uint64_t *found =
+		bsearch(&ticket, tickets, reading->tickets.count, sizeof ticket, compare_tickets);
+	return found ? (uint32_t)(found - tickets) : RS_NONE;
+}
+
+static void resolve_refs(struct reading *reading)
+{
+	struct rs_rank *rank = reading->rank;
+	size_t kept = 0;
+
+	RS_EACH(span, rank->spans)
+		span->op = index_of(reading, span->op);
+	RS_EACH(link, rank->links) {
+		link->op = index_of(reading, link->op);
+		if (link->op != RS_NONE)
+			rank->links.items[kept++] = *link;
+	}
+	rank->links.count = kept;
+}
+
+static void finish_times(struct reading *reading)
+{
+	struct rs_rank *rank = reading->rank;
+	int64_t *busy_until = RS_NEW(int64_t, rank->memberships.count);
+
+	RS_EACH(timer, reading->timers)
+		rs_gpu_timer_fit(timer);
+	RS_EACH(op, rank->ops) {
+		const struct rs_call *call = rs_op_call(rank, op);
+		if (is_on_gpu_timer(op->source)) {
+			struct rs_gpu_timer *timer =
+				&reading->timers.items[reading->timer_of[call->membership]];
+			uint64_t start = (uint64_t)op->start_ns;
+			op->start_ns = rs_gpu_timer_host_ns(timer, start, start);
+			if (op->end_ns != RS_NO_TIME)
+				op->end_ns =
+					rs_gpu_timer_host_ns(timer, (uint64_t)op->end_ns, start);
+		}
+		/* The proxy takes an operation up while the kernel before it may still run. */
+		if (op->source == RS_SOURCE_PROXY && rs_op_is_timed(op) &&
+		    busy_until[call->membership] < op->end_ns)
+			op->start_ns = RS_MAX(op->start_ns, busy_until[call->membership]);
+		if (rs_op_is_timed(op) && op->end_ns < op->start_ns)
+			op->end_ns = op->start_ns;
+		/* Old NCCL first reports an operation after it has launched the kernel. */
+		if (op->start_ns != RS_NO_TIME && op->start_ns < op->enqueue_ns)
+			op->enqueue_ns = op->start_ns;
+		if (op->end_ns != RS_NO_TIME && !rs_kind_is_p2p(call->kind))
+			busy_until[call->membership] = op->end_ns;
+	}
+	free(busy_until);
+}
+
+/* A communicator's kernels run in turn, so one that is known to have run vouches for those before.
+ */
+static void verify_by_later_ops(struct rs_rank *rank)
+{
+	uint32_t *vouching_seqs = RS_NEW(uint32_t, rank->memberships.count);
+
+	for (size_t i = rank->ops.count; i--;) {
+		struct rs_op *op = &rank->ops.items[i];
+		const struct rs_call *call = rs_op_call(rank, op);
+		uint32_t *vouching = &vouching_seqs[call->membership];
+		bool is_p2p = rs_kind_is_p2p(call->kind);
+		if (op->state == RS_UNVERIFIED && *vouching && (is_p2p || op->seq < *vouching))
+			op->state = RS_DONE;
+		else if (!is_p2p && (is_on_gpu_timer(op->source) || op->source == RS_SOURCE_PROXY))
+			*vouching = RS_MAX(*vouching, op->seq);
+	}
+	free(vouching_seqs);
+}
+
+/* Groups on one GPU share its timer. Where the GPU is unknown, each must go alone. */
+static void assign_timers(struct reading *reading)
+{
+	for (size_t i = 0; i < reading->rank->memberships.count; i++) {
+		int32_t device = reading->rank->memberships.items[i].device;
+		reading->timer_of[i] = (uint32_t)rs_map_number(&reading->timer_numbers,
+							       device >= 0 ? (uint64_t)device : ~i);
+		if (reading->timer_of[i] == reading->timers.count)
+			*RS_PUSH(reading->timers) = (struct rs_gpu_timer){ 0 };
+	}
+}
+
+int rs_process_read_entries(struct rs_process *process)
+{
+	struct reading reading = {
+		.process = process,
+		.rank = &process->rank,
+		.is_in_order = true,
+		.timer_of = RS_NEW(uint32_t, process->rank.memberships.count),
+		.least_seqs = RS_NEW(uint32_t, process->rank.memberships.count),
+	};
+
+	memset(reading.calls, 0xff, sizeof reading.calls);
+	assign_timers(&reading);
+	int err = rs_stored_walk(&process->stored, add_entry, &reading);
+	if (!reading.is_in_order)
+		restore_order(&reading);
+	resolve_refs(&reading);
+	RS_CLEAR(reading.tickets);
+	finish_times(&reading);
+	verify_by_later_ops(&process->rank);
+	RS_EACH(timer, reading.timers)
+		RS_CLEAR(timer->windows);
+	RS_CLEAR(reading.timers);
+	rs_map_fini(&reading.timer_numbers);
+	free(reading.timer_of);
+	free(reading.least_seqs);
+	return err;
+}

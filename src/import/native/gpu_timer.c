@@ -1,0 +1,154 @@
+/*
+ * The host never sees a GPU time before it happens, so the true offset is the line that the
+ * samples rest on: the edge of their lower hull under their middle.
+ */
+#include "import/native/gpu_timer.h"
+
+#include <math.h>
+
+#include "format/timeline.h"
+
+#define WINDOW_SHIFT 25 /* about 34 ms; each keeps only its best sample */
+#define STRETCH_NS 30e9 /* drift is taken as steady for this long */
+#define MOST_DRIFT 200e-6
+#define LAUNCH_DELAY_NS 5e3
+
+static int compare_windows(const void *left, const void *right)
+{
+	return RS_COMPARE(((const struct rs_gpu_window *)left)->number,
+			  ((const struct rs_gpu_window *)right)->number);
+}
+
+static struct rs_gpu_window *window_for(struct rs_gpu_timer *timer, uint64_t gpu_ns,
+					int64_t host_ns, struct rs_gpu_sample *sample)
+{
+	if (!timer->windows.count) {
+		timer->origin_gpu_ns = gpu_ns;
+		timer->origin_host_ns = host_ns;
+	}
+	int64_t at_ns = (int64_t)(gpu_ns - timer->origin_gpu_ns), number = at_ns >> WINDOW_SHIFT;
+	*sample = (struct rs_gpu_sample){ (double)at_ns, (double)(host_ns - timer->origin_host_ns) -
+								 (double)at_ns };
+	for (size_t back = 1; back <= RS_MIN(timer->windows.count, 4); back++)
+		if (timer->windows.items[timer->windows.count - back].number == number)
+			return &timer->windows.items[timer->windows.count - back];
+	struct rs_gpu_window *window = RS_PUSH(timer->windows);
+	*window = (struct rs_gpu_window){ .number = number, .upper = *sample };
+	return window;
+}
+
+void rs_gpu_timer_saw(struct rs_gpu_timer *timer, uint64_t gpu_ns, int64_t seen_ns, bool is_prompt)
+{
+	struct rs_gpu_sample sample;
+	struct rs_gpu_window *window = window_for(timer, gpu_ns, seen_ns, &sample);
+
+	if (!window->has_upper || sample.offset_ns < window->upper.offset_ns)
+		window->upper = sample;
+	window->has_upper = true;
+	window->has_prompt |= is_prompt;
+}
+
+void rs_gpu_timer_followed(struct rs_gpu_timer *timer, uint64_t gpu_ns, int64_t called_ns)
+{
+	struct rs_gpu_sample sample;
+	struct rs_gpu_window *window = window_for(timer, gpu_ns, called_ns, &sample);
+
+	if (!window->has_lower || sample.offset_ns > window->lower.offset_ns)
+		window->lower = sample;
+	window->has_lower = true;
+}
+
+static double slope(struct rs_gpu_sample from, struct rs_gpu_sample to)
+{
+	return (to.offset_ns - from.offset_ns) / (to.at_ns - from.at_ns);
+}
+
+/* NAN when the prompt samples are too few to say. */
+static double hull_drift(const struct rs_gpu_window *windows, size_t count)
+{
+	struct rs_gpu_sample *hull = RS_NEW(struct rs_gpu_sample, count);
+	double middle_ns = 0, drift = NAN;
+	size_t size = 0, used = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		struct rs_gpu_sample sample = windows[i].upper;
+		if (!windows[i].has_prompt || (size && sample.at_ns <= hull[size - 1].at_ns))
+			continue;
+		while (size >= 2 &&
+		       slope(hull[size - 2], hull[size - 1]) >= slope(hull[size - 1], sample))
+			size--;
+		hull[size++] = sample;
+		middle_ns += (sample.at_ns - middle_ns) / (double)++used;
+	}
+	for (size_t i = 1; used >= 4 && i < size && isnan(drift); i++)
+		if (hull[i].at_ns >= middle_ns)
+			drift = slope(hull[i - 1], hull[i]);
+	free(hull);
+	return fabs(drift) <= MOST_DRIFT ? drift : NAN;
+}
+
+/* `line` comes as the last stretch left it, with a NAN offset before the first. */
+static void fit_stretch(struct rs_gpu_window *windows, size_t count, struct rs_gpu_sample *line,
+			double *drift)
+{
+	double own_drift = hull_drift(windows, count), upper = INFINITY, lower = -INFINITY;
+	double at_ns = windows[count - 1].upper.at_ns;
+	double expected = line->offset_ns + *drift * (at_ns - line->at_ns);
+	bool has_prompt = false;
+
+	*drift = isnan(own_drift) ? *drift : own_drift;
+	for (const struct rs_gpu_window *window = windows; window < windows + count; window++) {
+		if (window->has_upper)
+			upper = fmin(upper, window->upper.offset_ns +
+						    *drift * (at_ns - window->upper.at_ns));
+		if (window->has_lower)
+			lower = fmax(lower, window->lower.offset_ns +
+						    *drift * (at_ns - window->lower.at_ns));
+		has_prompt |= window->has_prompt;
+	}
+	/* Repaired samples are seen late, so with only those we keep our course within the bounds.
+	 */
+	double offset_ns =
+		has_prompt ? upper : fmin(upper, fmax(expected, lower + LAUNCH_DELAY_NS));
+	*line = (struct rs_gpu_sample){ at_ns, isfinite(offset_ns) ? offset_ns : 0 };
+	for (struct rs_gpu_window *window = windows; window < windows + count; window++) {
+		window->offset_ns = line->offset_ns + *drift * (window->upper.at_ns - at_ns);
+		window->drift = *drift;
+	}
+}
+
+void rs_gpu_timer_fit(struct rs_gpu_timer *timer)
+{
+	struct rs_gpu_window *windows = timer->windows.items;
+	struct rs_gpu_sample line = { 0, NAN };
+	size_t count = timer->windows.count;
+	double drift = 0;
+
+	RS_SORT(timer->windows, compare_windows);
+	for (size_t first = 0, end; first < count; first = end) {
+		double limit_ns = windows[first].upper.at_ns + STRETCH_NS;
+		if (windows[count - 1].upper.at_ns < limit_ns + STRETCH_NS / 2)
+			limit_ns = INFINITY;
+		for (end = first + 1; end < count && windows[end].upper.at_ns < limit_ns;)
+			end++;
+		fit_stretch(windows + first, end - first, &line, &drift);
+	}
+}
+
+int64_t rs_gpu_timer_host_ns(struct rs_gpu_timer *timer, uint64_t gpu_ns, uint64_t near)
+{
+	const struct rs_gpu_window *windows = timer->windows.items;
+	struct rs_gpu_window key = { .number = (int64_t)(near - timer->origin_gpu_ns) >>
+					       WINDOW_SHIFT };
+
+	if (windows[timer->last_used].number != key.number) {
+		const struct rs_gpu_window *found =
+			bsearch(&key, windows, timer->windows.count, sizeof key, compare_windows);
+		timer->last_used = found ? (size_t)(found - windows) : timer->last_used;
+	}
+	const struct rs_gpu_window *window = &windows[timer->last_used];
+	double at_ns = (double)(int64_t)(gpu_ns - timer->origin_gpu_ns);
+	return timer->origin_host_ns +
+	       rs_bounded_ns(at_ns + round(window->offset_ns +
+					   window->drift * (at_ns - window->upper.at_ns)));
+}

@@ -1,0 +1,223 @@
+/* Ringside's own recordings. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "format/ring_file.h"
+#include "format/seal.h"
+#include "import/importer.h"
+#include "import/native/process.h"
+
+/* Two processes' readings of one machine's clocks agree far better than this. */
+#define SAME_CLOCK_NS 10000
+
+static bool starts_with_magic(const char *folder, const char *name)
+{
+	char magic[sizeof RS_MAGIC - 1];
+	int fd = rs_file_open(rs_path_of("%s/%s", folder, name).text, O_RDONLY);
+
+	if (fd < 0)
+		return false;
+	bool is_ours = read(fd, magic, sizeof magic) == sizeof magic &&
+		       memcmp(magic, RS_MAGIC, sizeof magic) == 0;
+	close(fd);
+	return is_ours;
+}
+
+bool rs_native_is_process_folder(const char *path)
+{
+	static const char *const names[] = { RS_CATALOG_FILE, RS_RING_FILE, "state-0", "state-1",
+					     "log-000000" };
+
+	for (size_t i = 0; i < RS_COUNT_OF(names); i++)
+		if (starts_with_magic(path, names[i]))
+			return true;
+	return starts_with_magic("", rs_ring_locate(path).text);
+}
+
+static void read_ending(struct rs_process *process)
+{
+	struct rs_stored *stored = &process->stored;
+	const struct rs_status *status = &stored->state.status;
+	struct rs_rank *rank = &process->rank;
+
+	rank->began_ns = stored->epoch_ns + rs_stored_number(stored, "clock.monotonic_ns", 0);
+	for (size_t loss = 0; loss < RS_LOSS_COUNT; loss++)
+		rank->lost[loss] += status->lost[loss] >> 56
+					    ? 0
+					    : status->lost[loss]; /* may be briefly negative */
+	if (!stored->has_state)
+		return;
+	rank->last_seen_ns = rs_stored_ns(stored, status->beat.ticks);
+	rank->status = (int32_t)status->status;
+	rank->ending = stored->alive ? RS_ENDING_ALIVE : RS_ENDING_VANISHED;
+	if (!stored->alive &&
+	    (status->ending == RS_ENDING_EXITED || status->ending == RS_ENDING_SIGNALED))
+		rank->ending = (uint8_t)status->ending;
+	rank->end_is_exact = !stored->alive && status->ended_realtime_ns;
+	if (rank->end_is_exact)
+		rank->last_seen_ns +=
+			rs_bounded_ns((double)(int64_t)((uint64_t)status->ended_realtime_ns -
+							(uint64_t)status->beat.realtime_ns));
+}
+
+/* Entries are signs of life too, and may be later than the last heartbeat. */
+static void extend_life(struct rs_rank *rank)
+{
+	int64_t latest_ns = rank->last_seen_ns;
+
+	if (rank->end_is_exact || latest_ns == RS_NO_TIME)
+		return;
+	for (size_t back = 1; back <= RS_MIN(rank->ops.count, 64); back++) {
+		const struct rs_op *op = &rank->ops.items[rank->ops.count - back];
+		latest_ns = RS_MAX(latest_ns, RS_MAX(op->enqueue_ns, op->end_ns));
+	}
+	rank->last_seen_ns = latest_ns;
+}
+
+static void close_groups(struct rs_process *process)
+{
+	struct rs_membership *memberships = process->rank.memberships.items;
+
+	for (size_t i = 0; i < process->groups.count; i++) {
+		const struct rs_process_group *group = &process->groups.items[i];
+		if (!group->closed_ticks)
+			continue;
+		memberships[i].closed_ns = rs_stored_ns(&process->stored, group->closed_ticks);
+		if (group->served != RS_NONE)
+			memberships[group->served].closed_ns = memberships[i].closed_ns;
+	}
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+	return RS_COMPARE((*(struct rs_span *const *)left)->end_ns,
+			  (*(struct rs_span *const *)right)->end_ns);
+}
+
+/* Only a step's end is stored. The first that was kept starts with the first thing that was. */
+static void stretch_steps(struct rs_rank *rank)
+{
+	RS_ARRAY(struct rs_span *) steps = { 0 };
+	int64_t start_ns = rank->ops.count ? rank->ops.items[0].enqueue_ns : INT64_MAX;
+
+	RS_EACH(span, rank->spans) {
+		if (span->kind == RS_SPAN_STEP && span->end_ns != RS_NO_TIME)
+			*RS_PUSH(steps) = span;
+		if (span->kind != RS_SPAN_CONNECT)
+			start_ns = RS_MIN(start_ns, span->start_ns);
+	}
+	rs_sort(steps.items, steps.count, sizeof(void *), compare_ends);
+	RS_EACH(step, steps) {
+		(*step)->start_ns = start_ns;
+		start_ns = (*step)->end_ns;
+	}
+	RS_CLEAR(steps);
+}
+
+static void warn_of_damage(const struct rs_process *process)
+{
+	const struct rs_stored *stored = &process->stored;
+	const char *path = process->rank.path;
+	unsigned damage = stored->damage;
+
+	if (damage)
+		rs_model_warn(process->model, "damaged",
+			      "%s: its %s is cut short, damaged or missing, so only the intact "
+			      "part is used; copy the whole folder again",
+			      path,
+			      damage & RS_DAMAGED_CATALOG ? "catalog"
+			      : damage & RS_DAMAGED_LOG   ? "log"
+			      : damage & RS_DAMAGED_RING  ? "ring"
+							  : "state");
+	else if (!stored->from_ring && !stored->alive &&
+		 stored->state.status.ending == RS_ENDING_UNKNOWN)
+		rs_model_warn(process->model, "tail-missing",
+			      "the last second of the processes on %s may be missing, as their "
+			      "rings were on that node; "
+			      "if it is still up, run any ringside command there to collect them",
+			      process->rank.host ? process->rank.host : path);
+	if (stored->state.status.clock_steps)
+		rs_model_warn(process->model, "clock-stepped",
+			      "the clock of %s was stepped during the run; times go on from before "
+			      "the step",
+			      process->rank.host ? process->rank.host : path);
+}
+
+static int explain(int err, const char *path, struct rs_error *error)
+{
+	if (err == -EPROTONOSUPPORT)
+		return rs_fail(error, err,
+			       "%s: made by a newer Ringside (this one reads format %d); upgrade "
+			       "to read it",
+			       path, RS_FORMAT_VERSION);
+	if (err == -ENODATA)
+		return rs_fail(error, err,
+			       "%s: its catalog is damaged or missing, and nothing can be read "
+			       "without it; copy the whole folder again",
+			       path);
+	return rs_fail(error, err, "%s: %s; a recording is private to the user who made it", path,
+		       strerror(-err));
+}
+
+int rs_native_load(const char *path, struct rs_model *model, struct rs_error *error)
+{
+	struct rs_process *process = RS_NEW(struct rs_process, 1);
+	struct rs_path ring = rs_ring_locate(path);
+
+	if (ring.text[0] && strcmp(ring.text, rs_path_of("%s/" RS_RING_FILE, path).text) != 0)
+		rs_seal(path, NULL);
+	process->model = model;
+	rs_rank_init(&process->rank);
+	process->rank.path = rs_model_string(model, path);
+	int err = rs_stored_open(&process->stored, path);
+	if (!err) {
+		rs_process_read_catalog(process);
+		err = rs_process_read_entries(process);
+	}
+	if (!err) {
+		read_ending(process);
+		extend_life(&process->rank);
+		close_groups(process);
+		stretch_steps(&process->rank);
+		warn_of_damage(process);
+		process->rank.clock_epoch_ns = process->stored.epoch_ns;
+		rs_process_add_ranks(process);
+	}
+	rs_stored_close(&process->stored);
+	rs_rank_fini(&process->rank);
+	rs_map_fini(&process->memberships);
+	RS_CLEAR(process->names);
+	RS_CLEAR(process->groups);
+	free(process);
+	return err ? explain(err, path, error) : 0;
+}
+
+static int compare_clocks(const void *left, const void *right)
+{
+	const struct rs_rank *a = left, *b = right;
+
+	if (a->clock != b->clock)
+		return RS_COMPARE((uintptr_t)a->clock, (uintptr_t)b->clock);
+	return RS_COMPARE(a->clock_epoch_ns, b->clock_epoch_ns);
+}
+
+/* One boot of one machine has one clock, unless a namespace or a step set the processes apart. */
+void rs_native_share_clocks(struct rs_model *model)
+{
+	const char *boot = NULL, *clock = NULL;
+	int64_t epoch_ns = 0;
+
+	RS_SORT(model->ranks, compare_clocks);
+	RS_EACH(rank, model->ranks) {
+		if (!rank->clock || !rank->clock_epoch_ns)
+			continue;
+		if (rank->clock != boot || rank->clock_epoch_ns - epoch_ns > SAME_CLOCK_NS) {
+			boot = rank->clock;
+			epoch_ns = rank->clock_epoch_ns;
+			clock = rs_model_format(model, "%s@%lld", boot, (long long)epoch_ns);
+		}
+		rank->clock = clock;
+	}
+}

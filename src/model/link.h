@@ -1,0 +1,16 @@
+/* link.h - the stages of rs_model_link(), in order. */
+#ifndef RS_MODEL_LINK_H
+#define RS_MODEL_LINK_H
+
+#include "model/model.h"
+
+/* Gives a global rank to each rank that has none, or one that cannot be right. */
+void rs_link_ranks(struct rs_model *model);
+/* Numbers the attempts, and sorts the ranks by attempt and rank. */
+void rs_link_attempts(struct rs_model *model);
+void rs_link_groups(struct rs_model *model);
+void rs_link_lanes(struct rs_model *model);
+/* Warns of the ranks that have no data, and of the records that were lost. */
+void rs_link_warn_of_gaps(struct rs_model *model);
+
+#endif

@@ -1,0 +1,256 @@
+#include "probes/nccl/calls.h"
+
+#include "probes/nccl/drift.h"
+#include "probes/nccl/policy.h"
+#include "recorder/call.h"
+
+/* In the ref of a batch's handle, below its serial number. */
+enum {
+	BATCH_IS_ONE_CALL = 1,
+	BATCH_SERIAL_STEP = 2,
+};
+
+rs_handle rs_calls_begin_batch(const struct rs_comm *comm, int32_t depth)
+{
+	static uint32_t serial; /* a lost update only makes two threads' batches look alike */
+	uint32_t ref = RS_LOAD(serial) + BATCH_SERIAL_STEP;
+
+	RS_STORE(serial, ref);
+	/* In nested groups NCCL stops the event before it launches, so the stop says nothing. */
+	return rs_handle_make(RS_HANDLE_BATCH, depth <= 2 ? comm->slot : 0, ref | (depth == 1));
+}
+
+/* The call has returned, so what has not launched is not stuck connecting. */
+void rs_calls_end_batch(rs_handle batch)
+{
+	struct rs_comm *comm = RS_LOAD(rs_comms[rs_handle_extra(batch)]);
+
+	if (!comm || RS_LOAD(comm->batch) != batch)
+		return;
+	RS_STORE(comm->is_capturing, false);
+	for (struct rs_nccl_op *op = rs_nccl_op_find(comm->first_pending); op;
+	     op = rs_nccl_op_find(RS_LOAD(op->next_pending))) {
+		uint8_t called = RS_CALLED;
+		if (RS_LOAD(op->slot.shape.state) == RS_CALLED)
+			__atomic_compare_exchange_n(&op->slot.shape.state, &called, RS_UNVERIFIED,
+						    false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+	}
+}
+
+void rs_calls_number(struct rs_comm *comm, struct rs_nccl_op *op)
+{
+	struct rs_live_group *served = rs_comm_served(comm);
+	bool is_served = served && RS_LOAD(op->slot.shape.group) == RS_LOAD(comm->served_id);
+
+	if (!RS_LOAD(op->slot.seq))
+		rs_group_number(is_served ? served : comm->group, &op->slot);
+}
+
+/* Symmetric-memory kernels, and broadcasts in some versions, have an API event and no other. */
+void rs_calls_conclude(struct rs_comm *comm)
+{
+	struct rs_nccl_op *op;
+
+	/* Behind a graph's replay a launch comes later, from another thread. */
+	if (comm->has_graphs)
+		return;
+	for (rs_ref ref = comm->first_pending; (op = rs_nccl_op_find(ref));) {
+		rs_ref next = RS_LOAD(op->next_pending);
+		if (rs_slot_holds(op) & RS_HOLD_LAUNCH &&
+		    RS_LOAD(op->slot.shape.state) == RS_UNVERIFIED) {
+			rs_calls_number(comm, op);
+			rs_slot_rehold(op, ref, RS_HOLD_LAUNCH, 0);
+		}
+		ref = next;
+	}
+}
+
+/* With the next batch it is certain that the last one's calls have returned. */
+static void leave_batch(struct rs_comm *comm)
+{
+	struct rs_nccl_op *stand_in = rs_nccl_op_find(comm->stand_in);
+
+	if (stand_in && !comm->has_graphs && rs_kind_is_p2p(RS_LOAD(stand_in->slot.shape.kind)))
+		rs_slot_cancel(stand_in, comm->stand_in); /* nothing but a copy in place */
+	for (struct rs_nccl_op *op = rs_nccl_op_find(comm->first_pending); op;
+	     op = rs_nccl_op_find(RS_LOAD(op->next_pending)))
+		if (!comm->has_graphs && RS_LOAD(op->slot.shape.state) == RS_CALLED)
+			RS_STORE(op->slot.shape.state, RS_UNVERIFIED);
+	rs_calls_conclude(comm);
+}
+
+static void enter_batch(struct rs_comm *comm, const struct rs_nccl_task *task)
+{
+	if (comm->has_graphs && !task->captured)
+		RS_STORE(comm->had_eager_after_capture, true);
+	if (RS_LOAD(comm->batch) == task->parent && task->parent)
+		return;
+	if (comm->stand_in || comm->first_pending != RS_LOAD(comm->last_launched))
+		leave_batch(comm);
+	RS_STORE(comm->batch, task->parent);
+	RS_STORE(comm->is_capturing, false);
+	comm->first_pending = comm->last_pending = comm->stand_in = 0;
+}
+
+static struct rs_nccl_op *adopt(struct rs_comm *comm, rs_ref ref, struct rs_live_group *group)
+{
+	struct rs_nccl_op *op = rs_nccl_op_find(ref);
+
+	if (!op)
+		return NULL;
+	rs_comm_serve(comm, group);
+	RS_STORE(op->comm_slot, comm->slot);
+	RS_STORE(op->expects_kernels, RS_LOAD(rs_nccl_policy.wants_kernels));
+	rs_slot_rehold(op, ref, 0, RS_HOLD_LAUNCH);
+	return op;
+}
+
+struct rs_nccl_op *rs_calls_join(struct rs_comm *comm)
+{
+	if (!RS_LOAD(rs_calls_are_recorded))
+		return NULL;
+	struct rs_open_call *call = &rs_open_call;
+	struct rs_nccl_op *op = adopt(comm, call->op, call->group);
+	call->joined |= op != NULL;
+	return op;
+}
+
+struct rs_nccl_op *rs_calls_join_returned(struct rs_comm *comm, const struct rs_nccl_task *task)
+{
+	if (!RS_LOAD(rs_calls_are_recorded))
+		return NULL;
+	struct rs_open_call *call = &rs_open_call;
+	struct rs_live_group *served = rs_comm_served(comm);
+	for (unsigned i = 0; i < call->unjoined_count; i++) {
+		struct rs_unjoined *unjoined = &call->unjoined[i];
+		struct rs_op_slot *op = rs_op_find(unjoined->op);
+		if (!op || (served && served != unjoined->group) ||
+		    RS_LOAD(op->shape.kind) != task->kind)
+			continue;
+		/* A pair's own communicator numbers its two ranks differently. */
+		if (rs_kind_is_p2p(task->kind) && comm->size != 2 &&
+		    RS_LOAD(op->shape.peer) != task->peer)
+			continue;
+		unjoined->op = 0;
+		return adopt(comm, rs_slot_ref(op), unjoined->group);
+	}
+	return NULL;
+}
+
+struct rs_nccl_op *rs_calls_new_op(struct rs_comm *comm, const struct rs_nccl_task *task,
+				   uint64_t enqueue_ticks)
+{
+	bool is_replay = rs_handle_type(task->parent) == RS_HANDLE_CAPTURED;
+	bool has_peer = !rs_kind_synchronizes(task->kind) && task->kind != RS_ALL_TO_ALL;
+	bool is_share = rs_kind_counts_shares(task->kind);
+	struct rs_live_group *group = rs_comm_group(comm);
+	struct rs_op_shape shape = {
+		.group = RS_LOAD(group->id),
+		.peer = has_peer ? task->peer : -1,
+		.site = is_replay ? rs_handle_extra(task->parent) : 0,
+		.stream = is_replay ? (uint16_t)task->parent : task->stream,
+		.kind = task->kind,
+		.dtype = task->dtype,
+		.flags = (is_replay ? RS_OP_REPLAYED : 0) |
+			 (is_share && !comm->size ? RS_OP_PER_RANK : 0),
+	};
+	uint64_t bytes = rs_task_bytes(task) * (is_share && comm->size ? (uint64_t)comm->size : 1);
+	struct rs_nccl_op *op = (struct rs_nccl_op *)rs_op_claim(&shape, bytes, enqueue_ticks);
+
+	if (!op)
+		return NULL;
+	RS_STORE(op->comm_slot, comm->slot);
+	RS_STORE(op->expects_kernels,
+		 is_replay ? task->parent >> 16 & 1 : RS_LOAD(rs_nccl_policy.wants_kernels));
+	rs_slot_commit(op, RS_HOLD_LAUNCH);
+	return op;
+}
+
+/* Nothing runs now. Each replay names this handle as its parent, for as long as the graph lives. */
+static rs_handle capture(struct rs_comm *comm, const struct rs_nccl_task *task)
+{
+	struct rs_nccl_op *op = rs_calls_join(comm);
+	uint16_t site = RS_LOAD(rs_calls_are_recorded) && rs_open_call.op ? rs_open_call.site : 0;
+	bool has_kernels = RS_LOAD(rs_nccl_policy.wants_kernels);
+
+	if (op)
+		rs_slot_cancel(op, rs_slot_ref(op));
+	if (has_kernels)
+		rs_drift_expect_replays(comm);
+	else if (!comm->hides_replays)
+		rs_group_note(comm->group, RS_GROUP_HIDES_REPLAYS, 0);
+	comm->hides_replays |= !has_kernels;
+	comm->has_graphs = true;
+	RS_STORE(comm->is_capturing, !has_kernels);
+	return rs_handle_make(RS_HANDLE_CAPTURED, site, (uint32_t)has_kernels << 16 | task->stream);
+}
+
+static void add_pending(struct rs_comm *comm, struct rs_nccl_op *op)
+{
+	struct rs_nccl_op *last = comm->last_pending ? rs_nccl_op_find(comm->last_pending) : NULL;
+
+	if (RS_LOAD(op->is_pending))
+		return;
+	RS_STORE(op->is_pending, true);
+	comm->last_pending = rs_slot_ref(op);
+	if (last)
+		RS_STORE(last->next_pending, comm->last_pending);
+	else
+		comm->first_pending = comm->last_pending;
+}
+
+rs_handle rs_calls_collective(struct rs_comm *comm, const struct rs_nccl_task *task)
+{
+	enter_batch(comm, task);
+	if (task->captured)
+		return capture(comm, task);
+	struct rs_nccl_op *op = rs_calls_join(comm);
+	if (op)
+		RS_STORE(op->slot.shape.stream, task->stream);
+	else
+		op = rs_calls_new_op(comm, task, rs_ticks());
+	if (!op)
+		return rs_handle_make(RS_HANDLE_CALL, 0, 0);
+	add_pending(comm, op);
+	return rs_handle_make(RS_HANDLE_CALL, 0, rs_slot_ref(op));
+}
+
+/* These events name no peer, so one operation stands in for the batch until it launches. */
+static rs_handle add_to_stand_in(struct rs_comm *comm, const struct rs_nccl_task *task)
+{
+	struct rs_nccl_op *op = rs_nccl_op_find(comm->stand_in);
+
+	if (!op) {
+		op = rs_calls_new_op(comm, task, rs_ticks());
+		if (!op)
+			return rs_handle_make(RS_HANDLE_P2P_CALLS, 0, 0);
+		comm->stand_in = rs_slot_ref(op);
+	} else if (task->kind == RS_SEND) {
+		RS_STORE(op->slot.bytes,
+			 rs_task_bytes(task) +
+				 (RS_LOAD(op->called_sends) ? RS_LOAD(op->slot.bytes) : 0));
+	}
+	if (task->kind == RS_SEND)
+		RS_BUMP(op->called_sends, 1);
+	else
+		RS_BUMP(op->called_recvs, 1);
+	/* Only ncclAlltoAll makes this many in one call. */
+	if (task->parent & BATCH_IS_ONE_CALL && RS_LOAD(op->called_sends) == comm->size &&
+	    RS_LOAD(op->called_recvs) == comm->size && comm->size > 1)
+		RS_STORE(op->slot.shape.kind, RS_ALL_TO_ALL);
+	return rs_handle_make(RS_HANDLE_P2P_CALLS, 0, comm->stand_in);
+}
+
+rs_handle rs_calls_p2p(struct rs_comm *comm, const struct rs_nccl_task *task)
+{
+	enter_batch(comm, task);
+	if (task->captured)
+		return capture(comm, task);
+	struct rs_nccl_op *op = rs_calls_join(comm);
+	if (!op)
+		return add_to_stand_in(comm, task);
+	RS_STORE(op->slot.shape.stream, task->stream);
+	if (!rs_kind_is_p2p(RS_LOAD(op->slot.shape.kind)) && comm->size == 1)
+		add_pending(comm, op);
+	return rs_handle_make(RS_HANDLE_CALL, 0, rs_slot_ref(op));
+}

@@ -1,0 +1,154 @@
+#include "probes/nccl/comm.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "probes/nccl/calls.h"
+#include "probes/nccl/policy.h"
+
+struct rs_comm *rs_comms[1 << 16];
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct rs_comm *free_comms;
+static uint32_t last_slot, generation; /* slot 0 stays empty */
+
+/* NCCL does not say. Asking the driver that it has loaded touches no GPU. */
+static int32_t current_device(void)
+{
+	void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+	int device = -1;
+
+	if (!driver)
+		return -1;
+	int (*get_device)(int *) = (int (*)(int *))dlsym(driver, "cuCtxGetDevice");
+	if (!get_device || get_device(&device))
+		device = -1;
+	dlclose(driver);
+	return device;
+}
+
+static struct rs_comm *take_comm(void)
+{
+	struct rs_comm *comm = free_comms;
+
+	if (comm) {
+		free_comms = comm->next_free;
+		return comm;
+	}
+	if (last_slot == UINT16_MAX)
+		return NULL;
+	comm = aligned_alloc(_Alignof(struct rs_comm), sizeof *comm);
+	if (comm) {
+		*comm = (struct rs_comm){ .slot = (uint16_t)++last_slot };
+		RS_RELEASE(rs_comms[comm->slot], comm);
+	}
+	return comm;
+}
+
+static void open_group(struct rs_comm *comm, uint64_t id, const char *name)
+{
+	comm->group = rs_group_open(&(struct rs_group_record){ .key = id,
+							       .size = comm->size,
+							       .index = comm->rank,
+							       .device = comm->device,
+							       .backend = "nccl",
+							       .description = name });
+}
+
+rs_handle rs_comm_open(const struct rs_nccl_greeting *greeting)
+{
+	pthread_mutex_lock(&lock);
+	struct rs_comm *comm = rs_recording() ? take_comm() : NULL;
+	rs_handle handle = rs_handle_make(RS_HANDLE_COMM, comm ? comm->slot : 0, ++generation);
+	pthread_mutex_unlock(&lock);
+	if (!comm) {
+		rs_count_loss(RS_LOST_NAMES, 1);
+		return handle;
+	}
+
+	const struct rs_comm fresh = {
+		.size = greeting->size > 0 ? greeting->size : 0,
+		.rank = greeting->rank,
+		.nodes = greeting->nodes,
+		.device = current_device(),
+		.version = greeting->version,
+		.slot = comm->slot,
+		.first_ticket = RS_LOAD(rs_tables[RS_OPS].head),
+		.drift_memory = comm->drift_memory,
+	};
+	rs_slot_fill(comm, &fresh, sizeof fresh);
+	if (greeting->version >= 4)
+		open_group(comm, greeting->id, greeting->name);
+	RS_RELEASE(comm->handle, handle);
+	return handle;
+}
+
+void rs_comm_identify(struct rs_comm *comm, uint64_t id, int32_t rank)
+{
+	comm->rank = rank;
+	open_group(comm, id, NULL);
+}
+
+void rs_comm_serve(struct rs_comm *comm, struct rs_live_group *group)
+{
+	if (rs_comm_served(comm) == group)
+		return;
+	RS_STORE(comm->served_id, RS_LOAD(group->id));
+	RS_STORE(comm->served, group);
+	rs_group_note(comm->group, RS_GROUP_SERVES, RS_LOAD(group->id));
+}
+
+/* An abort leaves operations in flight. They go to the log as they stand. */
+static void release_unfinished(const struct rs_comm *comm)
+{
+	uint64_t head = RS_LOAD(rs_tables[RS_OPS].head), count = head - comm->first_ticket;
+
+	for (uint64_t back = 1; back <= count && back <= rs_tables[RS_OPS].mask + 1; back++) {
+		struct rs_nccl_op *op = (struct rs_nccl_op *)rs_slot_at(RS_OPS, head - back);
+		if (rs_slot_holds(op) && RS_LOAD(op->comm_slot) == comm->slot)
+			rs_slot_rehold(op, rs_slot_ref(op), RS_HOLDS & ~RS_HOLD_OWNER, 0);
+	}
+}
+
+void rs_comm_close(rs_handle context)
+{
+	struct rs_comm *comm = rs_comm_find(context);
+
+	if (!comm || !__atomic_exchange_n(&comm->handle, 0, __ATOMIC_ACQ_REL))
+		return;
+	rs_calls_conclude(comm);
+	if (rs_op_find(RS_LOAD(comm->last_launched)) || rs_op_find(comm->last_pending) ||
+	    RS_LOAD(comm->drift))
+		release_unfinished(comm);
+	if (!comm->has_launched && comm->size != 1)
+		rs_policy_room_taken();
+	rs_group_close(comm->group);
+	pthread_mutex_lock(&lock);
+	comm->next_free = free_comms;
+	free_comms = comm;
+	pthread_mutex_unlock(&lock);
+}
+
+static void before_fork(void)
+{
+	pthread_mutex_lock(&lock);
+}
+
+static void after_fork(void)
+{
+	pthread_mutex_unlock(&lock);
+}
+
+/* A child cannot use its parent's communicators, and their groups are in the parent's catalog. */
+static void in_forked_child(void)
+{
+	for (uint32_t slot = 1; slot <= last_slot; slot++)
+		rs_comms[slot]->handle = 0;
+	after_fork();
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+	pthread_atfork(before_fork, after_fork, in_forked_child);
+}

@@ -1,0 +1,15 @@
+/* kernel.h - KernelCh events: when an operation's work began and ended on each channel. */
+#ifndef RS_NCCL_KERNEL_H
+#define RS_NCCL_KERNEL_H
+
+#include "probes/nccl/comm.h"
+
+/* From v4 on, with the GPU's times. */
+rs_handle rs_kernel_start(struct rs_comm *comm, rs_handle task, unsigned channel, uint64_t gpu_ns);
+void rs_kernel_end(rs_handle kernel, uint64_t gpu_ns);
+
+/* In v3, where there is only the moment of the callback. */
+rs_handle rs_kernel_start_untimed(rs_handle task);
+void rs_kernel_end_untimed(rs_handle kernel);
+
+#endif

@@ -1,0 +1,29 @@
+/* launch.h - Group, Coll and P2p events: operations get their numbers, in the order they will run.
+ */
+#ifndef RS_NCCL_LAUNCH_H
+#define RS_NCCL_LAUNCH_H
+
+#include "probes/nccl/calls.h"
+
+/* A kernel's launch begins. */
+void rs_launch_begin(struct rs_comm *comm);
+rs_handle rs_launch_collective(struct rs_comm *comm, const struct rs_nccl_task *task);
+rs_handle rs_launch_p2p(struct rs_comm *comm, const struct rs_nccl_task *task);
+void rs_launch_copy_engine(struct rs_comm *comm, struct rs_nccl_task *task);
+
+/* For launch.c and p2p.c. */
+
+/* Whether NCCL reports this task as it captures it, though nothing runs. */
+static inline bool rs_launch_is_phantom(const struct rs_comm *comm, const struct rs_nccl_task *task)
+{
+	return RS_LOAD(comm->is_capturing) && rs_handle_type(task->parent) == RS_HANDLE_CAPTURED;
+}
+
+/* The operation that an API event or a framework's call has begun for the task, or NULL. */
+struct rs_nccl_op *rs_launch_find_op(struct rs_comm *comm, const struct rs_nccl_task *task);
+/* Adds a task on that many channels to the operation. Returns its ref. */
+rs_ref rs_launch_add_task(struct rs_comm *comm, struct rs_nccl_op *op, unsigned channels);
+/* Keeps the numbering true when there is no slot for the task. */
+void rs_launch_skip(struct rs_comm *comm, const struct rs_nccl_task *task);
+
+#endif

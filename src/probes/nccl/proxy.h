@@ -1,0 +1,27 @@
+/* proxy.h - the network proxy's events: each transfer's progress, and with --net each wait. */
+#ifndef RS_NCCL_PROXY_H
+#define RS_NCCL_PROXY_H
+
+#include "probes/nccl/comm.h"
+
+struct rs_nccl_transfer {
+	rs_handle task;
+	int32_t peer;
+	uint32_t steps;
+	uint8_t channel;
+	bool sends;
+};
+
+/* From now on each wait of each step becomes a span. */
+void rs_proxy_time_steps(void);
+
+rs_handle rs_proxy_begin(const struct rs_nccl_transfer *transfer);
+/* The proxy takes the transfer up. */
+void rs_proxy_progress(rs_handle link);
+void rs_proxy_end(rs_handle link);
+
+rs_handle rs_proxy_begin_step(rs_handle link, uint32_t step);
+void rs_proxy_step_waits(rs_handle step, int state, uint64_t bytes);
+void rs_proxy_end_step(rs_handle step);
+
+#endif

@@ -1,0 +1,61 @@
+#include "probes/nccl/settle.h"
+
+#include "probes/nccl/gpu_clock.h"
+
+static void conclude(struct rs_nccl_op *op, rs_ref ref, enum rs_state state, enum rs_source source,
+		     bool may_learn_more)
+{
+	RS_STORE(op->slot.shape.source, (uint8_t)source);
+	if (RS_LOAD(op->slot.shape.state) != RS_FAILED)
+		RS_STORE(op->slot.shape.state, (uint8_t)state);
+	rs_slot_rehold(op, ref, RS_HOLD_WORK | RS_HOLD_LINGER, may_learn_more ? RS_HOLD_LINGER : 0);
+}
+
+void rs_settle_by_kernel(struct rs_nccl_op *op, rs_ref ref)
+{
+	uint64_t now = rs_ticks();
+
+	rs_gpu_clock_observe(rs_comms[RS_LOAD(op->comm_slot)], RS_LOAD(op->slot.gpu_end_ns), now);
+	RS_STORE(op->slot.start_ticks, 0);
+	RS_STORE(op->slot.end_ticks, now);
+	conclude(op, ref, RS_DONE, RS_SOURCE_KERNEL, false);
+}
+
+/* With GPU times, end_ticks is when they were seen: readers fit the GPU's clock to that. */
+static void conclude_on_gpu_times(struct rs_nccl_op *op, rs_ref ref, enum rs_source source,
+				  bool may_learn_more)
+{
+	if (RS_LOAD(op->slot.shape.source) != RS_SOURCE_CHANNELS)
+		RS_STORE(op->slot.end_ticks, rs_ticks());
+	RS_STORE(op->slot.start_ticks, 0);
+	conclude(op, ref, RS_DONE, source, may_learn_more);
+}
+
+void rs_settle(struct rs_nccl_op *op, rs_ref ref)
+{
+	/* The proxy and the GPU's poller may be two threads; one must see the other's last word. */
+	int links_open = __atomic_fetch_add(&op->links_open, 0, __ATOMIC_SEQ_CST);
+	bool expects_kernels = RS_LOAD(op->expects_kernels);
+	uint32_t expected = RS_LOAD(op->kernels_expected);
+	bool is_counted = rs_comms[RS_LOAD(op->comm_slot)]->version >= 4;
+	bool is_owed = RS_LOAD(op->works_owed) > 0;
+	unsigned kind = RS_LOAD(op->slot.shape.kind);
+
+	if (expects_kernels && (!expected || RS_LOAD(op->kernels_seen) < expected))
+		return;
+	if (expects_kernels && !is_counted)
+		conclude(op, ref, RS_DONE, RS_SOURCE_HOST, true);
+	else if (RS_LOAD(op->is_doubted) && !is_owed && !RS_LOAD(op->lacks_sample) &&
+		 RS_LOAD(op->slot.gpu_end_ns))
+		conclude_on_gpu_times(op, ref, RS_SOURCE_REPAIRED, false);
+	else if (links_open > 0)
+		return;
+	/* A collective's channels all wait for the same ranks; those of an all-to-all do not. */
+	else if (RS_LOAD(op->has_own_sample) &&
+		 (!RS_LOAD(op->has_many_tasks) || rs_kind_synchronizes(kind)))
+		conclude_on_gpu_times(op, ref, RS_SOURCE_CHANNELS, is_owed);
+	else if (RS_LOAD(op->had_links))
+		conclude(op, ref, RS_DONE, RS_SOURCE_PROXY, is_owed || !is_counted);
+	else
+		conclude(op, ref, RS_UNVERIFIED, RS_SOURCE_NONE, is_owed);
+}

@@ -1,0 +1,31 @@
+/*
+ * call.h - the framework's call that a thread is in, so that a probe of the library below can add
+ * to that operation rather than make a second.
+ */
+#ifndef RS_RECORDER_CALL_H
+#define RS_RECORDER_CALL_H
+
+#include "recorder/entries.h"
+
+enum {
+	RS_MOST_UNJOINED = 128
+};
+
+struct rs_open_call {
+	rs_ref op; /* 0 outside any call */
+	struct rs_live_group *group;
+	uint16_t site;
+	bool joined; /* the probe below has taken over the numbering, the state and the times */
+	/* Calls that returned with nothing launched: a batch that launches as a whole, later. */
+	unsigned unjoined_count;
+	struct rs_unjoined {
+		rs_ref op;
+		struct rs_live_group *group;
+	} unjoined[RS_MOST_UNJOINED];
+};
+
+extern _Thread_local struct rs_open_call rs_open_call;
+/* Spares jobs that have no framework probe the look at thread-local storage. */
+extern bool rs_calls_are_recorded;
+
+#endif

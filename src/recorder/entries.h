@@ -1,0 +1,59 @@
+/* entries.h - operations and spans as probes make them. All of it is for the hot path. */
+#ifndef RS_RECORDER_ENTRIES_H
+#define RS_RECORDER_ENTRIES_H
+
+#include "recorder/clock.h"
+#include "recorder/group.h"
+#include "recorder/table.h"
+
+/* Returns the slot, to number and commit, or NULL. The room after it is zeroed. */
+static inline struct rs_op_slot *rs_op_claim(const struct rs_op_shape *shape, uint64_t bytes,
+					     uint64_t enqueue_ticks)
+{
+	struct rs_op_slot *op = rs_table_claim(RS_OPS);
+
+	if (!op)
+		return NULL;
+#pragma GCC unroll 16
+	for (size_t i = 2; i < RS_STRIDE(RS_OPS) / sizeof(uint64_t); i++)
+		RS_STORE(((uint64_t *)op)[i], 0);
+	RS_STORE(op->enqueue_ticks, enqueue_ticks);
+	RS_STORE(op->bytes, bytes);
+	rs_slot_fill(&op->shape, shape, sizeof *shape);
+	return op;
+}
+
+/* Keeps the numbering true when an operation got no slot. */
+static inline void rs_op_skip(struct rs_live_group *group, const struct rs_op_shape *shape)
+{
+	rs_group_number(group, &(struct rs_op_slot){ .shape = *shape });
+}
+
+static inline struct rs_op_slot *rs_op_find(rs_ref ref)
+{
+	return rs_table_find(RS_OPS, ref);
+}
+
+/* A span without an end stays open until rs_span_end(). Returns 0 if it was not recorded. */
+static inline rs_ref rs_span_add(const struct rs_span_slot *span)
+{
+	struct rs_span_slot *slot = rs_table_claim(RS_SPANS);
+
+	if (!slot)
+		return 0;
+	rs_slot_fill(&slot->start, (const char *)span + sizeof span->tag,
+		     sizeof *span - sizeof span->tag);
+	return rs_slot_commit(slot, span->end ? 0 : RS_HOLD_OWNER);
+}
+
+static inline void rs_span_end(rs_ref ref, uint64_t end)
+{
+	struct rs_span_slot *span = rs_table_find(RS_SPANS, ref);
+
+	if (span) {
+		RS_STORE(span->end, end);
+		rs_slot_rehold(span, ref, RS_HOLDS, 0);
+	}
+}
+
+#endif

@@ -1,0 +1,249 @@
+#include "recorder/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "recorder/journal.h"
+#include "recorder/ring.h"
+#include "recorder/table.h"
+
+#define USUAL_LOG_BYTES ((uint64_t)4 << 20)
+#define LARGEST_BLOCK_BYTES ((uint64_t)64 << 10)
+
+static uint64_t least(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+void rs_output_init(struct rs_output *output, const char *folder, uint64_t budget_bytes)
+{
+	uint64_t limit = least(USUAL_LOG_BYTES, budget_bytes / 8);
+
+	if (limit < budget_bytes / (RS_MOST_LOGS / 2))
+		limit = budget_bytes / (RS_MOST_LOGS / 2);
+	output->folder = folder;
+	output->budget_bytes = budget_bytes;
+	output->log_limit_bytes = least(limit, rs_largest_file_bytes());
+}
+
+/* A job may close our descriptors and get the numbers for its own files, which we must not touch.
+ */
+static int check_file(struct rs_output_file *file)
+{
+	struct stat about;
+
+	if (!file->is_open)
+		return -EBADF;
+	if (fstat(file->fd, &about) || about.st_dev != file->device ||
+	    about.st_ino != file->inode) {
+		file->is_open = false;
+		return -EBADF;
+	}
+	return about.st_nlink ? 0 : -ENOENT;
+}
+
+static void close_file(struct rs_output_file *file)
+{
+	if (check_file(file) != -EBADF)
+		close(file->fd);
+	file->is_open = false;
+}
+
+static int ensure_open(struct rs_output_file *file, const char *path)
+{
+	struct stat about;
+	int err = check_file(file);
+
+	if (err != -EBADF)
+		return err;
+	int fd = rs_file_open(path, O_WRONLY | O_CREAT);
+	if (fd < 0)
+		return fd;
+	if (fstat(fd, &about)) {
+		close(fd);
+		return -EIO;
+	}
+	*file = (struct rs_output_file){ fd, true, false, about.st_dev, about.st_ino, file->bytes };
+	return 0;
+}
+
+static int put(struct rs_output_file *file, const void *bytes, size_t length, uint64_t offset)
+{
+	int err = rs_file_write_at(file->fd, bytes, length, offset);
+
+	file->needs_sync = true;
+	if (!err && offset + length > file->bytes)
+		file->bytes = offset + length;
+	return err;
+}
+
+static int sync_file(struct rs_output_file *file)
+{
+	if (!file->needs_sync || check_file(file))
+		return 0;
+	file->needs_sync = false;
+	return fdatasync(file->fd) && errno != EINVAL && errno != ENOSYS ? -errno : 0;
+}
+
+int rs_output_catalog(struct rs_output *output)
+{
+	struct rs_file_header header = rs_file_header_for(RS_FILE_CATALOG);
+	struct rs_output_file *file = &output->catalog;
+
+	for (;;) {
+		uint64_t offset;
+		struct rs_cursor unwritten = rs_journal_unwritten(&offset);
+		size_t length = rs_cursor_left(&unwritten);
+		if (!length)
+			return 0;
+		int err = ensure_open(file, rs_path_of("%s/" RS_CATALOG_FILE, output->folder).text);
+		if (!err && !offset)
+			err = put(file, &header, sizeof header, 0);
+		if (!err)
+			err = put(file, unwritten.at, length, sizeof header + offset);
+		if (err)
+			return err;
+		rs_journal_mark_written(length);
+	}
+}
+
+static struct rs_path log_path(const struct rs_output *output, unsigned number)
+{
+	return rs_path_of("%s/" RS_LOG_FILE, output->folder, number);
+}
+
+static void drop_oldest_log(struct rs_output *output)
+{
+	const struct rs_log_account *log = &output->logs[output->oldest_log % RS_MOST_LOGS];
+
+	rs_count_loss(RS_LOST_OPS_DISK_LIMIT, (int64_t)log->ops);
+	rs_count_loss(RS_LOST_SPANS, (int64_t)log->spans);
+	output->log_bytes -= log->bytes;
+	unlink(log_path(output, output->oldest_log++).text);
+}
+
+static void make_room_for_log(struct rs_output *output)
+{
+	uint64_t others = output->catalog.bytes + output->states[0].bytes + output->states[1].bytes;
+
+	while (output->next_log - output->oldest_log > 1 &&
+	       (output->next_log - output->oldest_log == RS_MOST_LOGS ||
+		others + output->log_bytes + output->log_limit_bytes > output->budget_bytes))
+		drop_oldest_log(output);
+}
+
+static int start_log(struct rs_output *output)
+{
+	struct rs_file_header header = rs_file_header_for(RS_FILE_LOG);
+	struct rs_path path = log_path(output, output->next_log);
+	struct rs_buffer start = { 0 };
+
+	make_room_for_log(output);
+	output->log.bytes = 0;
+	int err = ensure_open(&output->log, path.text);
+	if (err)
+		return err;
+	rs_buffer_add(&start, &header, sizeof header);
+	size_t block = rs_block_begin(&start);
+	rs_buffer_add_varint(&start, output->logged_ops);
+	rs_block_end(&start, block);
+	err = start.failed ? -ENOMEM : put(&output->log, start.bytes, start.length, 0);
+	if (err) {
+		close_file(&output->log);
+		unlink(path.text);
+	} else {
+		output->logs[output->next_log++ % RS_MOST_LOGS] =
+			(struct rs_log_account){ start.length };
+		output->log_bytes += start.length;
+		memset(&output->codec, 0, sizeof output->codec);
+	}
+	rs_buffer_fini(&start);
+	return err;
+}
+
+size_t rs_output_block_bytes(const struct rs_output *output)
+{
+	return least(LARGEST_BLOCK_BYTES, output->log_limit_bytes / 4);
+}
+
+/* On a full disk, live within what we hold: the oldest log makes room, and we take no more. */
+static int give_up_room(struct rs_output *output, int err)
+{
+	if ((err == -ENOSPC || err == -EDQUOT) && output->next_log - output->oldest_log > 1) {
+		output->budget_bytes = least(output->budget_bytes, output->log_bytes);
+		drop_oldest_log(output);
+	}
+	return err;
+}
+
+int rs_output_prepare_log(struct rs_output *output)
+{
+	struct rs_output_file *log = &output->log;
+
+	if (!check_file(log) &&
+	    log->bytes + 2 * rs_output_block_bytes(output) <= output->log_limit_bytes)
+		return 0;
+	sync_file(log);
+	close_file(log);
+	return give_up_room(output, start_log(output));
+}
+
+int rs_output_block(struct rs_output *output, const struct rs_buffer *block, size_t ops,
+		    size_t spans)
+{
+	struct rs_log_account *account = &output->logs[(output->next_log - 1) % RS_MOST_LOGS];
+	struct rs_output_file *log = &output->log;
+	int err = block->failed ? -ENOMEM : put(log, block->bytes, block->length, log->bytes);
+
+	if (err) {
+		/* The codec has moved on past what the file holds, so this log must end here. */
+		if (!account->ops && !account->spans) {
+			output->log_bytes -= account->bytes;
+			unlink(log_path(output, --output->next_log).text);
+		} else if (ftruncate(log->fd, (off_t)log->bytes)) {
+			err = -errno;
+		}
+		close_file(log);
+		return give_up_room(output, err);
+	}
+	account->bytes += block->length;
+	account->ops += ops;
+	account->spans += spans;
+	output->log_bytes += block->length;
+	output->logged_ops += ops;
+	RS_STORE(rs_ring->status.logged_ops, output->logged_ops);
+	return 0;
+}
+
+static struct rs_path state_path(const struct rs_output *output)
+{
+	return rs_path_of("%s/" RS_STATE_FILE, output->folder, (unsigned)(output->generation % 2));
+}
+
+int rs_output_state(struct rs_output *output, const struct rs_buffer *state)
+{
+	struct rs_output_file *file = &output->states[output->generation % 2];
+	int err = sync_file(&output->catalog);
+
+	if (!err)
+		err = sync_file(&output->log);
+	if (!err)
+		err = ensure_open(file, state_path(output).text);
+	if (!err)
+		err = put(file, state->bytes, state->length, 0);
+	if (!err && file->bytes > state->length + 4096 &&
+	    !ftruncate(file->fd, (off_t)state->length))
+		file->bytes = state->length;
+	if (!err)
+		err = sync_file(file);
+	output->generation += !err;
+	return give_up_room(output, err);
+}
+
+void rs_output_remove_older_state(struct rs_output *output)
+{
+	unlink(state_path(output).text);
+}

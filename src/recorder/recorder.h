@@ -1,0 +1,20 @@
+/* recorder.h - starts the process's recording, and ends it at exit. */
+#ifndef RS_RECORDER_RECORDER_H
+#define RS_RECORDER_RECORDER_H
+
+#include <stdbool.h>
+
+/*
+ * Any thread, any number of times. True if the process records. Without RINGSIDE_DIR it does
+ * not; after a failure it has warned once and does not try again. A forked child starts a
+ * recording of its own.
+ */
+bool rs_recorder_start(void);
+
+/* The process folder, or NULL unless recording. */
+const char *rs_recorder_folder(void);
+
+/* Rises in a forked child, whose inherited groups belong to its parent's recording. */
+unsigned rs_recorder_forks(void);
+
+#endif

@@ -1,0 +1,19 @@
+/* thread.h - background threads that stay out of the job's way, and the waits between them. */
+#ifndef RS_RECORDER_THREAD_H
+#define RS_RECORDER_THREAD_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define RS_MS 1000000LL
+
+/* Detached, and with all signals blocked, so that it never takes one meant for the job. */
+int rs_thread_start(const char *name, void *(*run)(void *), void *argument);
+
+/* Sleeps while *word is `value`, for at most timeout_ns. True if it has changed. */
+bool rs_wait_while(uint32_t *word, uint32_t value, int64_t timeout_ns);
+void rs_wake(uint32_t *word);
+void rs_set_and_wake(uint32_t *word, uint32_t value);
+void rs_sleep(int64_t ns);
+
+#endif

@@ -1,0 +1,17 @@
+/* warn.h - tells the user of each kind of trouble once, on standard error and in the recording. */
+#ifndef RS_RECORDER_WARN_H
+#define RS_RECORDER_WARN_H
+
+enum rs_trouble {
+	RS_TROUBLE_STORAGE,
+	RS_TROUBLE_SETTING,
+	RS_TROUBLE_KERNEL_EVENTS,
+	RS_TROUBLE_NEXT_PLUGIN,
+	RS_TROUBLE_COUNT
+};
+
+/* Any thread. Not for the hot path. */
+void rs_warn(enum rs_trouble trouble, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+#endif

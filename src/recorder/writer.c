@@ -1,0 +1,149 @@
+/* The only thread that waits for the output folder. */
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "format/state.h"
+#include "recorder/clock.h"
+#include "recorder/session.h"
+#include "recorder/table.h"
+#include "recorder/thread.h"
+#include "recorder/warn.h"
+
+#define USUAL_PAUSE_NS (100 * RS_MS)
+#define SHORTEST_PAUSE_NS RS_MS
+#define STATE_PERIOD_NS (500 * RS_MS)
+#define RETRY_PAUSE_NS (250 * RS_MS)
+/* A block has an overhead, so few entries wait for company. The states cover them meanwhile. */
+#define WORTH_A_BLOCK 64
+#define LONGEST_BLOCK_WAIT_NS (10000 * RS_MS)
+
+static int make_folders(const char *path)
+{
+	struct rs_path partial = rs_path_of("%s", path);
+
+	if (!mkdir(path, 0700) || errno == EEXIST)
+		return 0;
+	for (char *slash = partial.text; *slash && (slash = strchr(slash + 1, '/'));) {
+		*slash = 0;
+		mkdir(partial.text, 0700);
+		*slash = '/';
+	}
+	return mkdir(path, 0700) && errno != EEXIST ? -errno : 0;
+}
+
+static void prepare(struct rs_session *session)
+{
+	uint32_t expected = RS_PREPARING;
+	int folder_err = make_folders(session->folder.text), ring_err = folder_err;
+
+	if (!folder_err && RS_ACQUIRE(session->preparation) == RS_PREPARING)
+		ring_err = rs_ring_create_in_folder(&session->offered_ring, session->folder.text,
+						    session->memory_bytes);
+	session->folder_err = folder_err;
+	session->ring_err = ring_err;
+	if (__atomic_compare_exchange_n(&session->preparation, &expected, RS_PREPARED, false,
+					__ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+		rs_set_and_wake(&session->preparation, RS_PREPARED);
+	else if (session->offered_ring.header)
+		rs_ring_discard(&session->offered_ring);
+}
+
+static int write_state(struct rs_session *session)
+{
+	const struct rs_ring_header *ring = session->ring.header;
+	struct rs_ring_view view = { .header = ring, .catalog = ring->catalog };
+
+	memcpy(view.tables, ring->tables, sizeof view.tables);
+	rs_drain_watch(&session->drain);
+	rs_drain_unwatch_free_links(&session->drain);
+	struct rs_status status = rs_ring_status(ring);
+	status.beat = rs_clock_read();
+	status.generation = session->output.generation;
+	int err = rs_state_capture(&view, &status, session->drain.watched, &session->state);
+	return err ? err : rs_output_state(&session->output, &session->state);
+}
+
+static void warn_of_failure(const struct rs_session *session, int err)
+{
+	rs_warn(RS_TROUBLE_STORAGE,
+		"cannot write to %s (%s); the job runs on, and its oldest records are dropped; "
+		"make "
+		"room there or choose another folder",
+		session->output_folder.text, strerror(-err));
+}
+
+/* Aims to find a table an eighth full. */
+static int64_t next_pause(int64_t pause_ns, uint64_t begun)
+{
+	uint64_t aim = (rs_tables[RS_OPS].mask + 1) / 8;
+
+	pause_ns = begun > aim / 2 ? pause_ns * (int64_t)aim / (int64_t)begun : pause_ns * 2;
+	if (pause_ns < SHORTEST_PAUSE_NS)
+		return SHORTEST_PAUSE_NS;
+	return pause_ns < USUAL_PAUSE_NS ? pause_ns : USUAL_PAUSE_NS;
+}
+
+static void write_until_exit(struct rs_session *session)
+{
+	int64_t pause_ns = SHORTEST_PAUSE_NS, since_state_ns = STATE_PERIOD_NS, since_block_ns = 0;
+	int64_t waited_ns;
+
+	do {
+		int64_t began_ns = rs_system_ns(CLOCK_MONOTONIC);
+		RS_STORE(session->busy_beats, 1);
+		uint64_t begun = rs_drain_watch(&session->drain);
+		int catalog_err = rs_output_catalog(&session->output), err = 0;
+		if (begun >= WORTH_A_BLOCK || since_block_ns >= LONGEST_BLOCK_WAIT_NS) {
+			err = rs_drain_pass(&session->drain, &session->output, false);
+			since_block_ns = 0;
+		}
+		if (since_state_ns >= STATE_PERIOD_NS) {
+			int state_err = write_state(session);
+			err = err ? err : state_err;
+			since_state_ns = 0;
+		}
+		RS_STORE(session->busy_beats, 0);
+		err = err ? err : catalog_err;
+		if (err)
+			warn_of_failure(session, err);
+		pause_ns = next_pause(pause_ns, begun);
+		waited_ns = err ? RETRY_PAUSE_NS : pause_ns;
+		since_state_ns += waited_ns + rs_system_ns(CLOCK_MONOTONIC) - began_ns;
+		since_block_ns += waited_ns;
+	} while (!rs_wait_while(&session->phase, RS_PHASE_RECORDING, waited_ns));
+}
+
+/* The ring goes only once the folder has all of it. */
+static void finish(struct rs_session *session)
+{
+	rs_drain_watch(&session->drain);
+	int catalog_err = rs_output_catalog(&session->output);
+	int drain_err = rs_drain_pass(&session->drain, &session->output, true);
+	int err = write_state(session);
+
+	if (!err) {
+		rs_output_remove_older_state(&session->output);
+		unlink(session->ring.path.text);
+	}
+	err = err ? err : drain_err ? drain_err : catalog_err;
+	if (err)
+		warn_of_failure(session, err);
+}
+
+void *rs_writer_run(void *argument)
+{
+	struct rs_session *session = argument;
+
+	prepare(session);
+	while (!rs_wait_while(&session->phase, RS_PHASE_STARTING, USUAL_PAUSE_NS))
+		;
+	if (RS_ACQUIRE(session->phase) != RS_PHASE_OVER && !rs_drain_init(&session->drain)) {
+		rs_output_init(&session->output, session->folder.text, session->disk_bytes);
+		write_until_exit(session);
+		finish(session);
+	}
+	rs_set_and_wake(&session->phase, RS_PHASE_OVER);
+	return NULL;
+}

@@ -36,7 +36,7 @@ def test_collectives_agree_with_the_operations(case, tmp_path):
 def test_text_shows_what_a_hung_job_left_in_flight(tmp_path):
     play("hang-missing", tmp_path)
     text = ringside("report", tmp_path).stdout
-    assert text.startswith("4 ranks on 1 host, ")
+    assert text.startswith("4 ranks on 4 hosts, ")
     assert "in flight" in text and "all_reduce" in text and "\033" not in text
 
 

@@ -13,7 +13,7 @@ GPU_SOURCES = ("kernel", "channels", "repaired")
 # From what each job did, as a check on the tape reader.
 OPS_A_RANK = {"healthy": 50, "slow-grid": 24, "every-op": 27, "graph": 11, "graph-mixed": 16}
 CLOCK_FIT_NS = 500_000
-TIME_SLICES_NS = 10_000_000  # the ranks took turns on one GPU, so kernel and network end apart
+TIME_SLICES_NS = 27_000_000  # the other three ranks each hold the GPU for 9 ms
 
 
 @pytest.fixture(scope="module", params=[(), ("--one-thread",)], ids=["threads", "one-thread"])
@@ -38,7 +38,10 @@ def pairs(folder, case):
         assert len(groups) == len(comms)
         for group, comm in zip(groups, comms):
             ops = [op for op in operations(case, rank) if op.comm == comm]
-            yield from zip(ops, (row for row in mine if row["group"] == group))
+            launched = [row for row in mine if row["group"] == group]
+            if case == "graph-mixed":  # a call may come before the replay that it runs after
+                launched.sort(key=lambda row: row["seq"])
+            yield from zip(ops, launched)
 
 
 @functools.cache

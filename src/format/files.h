@@ -10,6 +10,7 @@
 
 #define RS_RING_FILE "ring"
 #define RS_CATALOG_FILE "catalog"
+#define RS_NODE_FOLDER_FILE "node-folder" /* names the folder that the user chose for the ring */
 #define RS_LOG_FILE "log-%06u"
 #define RS_STATE_FILE "state-%u"
 

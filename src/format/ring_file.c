@@ -99,18 +99,35 @@ struct rs_path rs_node_ring_path(const char *node_folder, const char *process_fo
 			  (int)(end - start), process_folder + start);
 }
 
-struct rs_path rs_ring_locate(const char *process_folder)
+static bool is_own_ring(const char *node_folder, const char *process_folder, struct rs_path *path)
 {
-	struct rs_path path;
 	struct stat about;
 
-	for (unsigned i = 0; rs_node_folder(i); i++) {
-		path = rs_node_ring_path(rs_node_folder(i), process_folder);
-		if (!lstat(path.text, &about) && about.st_uid == geteuid())
+	*path = rs_node_ring_path(node_folder, process_folder);
+	return !lstat(path->text, &about) && about.st_uid == geteuid();
+}
+
+static bool is_in_chosen_folder(const char *process_folder, struct rs_path *path)
+{
+	struct rs_buffer chosen = { 0 };
+	bool found = !rs_file_read(rs_path_of("%s/" RS_NODE_FOLDER_FILE, process_folder).text,
+				   &chosen) &&
+		     is_own_ring(rs_path_of("%.*s", (int)chosen.length, chosen.bytes).text,
+				 process_folder, path);
+
+	rs_buffer_fini(&chosen);
+	return found;
+}
+
+struct rs_path rs_ring_locate(const char *process_folder)
+{
+	struct rs_path path = rs_path_of("%s/" RS_RING_FILE, process_folder);
+
+	if (!access(path.text, F_OK) || is_in_chosen_folder(process_folder, &path))
+		return path;
+	for (unsigned i = 0; rs_node_folder(i); i++)
+		if (is_own_ring(rs_node_folder(i), process_folder, &path))
 			return path;
-	}
-	path = rs_path_of("%s/" RS_RING_FILE, process_folder);
-	if (access(path.text, F_OK))
-		path.text[0] = 0;
+	path.text[0] = 0;
 	return path;
 }

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
+#include "format/machine.h"
 #include "format/ring_file.h"
 
 /* A state from another node is rewritten twice a second, but the nodes' clocks may differ. */
@@ -118,6 +120,16 @@ static int read_catalog(struct rs_stored *stored)
 	return catalog->failed ? -ENOMEM : 0;
 }
 
+/* With no ring to tell, a fresh state may still be that of a process which has just been killed. */
+static bool is_known_dead(const struct rs_stored *stored)
+{
+	int64_t pid = rs_stored_number(stored, "pid", 0), space = rs_machine_pid_space();
+
+	return space && space == rs_stored_number(stored, "pid_space", 0) && pid > 0 &&
+	       pid <= INT_MAX && access(rs_path_of("/proc/%d", (int)pid).text, F_OK) &&
+	       errno == ENOENT;
+}
+
 int rs_stored_open(struct rs_stored *stored, const char *process_folder)
 {
 	*stored = (struct rs_stored){ .folder = rs_path_of("%s", process_folder) };
@@ -128,6 +140,9 @@ int rs_stored_open(struct rs_stored *stored, const char *process_folder)
 		err = read_catalog(stored);
 	if (err)
 		return err;
+
+	if (stored->alive && !stored->from_ring && is_known_dead(stored))
+		stored->alive = false;
 
 	int64_t ticks_per_second = rs_stored_number(stored, "clock.ticks_per_second", 0);
 	if (ticks_per_second <= 0)

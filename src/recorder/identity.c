@@ -1,11 +1,11 @@
 #include "recorder/identity.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "format/machine.h"
 #include "recorder/clock.h"
 #include "recorder/journal.h"
 #include "recorder/settings.h"
@@ -59,20 +59,6 @@ struct rs_path rs_identity_name(void)
 	return rs_path_of("%.64s-%d-%llx", host.text, (int)getpid(), (unsigned long long)stamp);
 }
 
-static void record_boot(void)
-{
-	char id[37] = "";
-	int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-
-	if (fd < 0)
-		return;
-	ssize_t length = read(fd, id, sizeof id - 1);
-	close(fd);
-	if (length > 0)
-		rs_journal_fact("boot", "%016llx",
-				(unsigned long long)rs_checksum(id, (size_t)length));
-}
-
 static void record_launch(void)
 {
 	uint64_t launch = 0;
@@ -113,7 +99,9 @@ void rs_identity_record(void)
 	rs_journal_fact("host", "%s", host_name().text);
 	rs_journal_fact("pid", "%d", (int)getpid());
 	rs_journal_fact("version.ringside", "%s", RS_VERSION);
-	record_boot();
+	if (rs_machine_boot())
+		rs_journal_fact("boot", "%lld", (long long)rs_machine_boot());
+	rs_journal_fact("pid_space", "%lld", (long long)rs_machine_pid_space());
 	record_launch();
 	rs_identity_record_settings();
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -103,13 +104,30 @@ static bool is_safe_to_map(const struct statfs *system)
 	       system->f_type == TMPFS_MAGIC || system->f_type == OVERLAYFS_SUPER_MAGIC;
 }
 
+/* Whoever reads the recording later need not have the variable set. */
+static void note_chosen_folder(const char *folder, const char *chosen)
+{
+	int fd = rs_file_open(rs_path_of("%s/" RS_NODE_FOLDER_FILE, folder).text,
+			      O_WRONLY | O_CREAT);
+	char absolute[PATH_MAX];
+
+	if (fd < 0)
+		return;
+	if (realpath(chosen, absolute))
+		rs_file_write_at(fd, absolute, strlen(absolute), 0);
+	close(fd);
+}
+
 int rs_ring_create_in_folder(struct rs_ring_mapping *ring, const char *folder, size_t budget_bytes)
 {
+	const char *chosen = rs_setting("RINGSIDE_RING_DIR");
 	struct statfs system;
 
 	if (statfs(folder, &system))
 		return -errno;
-	if (rs_setting("RINGSIDE_RING_DIR") || !is_safe_to_map(&system))
+	if (chosen)
+		note_chosen_folder(folder, chosen);
+	if (chosen || !is_safe_to_map(&system))
 		return -EREMOTE;
 	if (strncmp(folder, "/dev/shm/", 9) == 0 &&
 	    (uint64_t)system.f_bavail * (uint64_t)system.f_bsize < SHM_RESERVE_BYTES)

@@ -36,7 +36,7 @@ uint64_t rs_setting_bytes(const char *variable, uint64_t otherwise, uint64_t lea
 		bytes *= (double)(1ULL << 10 * (unit - units + 1));
 		rest++;
 	}
-	if (!isdigit((unsigned char)*value) ||
+	if (!isdigit((unsigned char)*value) || bytes >= 0x1p63 ||
 	    (*rest && strcasecmp(rest, "B") != 0 && strcasecmp(rest, "iB") != 0)) {
 		rs_warn(RS_TROUBLE_SETTING, "%s=%s is ignored; give a size such as 64M", variable,
 			value);

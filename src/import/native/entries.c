@@ -239,11 +239,30 @@ static void resolve_refs(struct reading *reading)
 	rank->links.count = kept;
 }
 
+/* Most processes drive one GPU, and a group with few operations is fitted poorly alone. */
+static void pool_unknown_gpus(struct reading *reading)
+{
+	enum {
+		MOST_POOLED = 256
+	};
+	struct rs_gpu_timer *timers = reading->timers.items;
+	uint32_t pool = RS_NONE, tried = 0;
+
+	for (size_t i = 0; i < reading->rank->memberships.count && tried < MOST_POOLED; i++) {
+		uint32_t *own = &reading->timer_of[i];
+		if (reading->rank->memberships.items[i].device >= 0 || !timers[*own].windows.count)
+			continue;
+		if (!tried++ || rs_gpu_timer_absorb(&timers[pool], &timers[*own]))
+			*own = pool = pool == RS_NONE ? *own : pool;
+	}
+}
+
 static void finish_times(struct reading *reading)
 {
 	struct rs_rank *rank = reading->rank;
 	int64_t *busy_until = RS_NEW(int64_t, rank->memberships.count);
 
+	pool_unknown_gpus(reading);
 	RS_EACH(timer, reading->timers)
 		rs_gpu_timer_fit(timer);
 	RS_EACH(op, rank->ops) {
@@ -291,7 +310,7 @@ static void verify_by_later_ops(struct rs_rank *rank)
 	free(vouching_seqs);
 }
 
-/* Groups on one GPU share its timer. Where the GPU is unknown, each must go alone. */
+/* Groups on one GPU share its timer. Where the GPU is unknown, each starts alone. */
 static void assign_timers(struct reading *reading)
 {
 	for (size_t i = 0; i < reading->rank->memberships.count; i++) {

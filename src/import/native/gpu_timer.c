@@ -58,6 +58,51 @@ void rs_gpu_timer_followed(struct rs_gpu_timer *timer, uint64_t gpu_ns, int64_t 
 	window->has_lower = true;
 }
 
+static void bound_offset(const struct rs_gpu_timer *timer, double shift_ns, double *lower,
+			 double *upper)
+{
+	RS_EACH(window, timer->windows) {
+		double slack_ns = MOST_DRIFT * (fabs(window->upper.at_ns) + STRETCH_NS / 30);
+		if (window->has_upper)
+			*upper = fmin(*upper, window->upper.offset_ns + shift_ns + slack_ns);
+		if (window->has_lower)
+			*lower = fmax(*lower, window->lower.offset_ns + shift_ns - slack_ns);
+	}
+}
+
+static uint64_t gpu_ns_of(const struct rs_gpu_timer *timer, struct rs_gpu_sample sample)
+{
+	return timer->origin_gpu_ns + (uint64_t)rs_bounded_ns(sample.at_ns);
+}
+
+static int64_t host_ns_of(const struct rs_gpu_timer *timer, struct rs_gpu_sample sample)
+{
+	return timer->origin_host_ns + rs_bounded_ns(sample.at_ns + sample.offset_ns);
+}
+
+bool rs_gpu_timer_absorb(struct rs_gpu_timer *timer, struct rs_gpu_timer *other)
+{
+	double lower = -INFINITY, upper = INFINITY;
+
+	bound_offset(timer, 0, &lower, &upper);
+	bound_offset(other,
+		     (double)(other->origin_host_ns - timer->origin_host_ns) -
+			     (double)(int64_t)(other->origin_gpu_ns - timer->origin_gpu_ns),
+		     &lower, &upper);
+	if (lower > upper)
+		return false;
+	RS_EACH(window, other->windows) {
+		if (window->has_upper)
+			rs_gpu_timer_saw(timer, gpu_ns_of(other, window->upper),
+					 host_ns_of(other, window->upper), window->has_prompt);
+		if (window->has_lower)
+			rs_gpu_timer_followed(timer, gpu_ns_of(other, window->lower),
+					      host_ns_of(other, window->lower));
+	}
+	RS_CLEAR(other->windows);
+	return true;
+}
+
 static double slope(struct rs_gpu_sample from, struct rs_gpu_sample to)
 {
 	return (to.offset_ns - from.offset_ns) / (to.at_ns - from.at_ns);

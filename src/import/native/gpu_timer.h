@@ -31,6 +31,8 @@ struct rs_gpu_timer {
 void rs_gpu_timer_saw(struct rs_gpu_timer *timer, uint64_t gpu_ns, int64_t seen_ns, bool is_prompt);
 /* That time came after called_ns. */
 void rs_gpu_timer_followed(struct rs_gpu_timer *timer, uint64_t gpu_ns, int64_t called_ns);
+/* Takes over the samples of another, unless the two cannot be the same GPU. */
+bool rs_gpu_timer_absorb(struct rs_gpu_timer *timer, struct rs_gpu_timer *other);
 void rs_gpu_timer_fit(struct rs_gpu_timer *timer);
 /* After the fit; needs at least one sample. Both ends of a span go by the fit at `near`. */
 int64_t rs_gpu_timer_host_ns(struct rs_gpu_timer *timer, uint64_t gpu_ns, uint64_t near);

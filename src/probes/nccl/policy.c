@@ -72,18 +72,38 @@ static void check_room(const struct rs_nccl_greeting *greeting, uint64_t comms)
 		(unsigned long long)(room >> 20), (unsigned long long)(needed >> 20));
 }
 
-static void decide_on_kernels(const struct rs_nccl_greeting *greeting)
+enum choice {
+	CHOSEN_AUTO,
+	CHOSEN_ON,
+	CHOSEN_OFF
+};
+
+static enum choice read_choice(void)
 {
 	const char *choice = rs_setting("RINGSIDE_KERNEL_EVENTS");
+
+	if (!choice || strcasecmp(choice, "auto") == 0)
+		return CHOSEN_AUTO;
+	if (strcasecmp(choice, "on") == 0 || strcmp(choice, "1") == 0)
+		return CHOSEN_ON;
+	if (!rs_setting_is_on("RINGSIDE_KERNEL_EVENTS"))
+		return CHOSEN_OFF;
+	rs_warn(RS_TROUBLE_SETTING, "RINGSIDE_KERNEL_EVENTS=%s is ignored; give auto, on or off",
+		choice);
+	return CHOSEN_AUTO;
+}
+
+static void decide_on_kernels(const struct rs_nccl_greeting *greeting)
+{
+	enum choice choice = read_choice();
 	int32_t comms = greeting->size == 1
 				? 0
 				: __atomic_add_fetch(&unlaunched_comms, 1, __ATOMIC_RELAXED);
 	int version = RS_LOAD(library_version);
 
-	if (choice && strcmp(choice, "auto") != 0) {
-		if (!rs_setting_is_on("RINGSIDE_KERNEL_EVENTS") || greeting->version < 3)
-			turn_kernels_off();
-	} else if (greeting->version < 3) {
+	if (choice == CHOSEN_ON && greeting->version >= 3)
+		return;
+	if (choice == CHOSEN_OFF || greeting->version < 3) {
 		turn_kernels_off();
 	} else if (version / 100 == 231) {
 		turn_kernels_off();

@@ -13,3 +13,10 @@ if(has_lto AND NOT RINGSIDE_SANITIZE)
 endif()
 
 install(TARGETS recorder LIBRARY DESTINATION lib)
+
+# Programs that use the public interface link the same library as -lringside.
+add_custom_command(TARGET recorder POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE_NAME:recorder>
+          ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libringside.so)
+install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libringside.so DESTINATION lib)
+install(DIRECTORY include/ringside DESTINATION include)

@@ -130,6 +130,13 @@ static inline bool rs_kind_is_p2p(unsigned kind)
 	return kind == RS_SEND || kind == RS_RECV;
 }
 
+/* The other end, or a root. */
+static inline bool rs_kind_has_peer(unsigned kind)
+{
+	return kind == RS_BROADCAST || kind == RS_REDUCE || kind == RS_GATHER ||
+	       kind == RS_SCATTER || rs_kind_is_p2p(kind);
+}
+
 /* No member leaves such an operation before the last has entered it. */
 static inline bool rs_kind_synchronizes(unsigned kind)
 {

@@ -2,3 +2,51 @@
 
 _Thread_local struct rs_open_call rs_open_call;
 bool rs_calls_are_recorded;
+
+void rs_call_enter(rs_ref op, struct rs_live_group *group, uint16_t site)
+{
+	struct rs_open_call *call = &rs_open_call;
+
+	if (!RS_LOAD(rs_calls_are_recorded))
+		RS_STORE(rs_calls_are_recorded, true);
+	call->op = op;
+	call->group = group;
+	call->site = site;
+	call->joined = false;
+}
+
+/* Keeps the latest, without those that have been joined or have gone since. */
+static void remember_unjoined(struct rs_open_call *call)
+{
+	if (call->unjoined_count == RS_MOST_UNJOINED) {
+		call->unjoined_count = 0;
+		for (size_t i = RS_MOST_UNJOINED / 4; i < RS_MOST_UNJOINED; i++)
+			if (rs_op_find(call->unjoined[i].op))
+				call->unjoined[call->unjoined_count++] = call->unjoined[i];
+	}
+	call->unjoined[call->unjoined_count++] = (struct rs_unjoined){ call->op, call->group };
+}
+
+void rs_call_leave(rs_ref ref, bool has_failed)
+{
+	struct rs_open_call *call = &rs_open_call;
+	struct rs_op_slot *op = rs_op_find(ref);
+	bool is_alone = call->op == ref && !call->joined;
+
+	if (op && has_failed) {
+		/* A call that was refused outright takes no number: the other members never see it.
+		 */
+		RS_STORE(op->end_ticks, rs_ticks());
+		RS_STORE(op->shape.state, RS_FAILED);
+		rs_slot_rehold(op, ref, RS_HOLDS, 0);
+	} else if (op && is_alone) {
+		rs_group_number(call->group, op);
+		RS_STORE(op->shape.state, RS_UNVERIFIED);
+		remember_unjoined(call);
+		rs_slot_rehold(op, ref, RS_HOLD_OWNER, RS_HOLD_LINGER);
+	} else if (op) {
+		rs_slot_rehold(op, ref, RS_HOLD_OWNER, 0);
+	}
+	if (call->op == ref)
+		call->op = 0;
+}

@@ -28,4 +28,8 @@ extern _Thread_local struct rs_open_call rs_open_call;
 /* Spares jobs that have no framework probe the look at thread-local storage. */
 extern bool rs_calls_are_recorded;
 
+void rs_call_enter(rs_ref op, struct rs_live_group *group, uint16_t site);
+/* Numbers the operation if no probe below has joined it, and lets go of it. */
+void rs_call_leave(rs_ref op, bool has_failed);
+
 #endif

@@ -57,6 +57,7 @@ struct rs_live_group *rs_group_open(const struct rs_group_record *record)
 					   .group = *record };
 
 	if (group && rs_journal_add_locked(&entry)) {
+		RS_STORE(group->forks, rs_recorder_forks());
 		RS_STORE(group->size, record->size);
 		RS_STORE(group->index, record->index);
 		RS_STORE(group->collectives, 0);

@@ -3,10 +3,12 @@
 #define RS_RECORDER_GROUP_H
 
 #include "format/catalog.h"
+#include "recorder/recorder.h"
 
 /* Its memory is reused but never freed, so a late callback cannot fault. */
 struct rs_live_group {
-	uint32_t id; /* 0 once closed */
+	uint32_t id;    /* 0 once closed */
+	unsigned forks; /* of the process that opened it */
 	int32_t size, index;
 	uint32_t collectives, replays;
 	uint32_t peer_capacity;
@@ -19,6 +21,12 @@ struct rs_live_group *rs_group_open(const struct rs_group_record *record);
 /* Accepts NULL. */
 void rs_group_close(struct rs_live_group *group);
 void rs_group_note(const struct rs_live_group *group, enum rs_group_event event, uint64_t value);
+
+/* False for NULL, once closed, and in a forked child, whose recording has not heard of it. */
+static inline bool rs_group_is_open(const struct rs_live_group *group)
+{
+	return group && RS_LOAD(group->id) && RS_LOAD(group->forks) == rs_recorder_forks();
+}
 
 static inline uint32_t *rs_group_counter(struct rs_live_group *group, unsigned kind, int32_t peer)
 {

@@ -141,12 +141,11 @@ struct rs_nccl_op *rs_calls_new_op(struct rs_comm *comm, const struct rs_nccl_ta
 				   uint64_t enqueue_ticks)
 {
 	bool is_replay = rs_handle_type(task->parent) == RS_HANDLE_CAPTURED;
-	bool has_peer = !rs_kind_synchronizes(task->kind) && task->kind != RS_ALL_TO_ALL;
 	bool is_share = rs_kind_counts_shares(task->kind);
 	struct rs_live_group *group = rs_comm_group(comm);
 	struct rs_op_shape shape = {
 		.group = RS_LOAD(group->id),
-		.peer = has_peer ? task->peer : -1,
+		.peer = rs_kind_has_peer(task->kind) ? task->peer : -1,
 		.site = is_replay ? rs_handle_extra(task->parent) : 0,
 		.stream = is_replay ? (uint16_t)task->parent : task->stream,
 		.kind = task->kind,

@@ -20,3 +20,16 @@ add_custom_command(TARGET recorder POST_BUILD
           ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libringside.so)
 install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libringside.so DESTINATION lib)
 install(DIRECTORY include/ringside DESTINATION include)
+
+# The PyTorch probe's Python part, and the source of the bridge that it builds on first use.
+set(probe_home ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/ringside)
+set(torch_probe ${PROJECT_SOURCE_DIR}/src/probes/torch)
+file(GLOB_RECURSE probe_scripts CONFIGURE_DEPENDS RELATIVE ${torch_probe} ${torch_probe}/site/*.py)
+foreach(script ${probe_scripts})
+  configure_file(${torch_probe}/${script} ${probe_home}/${script} COPYONLY)
+endforeach()
+foreach(source bridge.cpp python.h)
+  configure_file(${torch_probe}/${source} ${probe_home}/bridge/${source} COPYONLY)
+endforeach()
+configure_file(include/ringside/ringside.h ${probe_home}/bridge/ringside/ringside.h COPYONLY)
+install(DIRECTORY ${probe_home} DESTINATION lib PATTERN __pycache__ EXCLUDE)

@@ -127,7 +127,7 @@ typedef uint64_t ringside_op;
 RINGSIDE_API ringside_op ringside_op_begin(const struct ringside_op_info *info);
 /* The work begins. Without this, it is taken to have begun with the call. */
 RINGSIDE_API void ringside_op_start(ringside_op op);
-/* Before the end of a receive from anyone: who it was. */
+/* For a receive from anyone: who it was. Up to the next operation on the group. */
 RINGSIDE_API void ringside_op_set_peer(ringside_op op, ringside_group *group, int32_t peer);
 RINGSIDE_API void ringside_op_end(ringside_op op, enum ringside_outcome outcome);
 /* Takes the place of start and end for a delegated operation, on the thread that began it. */

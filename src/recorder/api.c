@@ -229,7 +229,8 @@ void ringside_op_end(ringside_op handle, enum ringside_outcome outcome)
 			 handle & IS_APPROXIMATE ? RS_SOURCE_APPROXIMATE : RS_SOURCE_HOST);
 		RS_STORE(op->shape.state, outcome == RINGSIDE_DONE ? RS_DONE : RS_FAILED);
 	}
-	rs_slot_rehold(op, (rs_ref)handle, RS_HOLD_OWNER, 0);
+	/* A receive from anyone may learn its sender only afterwards. */
+	rs_slot_rehold(op, (rs_ref)handle, RS_HOLD_OWNER, RS_LOAD(op->seq) ? 0 : RS_HOLD_LINGER);
 }
 
 void ringside_op_issued(ringside_op handle, enum ringside_outcome outcome)

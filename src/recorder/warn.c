@@ -14,6 +14,7 @@ static const char *const codes[RS_TROUBLE_COUNT] = {
 	[RS_TROUBLE_SETTING] = "bad-setting",
 	[RS_TROUBLE_KERNEL_EVENTS] = "kernel-events-off",
 	[RS_TROUBLE_NEXT_PLUGIN] = "next-plugin",
+	[RS_TROUBLE_TORCH] = "pytorch-probe",
 };
 
 /* A closed pipe or a file size limit must not turn a warning into a fatal signal. */

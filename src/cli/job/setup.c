@@ -141,6 +141,31 @@ static bool is_another_plugin(const char *plugin)
 	       strcmp(plugin, "ringside") != 0 && strcasecmp(plugin, "none") != 0;
 }
 
+/* Puts an entry at the head of a list such as PYTHONPATH, unless it is there already. */
+static void set_first(struct rs_setup *setup, const char *variable, const char *entry)
+{
+	const char *earlier = chosen(NULL, variable);
+	size_t length = strlen(entry);
+	struct rs_text list = { 0 };
+
+	if (earlier && strncmp(earlier, entry, length) == 0 &&
+	    (!earlier[length] || earlier[length] == ':'))
+		rs_text_add(&list, "%s", earlier);
+	else
+		rs_text_add(&list, "%s%s%s", entry, earlier ? ":" : "", earlier ? earlier : "");
+	set(setup, variable, list.items);
+	RS_CLEAR(list);
+}
+
+static void set_python_probe(struct rs_setup *setup, const char *library)
+{
+	char site[PATH_MAX];
+
+	snprintf(site, sizeof site, "%.*sringside/site",
+		 (int)(strlen(library) - strlen(PLUGIN_FILE)), library);
+	set_first(setup, "PYTHONPATH", site);
+}
+
 static int set_plugin(struct rs_setup *setup, struct rs_error *error)
 {
 	const char *earlier = chosen(NULL, "NCCL_PROFILER_PLUGIN");
@@ -150,6 +175,7 @@ static int set_plugin(struct rs_setup *setup, struct rs_error *error)
 	if (err)
 		return err;
 	set(setup, "NCCL_PROFILER_PLUGIN", path);
+	set_python_probe(setup, path);
 	set_chosen(setup, "RINGSIDE_NEXT_PLUGIN", is_another_plugin(earlier) ? earlier : NULL);
 	return 0;
 }

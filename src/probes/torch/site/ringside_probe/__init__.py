@@ -1,0 +1,79 @@
+"""Ringside's PyTorch probe. It wakes when the process makes its first process group."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .probe import Probe
+
+_probe: Probe | None = None
+_has_failed = False
+
+
+def _guarded(action: Callable[[Probe], Any], c10d: ModuleType, wakes: bool = False) -> Any:
+    """Runs a part of the probe. If that fails, the job hears of it once and goes on."""
+    global _probe, _has_failed
+    if _has_failed or (_probe is None and not wakes):
+        return None
+    try:
+        if _probe is None:
+            from .probe import Probe
+
+            _probe = Probe(c10d)
+        return action(_probe)
+    except Exception as error:
+        _has_failed = True
+        os.write(2, f"ringside: PyTorch's calls may not be recorded: {error!r}\n".encode())
+        return None
+
+
+def _watch_connecting(c10d: ModuleType, name: str, label: str) -> None:
+    connect = getattr(c10d, name, None)
+    if connect is None:
+        return
+
+    @functools.wraps(connect)
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        span = _guarded(lambda probe: probe.begin_connecting(label, kwargs), c10d, wakes=True)
+        result = connect(*args, **kwargs)
+        # After a failure the span stays open: that is where this rank stopped.
+        _guarded(lambda probe: probe.end_connecting(span), c10d)
+        return result
+
+    setattr(c10d, name, watched)
+
+
+def _watch_closing(c10d: ModuleType, name: str) -> None:
+    close = getattr(c10d, name, None)
+    if close is None:
+        return
+
+    @functools.wraps(close)
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        _guarded(lambda probe: probe.settle(), c10d)
+        try:
+            return close(*args, **kwargs)
+        finally:
+            _guarded(lambda probe: probe.close_destroyed_groups(), c10d)
+
+    setattr(c10d, name, watched)
+
+
+def install(c10d: ModuleType) -> None:
+    """Called as torch.distributed.distributed_c10d has been run, before others take its names."""
+    _watch_connecting(c10d, "init_process_group", "init_process_group")
+    _watch_connecting(c10d, "_new_process_group_helper", "new_group")
+    _watch_closing(c10d, "destroy_process_group")
+    _watch_closing(c10d, "_abort_process_group")
+
+
+def stop_marking_steps() -> None:
+    """For a job that marks its steps itself."""
+    from .steps import StepMarker
+
+    StepMarker.is_wanted = False

@@ -1,0 +1,73 @@
+"""Loads Ringside's PyTorch probe when a process imports torch.distributed, and not before.
+
+Every Python process under `ringside run` runs this, so it imports nothing that is not loaded yet.
+"""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+_FOLDER = os.path.dirname(os.path.abspath(__file__))
+_AWAITED = "torch.distributed.distributed_c10d"
+
+
+def _start_probe(c10d: "ModuleType") -> None:
+    from importlib.util import module_from_spec, spec_from_file_location
+
+    path = os.path.join(_FOLDER, "ringside_probe", "__init__.py")
+    spec = spec_from_file_location("ringside_probe", path)
+    if spec is None or spec.loader is None or spec.name in sys.modules:
+        return
+    sys.modules[spec.name] = probe = module_from_spec(spec)
+    try:
+        spec.loader.exec_module(probe)
+        probe.install(c10d)
+    except Exception as error:
+        sys.stderr.write(f"ringside: PyTorch's calls are not recorded: {error!r}\n")
+
+
+class _Loader:
+    def __init__(self, loader: "Any") -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: "Any") -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        _start_probe(module)
+
+
+class _Finder:
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
+        if name != _AWAITED:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec: Any = getattr(finder, "find_spec", lambda *_: None)(name, path, target)
+            if spec is not None:
+                spec.loader = _Loader(spec.loader)
+                return spec  # type: ignore[no-any-return]
+        return None
+
+
+def _run_hidden_sitecustomize() -> None:
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _FOLDER]
+    own = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)
+    except ImportError as error:
+        if error.name != __name__:
+            raise
+    finally:
+        sys.modules.setdefault(__name__, own)
+
+
+if os.environ.get("RINGSIDE_DIR") and os.environ.get("RINGSIDE_TORCH") not in ("off", "0"):
+    sys.meta_path.insert(0, _Finder())
+_run_hidden_sitecustomize()

@@ -5,10 +5,14 @@ void rs_report_init(struct rs_report *report, struct rs_model *model)
 	report->model = model;
 	rs_by_rank_init(&report->ranks, model);
 	rs_by_collective_init(&report->collectives, model);
+	rs_by_step_init(&report->steps, model);
+	rs_by_site_init(&report->sites, model);
 }
 
 void rs_report_fini(struct rs_report *report)
 {
+	rs_by_site_fini(&report->sites);
+	rs_by_step_fini(&report->steps);
 	rs_by_collective_fini(&report->collectives);
 	rs_by_rank_fini(&report->ranks);
 }

@@ -5,11 +5,15 @@
 
 #include "analysis/by_collective.h"
 #include "analysis/by_rank.h"
+#include "analysis/by_site.h"
+#include "analysis/by_step.h"
 
 struct rs_report {
 	const struct rs_model *model;
 	struct rs_by_rank ranks;
 	struct rs_by_collective collectives;
+	struct rs_by_step steps;
+	struct rs_by_site sites;
 };
 
 /* The model is linked and outlives the report. Sections may add warnings to it. */

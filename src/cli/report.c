@@ -46,7 +46,7 @@ static const struct rs_example examples[] = {
 
 const struct rs_verb rs_verb_report = {
 	.name = "report",
-	.summary = "Show where the time went, by rank and by collective",
+	.summary = "Show where the time went, by rank, step, collective and call site",
 	.usage = "PATH... [--json] [--all]",
 	.description = "Each PATH is a file or a folder; together they are read as one job.",
 	.options = options,

@@ -61,6 +61,7 @@ static void put_collective(struct rs_json_writer *json, const struct rs_collecti
 {
 	rs_json_begin_object(json, NULL);
 	rs_json_put_string(json, "group", row->group->name);
+	rs_json_put_string(json, "description", row->group->description);
 	rs_json_put_string(json, "op", rs_kind_name(row->kind));
 	if (row->bytes == RS_NO_BYTES)
 		rs_json_put_null(json, "bytes");
@@ -81,6 +82,50 @@ static void put_collective(struct rs_json_writer *json, const struct rs_collecti
 	rs_json_put_string(json, "algorithm", row->algorithm);
 	rs_json_put_string(json, "protocol", row->protocol);
 	rs_json_put_bool(json, "pooled", row->is_pooled);
+	rs_json_end_object(json);
+}
+
+static void put_step(struct rs_json_writer *json, const struct rs_step_row *row)
+{
+	rs_json_begin_object(json, NULL);
+	rs_json_put_uint(json, "step", row->number);
+	rs_json_put_int(json, "attempt", row->attempt);
+	rs_json_put_uint(json, "ranks", row->ranks);
+	put_us(json, "duration_us", row->duration.ns);
+	rs_json_put_uint(json, "ops", row->ops);
+	put_us(json, "comm_us", row->comm.ns);
+	put_us(json, "data_loader_us", row->data_loader.ns);
+	rs_json_put_int_if(json, "data_loader_rank", row->data_loader.ns > 0,
+			   row->data_loader.rank);
+	put_us(json, "gc_us", row->gc.ns);
+	rs_json_put_int_if(json, "gc_rank", row->gc.ns > 0, row->gc.rank);
+	rs_json_end_object(json);
+}
+
+static void put_steps(struct rs_json_writer *json, const struct rs_by_step *steps)
+{
+	rs_json_begin_object(json, "step_time");
+	rs_json_put_uint(json, "count", steps->rows.count);
+	put_us(json, "p50_us", steps->p50_ns);
+	put_us(json, "p99_us", steps->p99_ns);
+	rs_json_end_object(json);
+	rs_json_begin_array(json, "steps");
+	RS_EACH(row, steps->rows)
+		put_step(json, row);
+	rs_json_end_array(json);
+}
+
+static void put_site(struct rs_json_writer *json, const struct rs_site_row *row)
+{
+	rs_json_begin_object(json, NULL);
+	rs_json_put_string(json, "site", row->site);
+	rs_json_put_string(json, "op", rs_kind_name(row->kind));
+	rs_json_put_string(json, "group", row->groups == 1 ? row->group->name : NULL);
+	rs_json_put_uint(json, "ops", row->ops);
+	rs_json_put_double(json, "mean_bytes", row->mean_bytes);
+	put_us(json, "total_us", row->total_ns);
+	put_us(json, "p50_us", row->p50_ns);
+	put_us(json, "p99_us", row->p99_ns);
 	rs_json_end_object(json);
 }
 
@@ -109,6 +154,11 @@ void rs_report_write_json(const struct rs_report *report, struct rs_out *out)
 	rs_json_begin_array(&json, "collectives");
 	RS_EACH(row, report->collectives.rows)
 		put_collective(&json, row);
+	rs_json_end_array(&json);
+	put_steps(&json, &report->steps);
+	rs_json_begin_array(&json, "sites");
+	RS_EACH(row, report->sites.rows)
+		put_site(&json, row);
 	rs_json_end_array(&json);
 	rs_json_begin_array(&json, "stragglers");
 	rs_json_end_array(&json);

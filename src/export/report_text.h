@@ -11,6 +11,8 @@ void rs_report_write_text(const struct rs_report *report, bool every_row, struct
 /* Its sections, a file each. One with nothing to say writes nothing. */
 void rs_text_write_ranks(const struct rs_report *report, bool every_row, struct rs_out *out);
 void rs_text_write_collectives(const struct rs_report *report, bool every_row, struct rs_out *out);
+void rs_text_write_steps(const struct rs_report *report, bool every_row, struct rs_out *out);
+void rs_text_write_sites(const struct rs_report *report, bool every_row, struct rs_out *out);
 /* A blank line and a section's title. */
 void rs_text_write_heading(struct rs_out *out, const char *title);
 

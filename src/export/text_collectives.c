@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "export/report_text.h"
 #include "export/table.h"
+#include "model/label.h"
 
 enum {
 	MOST_ROWS = 20
@@ -52,7 +53,7 @@ static void add_row(struct sheet *sheet, const struct rs_collective_row *row)
 	struct rs_table *table = &sheet->table;
 	const struct rs_group *group = row->group;
 
-	add_pair(table, group->name, " ", group->description);
+	rs_table_add_text(table, rs_group_label(group).text);
 	rs_table_add_count(table, RS_PLAIN, (uint64_t)group->size);
 	if (sheet->has_restarts)
 		rs_table_add(table, RS_PLAIN, "%d", group->attempt);

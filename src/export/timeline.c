@@ -7,6 +7,7 @@
 #include "base/pool.h"
 #include "export/shelves.h"
 #include "export/timeline_details.h"
+#include "model/label.h"
 
 enum {
 	MOST_GROUPS_APART = 16, /* a rank with more shows them on shared tracks */
@@ -239,7 +240,8 @@ static uint32_t track_of_op(struct walk *walk, const struct mark *mark, const st
 	if (!shelf->track) {
 		char name[LONGEST_NAME];
 		snprintf(name, sizeof name, "%s%.200s%s", is_apart ? "group " : "all groups",
-			 is_apart ? walk->model->groups.items[call->group].name : "",
+			 is_apart ? rs_group_label(&walk->model->groups.items[call->group]).text
+				  : "",
 			 suffixes[mark->shape]);
 		open_track(walk, shelf, name);
 	}

@@ -1,0 +1,13 @@
+/* label.h - how groups and call sites are named to people. The text is raw: escape it to print. */
+#ifndef RS_MODEL_LABEL_H
+#define RS_MODEL_LABEL_H
+
+#include "base/text.h"
+#include "model/model.h"
+
+/* Its description, or else its name, and its members if all are known: "tp [2,3]". */
+struct rs_phrase rs_group_label(const struct rs_group *group);
+/* The end of a site, without the folders: "train.py:88". NULL for NULL. */
+const char *rs_site_label(const char *site);
+
+#endif

@@ -167,9 +167,11 @@ void rs_gpu_timer_fit(struct rs_gpu_timer *timer)
 	struct rs_gpu_window *windows = timer->windows.items;
 	struct rs_gpu_sample line = { 0, NAN };
 	size_t count = timer->windows.count;
-	double drift = 0;
 
 	RS_SORT(timer->windows, compare_windows);
+	/* Stretches with too few samples of their own start from the drift of the whole run. */
+	double drift = hull_drift(windows, count);
+	drift = isnan(drift) ? 0 : drift;
 	for (size_t first = 0, end; first < count; first = end) {
 		double limit_ns = windows[first].upper.at_ns + STRETCH_NS;
 		if (windows[count - 1].upper.at_ns < limit_ns + STRETCH_NS / 2)

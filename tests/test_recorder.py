@@ -121,6 +121,20 @@ def test_a_node_local_ring_is_collected_and_removed(tmp_path, ending, status):
     assert counts(tmp_path / "out") == [(500, 0)]
 
 
+@pytest.mark.parametrize("is_on_node", [False, True])
+def test_an_old_ring_on_a_crashed_nodes_disk_does_not_hide_the_state(tmp_path, is_on_node):
+    (tmp_path / "node").mkdir()
+    variables = {"RINGSIDE_RING_DIR": tmp_path / "node"} if is_on_node else {}
+    script = "comms=1 ops=3 pause ops=4 hang=0 sleep=1800 pause"
+    with paused_job(tmp_path / "out", script, **variables) as process:
+        ring = next(path for path in files_in(tmp_path) if path.name.endswith("ring"))
+        written_back = ring.read_bytes()
+        resume(process)
+        assert process.stdout.readline() == "paused\n"
+    ring.write_bytes(written_back)
+    assert [row["state"] for row in rows_of(tmp_path / "out")] == ["done"] * 7 + ["running"]
+
+
 def test_a_running_job_can_be_read(tmp_path):
     with paused_job(tmp_path, "comms=1 ops=7 hang pause"):
         assert [row["state"] for row in rows_of(tmp_path)] == ["done"] * 7 + ["running"]

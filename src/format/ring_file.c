@@ -20,7 +20,8 @@ static bool extent_fits(const struct rs_extent *extent, size_t least_stride, siz
 static int check_geometry(struct rs_ring_file *ring)
 {
 	struct rs_ring_view *view = &ring->view;
-	struct rs_cursor in = rs_cursor_over((const uint8_t *)view->header, ring->bytes);
+	const uint8_t *bytes = (const uint8_t *)view->header;
+	struct rs_cursor in = { bytes, bytes + ring->bytes, false };
 	struct rs_file_header file;
 	int err = rs_file_header_read(&in, RS_FILE_RING, &file);
 

@@ -33,6 +33,17 @@ static int install_state(const char *folder, const struct rs_buffer *state)
 	return err;
 }
 
+static bool is_outdated(const struct rs_status *ring_status, const char *folder)
+{
+	struct rs_buffer file = { 0 };
+	struct rs_state_image image;
+	bool outdated = !rs_state_read_newest(folder, &file, &image) &&
+			rs_state_outdates_ring(&image.status, ring_status);
+
+	rs_buffer_fini(&file);
+	return outdated;
+}
+
 static int seal_ring(const char *ring_path, const struct rs_ring_file *ring, const char *folder,
 		     const struct rs_witness *witness)
 {
@@ -41,6 +52,8 @@ static int seal_ring(const char *ring_path, const struct rs_ring_file *ring, con
 
 	if (ring->writer_lives)
 		return -EBUSY;
+	if (!witness && is_outdated(&status, folder))
+		return unlink(ring_path) ? -errno : 0;
 	status.generation = UINT64_MAX;
 	if (status.ending == RS_ENDING_UNKNOWN) {
 		status.ending = witness ? witness->ending : RS_ENDING_VANISHED;

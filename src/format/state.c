@@ -5,6 +5,9 @@
 
 #include "format/files.h"
 
+/* Several heartbeats: a ring that is up to date is never this far behind a state. */
+#define OUTDATED_RING_NS 500e6
+
 static void load_words(void *to, const void *from, size_t size)
 {
 	for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
@@ -99,4 +102,35 @@ int rs_state_parse(const struct rs_buffer *file, struct rs_state_image *image)
 	image->catalog = rs_cursor_part(&payload, rs_cursor_varint(&payload));
 	image->entries = payload;
 	return payload.failed ? -EBADMSG : 0;
+}
+
+int rs_state_read_newest(const char *folder, struct rs_buffer *file, struct rs_state_image *image)
+{
+	int result = -ENOENT;
+
+	for (unsigned number = 0; number < 2; number++) {
+		struct rs_buffer other = { 0 };
+		struct rs_state_image parsed;
+		int err =
+			rs_file_read(rs_path_of("%s/" RS_STATE_FILE, folder, number).text, &other);
+		if (!err)
+			err = rs_state_parse(&other, &parsed);
+		if (!err && (result || parsed.status.generation >= image->status.generation)) {
+			rs_buffer_fini(file);
+			*file = other;
+			*image = parsed;
+			result = 0;
+			continue;
+		}
+		rs_buffer_fini(&other);
+		if (err == -EPROTONOSUPPORT || err == -EACCES)
+			return err;
+	}
+	return result;
+}
+
+bool rs_state_outdates_ring(const struct rs_status *state, const struct rs_status *ring)
+{
+	return (double)state->beat.monotonic_ns - (double)ring->beat.monotonic_ns >
+	       OUTDATED_RING_NS;
 }

@@ -29,26 +29,20 @@ static int read_ring(struct rs_stored *stored)
 	return err;
 }
 
-/* Keeps the file's state if it is the newest so far. */
-static int read_state_file(struct rs_stored *stored, unsigned number)
+static void replace_outdated_ring(struct rs_stored *stored)
 {
 	struct rs_buffer file = { 0 };
 	struct rs_state_image image;
-	int err = rs_file_read(rs_path_of("%s/" RS_STATE_FILE, stored->folder.text, number).text,
-			       &file);
 
-	if (!err)
-		err = rs_state_parse(&file, &image);
-	if (err ||
-	    (stored->has_state && image.status.generation < stored->state.status.generation)) {
+	if (rs_state_read_newest(stored->folder.text, &file, &image) ||
+	    !rs_state_outdates_ring(&image.status, &stored->state.status)) {
 		rs_buffer_fini(&file);
-		return err;
+		return;
 	}
 	rs_buffer_fini(&stored->state_file);
 	stored->state_file = file;
 	stored->state = image;
-	stored->has_state = true;
-	return 0;
+	stored->from_ring = false;
 }
 
 static bool beat_is_fresh(const struct rs_status *status)
@@ -65,15 +59,16 @@ static int read_state(struct rs_stored *stored)
 {
 	int err = read_ring(stored);
 
+	if (!err && !stored->alive)
+		replace_outdated_ring(stored);
 	if (!err || err == -EPROTONOSUPPORT || err == -ENOMEM)
 		return err;
 	if (err != -ENOENT && !stored->alive)
 		stored->damage |= RS_DAMAGED_RING;
-	for (unsigned number = 0; number < 2; number++) {
-		err = read_state_file(stored, number);
-		if (err == -EPROTONOSUPPORT || err == -EACCES)
-			return err;
-	}
+	err = rs_state_read_newest(stored->folder.text, &stored->state_file, &stored->state);
+	if (err && err != -ENOENT)
+		return err;
+	stored->has_state = !err;
 	const struct rs_status *status = &stored->state.status;
 	if (!stored->has_state)
 		stored->damage |= RS_DAMAGED_STATE;

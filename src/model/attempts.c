@@ -89,13 +89,37 @@ static launches find_launches(const struct rs_model *model)
 	return found;
 }
 
+static uint64_t group_in(int32_t attempt, const struct rs_membership *membership)
+{
+	return rs_hash_mix(~(uint64_t)attempt, membership->key);
+}
+
+/* Whether it has groups that only one attempt can have, and that attempt has none of them. */
+static bool is_stranger(const struct rs_model *model, const struct launch *part, int32_t attempt,
+			const struct rs_map *taken)
+{
+	bool has_groups = false;
+
+	for (size_t i = part->first; i < part->first + part->count; i++)
+		RS_EACH(membership, model->ranks.items[i].memberships) {
+			if (!membership->key_is_unique)
+				continue;
+			if (rs_map_find(taken, group_in(attempt, membership)))
+				return false;
+			has_groups = true;
+		}
+	return has_groups;
+}
+
 static bool may_belong(const struct rs_model *model, const struct launch *part,
 		       const struct launch *whole, const struct rs_map *taken)
 {
 	if (part->world_size && whole->world_size && part->world_size != whole->world_size)
 		return false;
 	if (whole->ended_ns != RS_NO_TIME && part->began_ns != RS_NO_TIME &&
-	    part->began_ns - CLOCK_SLACK_NS > whole->ended_ns)
+	    part->began_ns > whole->ended_ns &&
+	    (part->began_ns - CLOCK_SLACK_NS > whole->ended_ns ||
+	     is_stranger(model, part, whole->attempt, taken)))
 		return false;
 	for (size_t i = part->first; i < part->first + part->count; i++)
 		if (rs_map_find(taken, rs_hash_mix((uint64_t)whole->attempt,
@@ -110,7 +134,7 @@ void rs_link_attempts(struct rs_model *model)
 		MOST_LOOKED_BACK = 8
 	};
 	launches attempts = { 0 };
-	struct rs_map taken = { 0 };
+	struct rs_map taken = { 0 }; /* the ranks and the groups of each attempt */
 
 	RS_SORT(model->ranks, compare_starts);
 	launches found = find_launches(model);
@@ -132,6 +156,8 @@ void rs_link_attempts(struct rs_model *model)
 			model->ranks.items[i].attempt = whole->attempt;
 			rs_map_at(&taken, rs_hash_mix((uint64_t)whole->attempt,
 						      (uint64_t)model->ranks.items[i].rank));
+			RS_EACH(membership, model->ranks.items[i].memberships)
+				rs_map_at(&taken, group_in(whole->attempt, membership));
 		}
 	}
 	RS_SORT(model->ranks, compare_places);

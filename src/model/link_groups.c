@@ -12,8 +12,6 @@ struct draft {
 	bool hides_replays, shows_replays;
 };
 
-typedef RS_ARRAY(struct draft) drafts;
-
 static const char *distinct_name(struct rs_model *model, struct rs_map *names, int32_t attempt,
 				 const struct rs_membership *membership)
 {
@@ -25,17 +23,15 @@ static const char *distinct_name(struct rs_model *model, struct rs_map *names, i
 	return uses == 1 ? name : rs_model_format(model, "%s#%llu", name, (unsigned long long)uses);
 }
 
-static drafts find_groups(struct rs_model *model)
+static void find_groups(struct rs_model *model)
 {
 	struct rs_map numbers = { 0 }, names = { 0 };
-	drafts found = { 0 };
 
 	RS_EACH(rank, model->ranks)
 		RS_EACH(membership, rank->memberships) {
 			membership->group = (uint32_t)rs_map_number(
 				&numbers, rs_hash_mix(membership->key, (uint64_t)rank->attempt));
-			if (membership->group == found.count) {
-				*RS_PUSH(found) = (struct draft){ 0 };
+			if (membership->group == model->groups.count) {
 				*RS_PUSH(model->groups) = (struct rs_group){
 					.name = distinct_name(model, &names, rank->attempt,
 							      membership),
@@ -44,27 +40,36 @@ static drafts find_groups(struct rs_model *model)
 				};
 			}
 			struct rs_group *group = &model->groups.items[membership->group];
-			struct draft *draft = &found.items[membership->group];
 			group->size = RS_MAX(group->size,
 					     RS_MAX(membership->size, membership->index + 1));
 			group->description =
 				group->description ? group->description : membership->description;
-			draft->members = draft->members ? draft->members : membership->members;
 		}
 	rs_map_fini(&numbers);
 	rs_map_fini(&names);
-	return found;
+}
+
+/* One for each group. */
+static struct draft *draft_groups(const struct rs_model *model)
+{
+	struct draft *drafts = RS_NEW(struct draft, model->groups.count);
+
+	RS_EACH(rank, model->ranks)
+		RS_EACH(membership, rank->memberships)
+			if (!drafts[membership->group].members)
+				drafts[membership->group].members = membership->members;
+	return drafts;
 }
 
 /* An input that lists neither members nor places shows a group by who took part. */
-static void count_unplaced(struct rs_model *model, const drafts *found)
+static void count_unplaced(struct rs_model *model, const struct draft *drafts)
 {
-	int32_t *counts = RS_NEW(int32_t, found->count);
+	int32_t *counts = RS_NEW(int32_t, model->groups.count);
 
 	RS_EACH(rank, model->ranks)
 		RS_EACH(membership, rank->memberships) {
 			struct rs_group *group = &model->groups.items[membership->group];
-			if (membership->index >= 0 || found->items[membership->group].members)
+			if (membership->index >= 0 || drafts[membership->group].members)
 				continue;
 			membership->index = counts[membership->group]++;
 			group->size = RS_MAX(group->size, membership->index + 1);
@@ -72,13 +77,13 @@ static void count_unplaced(struct rs_model *model, const drafts *found)
 	free(counts);
 }
 
-static void list_members(struct rs_model *model, const drafts *found)
+static void list_members(struct rs_model *model, const struct draft *drafts)
 {
 	size_t total = 0;
 
-	for (size_t i = 0; i < found->count; i++) {
+	for (size_t i = 0; i < model->groups.count; i++) {
 		struct rs_group *group = &model->groups.items[i];
-		const char *listed = found->items[i].members;
+		const char *listed = drafts[i].members;
 		size_t size =
 			RS_MAX((size_t)group->size, listed ? rs_members_read(listed, NULL, 0) : 0);
 		size = total + size > MOST_MEMBERS ? 0 : size;
@@ -125,28 +130,61 @@ static void complete_if_world(struct rs_group *group, int32_t world_size)
 		group->members[index] = index;
 }
 
-/* Where some member could not see a graph's replays, only eager collectives can be matched. */
+typedef RS_ARRAY(uint64_t) places;
+
+/* An operation's counter, above its seq. */
+static uint64_t place_of(const struct rs_call *call, uint32_t seq)
+{
+	uint64_t counter = rs_kind_is_p2p(call->kind)
+				   ? 2 * (uint64_t)(call->peer + 2) + (call->kind == RS_RECV)
+				   : 0;
+
+	return counter << 32 | seq;
+}
+
+static int compare_places(const void *left, const void *right)
+{
+	return RS_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static size_t count_below(const places *sorted, uint64_t place)
+{
+	size_t low = 0;
+
+	for (size_t high = sorted->count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (sorted->items[middle] < place)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Where some member could not see a graph's replays, only eager operations can be matched. */
 static void renumber_without_replays(struct rs_rank *rank, uint32_t index)
 {
-	RS_ARRAY(uint32_t) replays = { 0 }; /* their seqs, which rise */
+	places replays = { 0 };
 
 	RS_EACH(op, rank->ops) {
 		const struct rs_call *call = rs_op_call(rank, op);
-		if (call->membership == index && call->replayed && !rs_kind_is_p2p(call->kind))
-			*RS_PUSH(replays) = op->seq;
+		if (call->membership == index && call->replayed && op->seq)
+			*RS_PUSH(replays) = place_of(call, op->seq);
 	}
-	size_t before = 0;
+	RS_SORT(replays, compare_places);
+	/* Only for collectives does a recording say how many replays are among what it has lost. */
+	bool may_lack_replays = replays.count && rs_rank_lost_ops(rank);
 	RS_EACH(op, rank->ops) {
 		const struct rs_call *call = rs_op_call(rank, op);
 		if (call->membership != index || !op->seq)
 			continue;
-		if (call->replayed) {
-			op->seq = 0;
-		} else if (!rs_kind_is_p2p(call->kind)) {
-			while (before < replays.count && replays.items[before] < op->seq)
-				before++;
-			op->seq -= rank->memberships.items[index].replays_before + (uint32_t)before;
-		}
+		bool is_p2p = rs_kind_is_p2p(call->kind);
+		size_t before = count_below(&replays, place_of(call, op->seq)) -
+				count_below(&replays, place_of(call, 0)) +
+				(is_p2p ? 0 : rank->memberships.items[index].replays_before);
+		op->seq = call->replayed || (is_p2p && may_lack_replays)
+				  ? 0
+				  : op->seq - (uint32_t)before;
 	}
 	RS_CLEAR(replays);
 }
@@ -160,7 +198,7 @@ static void scale_shares(const struct rs_model *model, struct rs_rank *rank)
 	}
 }
 
-static void link_calls(struct rs_model *model, struct rs_rank *rank, const drafts *found)
+static void link_calls(struct rs_model *model, struct rs_rank *rank, const struct draft *drafts)
 {
 	bool has_shares = false;
 
@@ -171,48 +209,50 @@ static void link_calls(struct rs_model *model, struct rs_rank *rank, const draft
 	if (has_shares)
 		scale_shares(model, rank);
 	for (uint32_t index = 0; index < rank->memberships.count; index++) {
-		const struct draft *draft = &found->items[rank->memberships.items[index].group];
+		const struct draft *draft = &drafts[rank->memberships.items[index].group];
 		if (draft->hides_replays && draft->shows_replays)
 			renumber_without_replays(rank, index);
 	}
 }
 
 /* With a network even a rank without kernel events sees replays, so go by who saw any. */
-static void survey_replays(struct rs_model *model, drafts *found)
+static void survey_replays(struct rs_model *model, struct draft *drafts)
 {
 	RS_EACH(rank, model->ranks) {
 		RS_EACH(call, rank->calls) {
 			struct rs_membership *membership =
 				&rank->memberships.items[call->membership];
 			membership->hides_replays &= !call->replayed;
-			found->items[membership->group].shows_replays |= call->replayed;
+			drafts[membership->group].shows_replays |= call->replayed;
 		}
 		RS_EACH(membership, rank->memberships) {
-			found->items[membership->group].hides_replays |= membership->hides_replays;
+			drafts[membership->group].hides_replays |= membership->hides_replays;
 			if (membership->hides_replays)
 				rs_model_warn(model, "replays-unseen",
 					      "CUDA graph replays are not recorded on some ranks, "
 					      "because kernel events were off there; "
-					      "only eager collectives are matched");
+					      "only eager operations are matched");
 		}
 	}
 }
 
 void rs_link_groups(struct rs_model *model)
 {
-	drafts found = find_groups(model);
+	find_groups(model);
+
+	struct draft *drafts = draft_groups(model);
 	size_t next_group = 0;
 
-	count_unplaced(model, &found);
-	list_members(model, &found);
+	count_unplaced(model, drafts);
+	list_members(model, drafts);
 	place_ranks(model);
 	for (struct rs_attempt attempt = { 0 }; rs_model_next_attempt(model, &attempt);)
-		for (; next_group < found.count &&
+		for (; next_group < model->groups.count &&
 		       model->groups.items[next_group].attempt == attempt.number;
 		     next_group++)
 			complete_if_world(&model->groups.items[next_group], attempt.world_size);
-	survey_replays(model, &found);
+	survey_replays(model, drafts);
 	RS_EACH(rank, model->ranks)
-		link_calls(model, rank, &found);
-	RS_CLEAR(found);
+		link_calls(model, rank, drafts);
+	free(drafts);
 }

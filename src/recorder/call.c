@@ -27,6 +27,17 @@ static void remember_unjoined(struct rs_open_call *call)
 	call->unjoined[call->unjoined_count++] = (struct rs_unjoined){ call->op, call->group };
 }
 
+/* Calls launch in order, so those before one that has launched never will, as in a capture. */
+static void forget_unjoined(struct rs_open_call *call)
+{
+	unsigned kept = 0;
+
+	for (unsigned i = 0; i < call->unjoined_count; i++)
+		if (call->unjoined[i].op && call->unjoined[i].group != call->group)
+			call->unjoined[kept++] = call->unjoined[i];
+	call->unjoined_count = kept;
+}
+
 void rs_call_leave(rs_ref ref, bool has_failed)
 {
 	struct rs_open_call *call = &rs_open_call;
@@ -47,6 +58,8 @@ void rs_call_leave(rs_ref ref, bool has_failed)
 	} else if (op) {
 		rs_slot_rehold(op, ref, RS_HOLD_OWNER, 0);
 	}
+	if (call->op == ref && call->joined)
+		forget_unjoined(call);
 	if (call->op == ref)
 		call->op = 0;
 }

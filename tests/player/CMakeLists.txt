@@ -13,6 +13,8 @@ target_link_libraries(ringside-play PRIVATE fake_nccl ZLIB::ZLIB)
 if(RINGSIDE_TESTS)
   add_executable(ringside-job job.c)
   target_link_libraries(ringside-job PRIVATE fake_nccl)
+  add_executable(ringside-api-job api_job.c)
+  target_link_libraries(ringside-api-job PRIVATE fake_nccl recorder)
 
   foreach(version RANGE 1 7)
     add_library(spy-v${version} MODULE spy.c)

@@ -127,6 +127,9 @@ struct rs_nccl_op *rs_calls_join_returned(struct rs_comm *comm, const struct rs_
 		if (!op || (served && served != unjoined->group) ||
 		    RS_LOAD(op->shape.kind) != task->kind)
 			continue;
+		if (!rs_kind_is_p2p(task->kind) && comm->size &&
+		    comm->size != RS_LOAD(unjoined->group->size))
+			continue;
 		/* A pair's own communicator numbers its two ranks differently. */
 		if (rs_kind_is_p2p(task->kind) && comm->size != 2 &&
 		    RS_LOAD(op->shape.peer) != task->peer)

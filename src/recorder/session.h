@@ -36,8 +36,8 @@ struct rs_session {
 };
 
 /* The threads' bodies. Each takes the session. */
-void *rs_writer_run(void *session);
-void *rs_heartbeat_run(void *session);
+void *rs_writer_run(void *argument);
+void *rs_heartbeat_run(void *argument);
 void rs_heartbeat_beat(struct rs_ring_header *ring);
 
 void rs_warn_of_stall(const struct rs_session *session);

@@ -17,9 +17,9 @@ static inline bool rs_chain_is_active(void)
 /* At each init, one at a time. True if there is a next plugin; the chain then keeps the mask. */
 bool rs_chain_load(const struct rs_nccl_greeting *greeting, int our_mask);
 /* Returns the context for NCCL. */
-rs_handle rs_chain_greet(const struct rs_nccl_greeting *greeting, rs_handle our_context);
+rs_handle rs_chain_greet(const struct rs_nccl_greeting *given, rs_handle our_context);
 /* Returns our own context, to close. */
-rs_handle rs_chain_finalize(rs_handle context);
+rs_handle rs_chain_finalize(rs_handle handle);
 
 /* These call both our probe and the next plugin. */
 rs_handle rs_chain_start(rs_handle context, const void *event, int version);

@@ -22,12 +22,12 @@ void rs_drift_rank_send(struct rs_comm *comm, uint16_t number, bool is_outranked
 
 /* From the polling thread, for a start sample that came with the task's operation. */
 enum rs_sample_verdict rs_drift_judge(struct rs_comm *comm, rs_handle task, struct rs_nccl_op *op,
-				      unsigned channel, uint64_t start_ns,
+				      unsigned number, uint64_t start_ns,
 				      struct rs_nccl_op **owner);
 /* The same, on a channel that is not known to lag. */
 enum rs_sample_verdict rs_drift_check(struct rs_comm *comm, const struct rs_nccl_op *op,
-				      unsigned channel, uint64_t start_ns);
+				      unsigned channel_number, uint64_t start_ns);
 /* An event came for an operation that we no longer have, so we cannot count it. */
-void rs_drift_skip(struct rs_comm *comm, unsigned channel);
+void rs_drift_skip(struct rs_comm *comm, unsigned number);
 
 #endif

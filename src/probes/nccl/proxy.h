@@ -17,8 +17,8 @@ void rs_proxy_time_steps(void);
 
 rs_handle rs_proxy_begin(const struct rs_nccl_transfer *transfer);
 /* The proxy takes the transfer up. */
-void rs_proxy_progress(rs_handle link);
-void rs_proxy_end(rs_handle link);
+void rs_proxy_progress(rs_handle handle);
+void rs_proxy_end(rs_handle handle);
 
 rs_handle rs_proxy_begin_step(rs_handle link, uint32_t step);
 void rs_proxy_step_waits(rs_handle step, int state, uint64_t bytes);

@@ -12,6 +12,7 @@
 enum {
 	VERSION = 5,
 	CHANNELS = 4,
+	KERNEL_NS = 5000, /* NCCL Inspector logs no kernel shorter than a microsecond */
 	BURST = 200,
 	SETTLE_NS = 200000000
 };
@@ -50,7 +51,7 @@ static void enter(void *handle, int state, uint64_t *argument)
 
 static void run_kernel(void *operation)
 {
-	uint64_t gpu_ns = (uint64_t)fake_now_ns();
+	uint64_t gpu_ns = (uint64_t)fake_now_ns() - KERNEL_NS;
 	void *channels[CHANNELS];
 
 	set_word(&kernel, 32, gpu_ns);
@@ -58,7 +59,7 @@ static void run_kernel(void *operation)
 		set_word(&kernel, 24, (uint64_t)i);
 		channels[i] = start(&kernel, operation);
 	}
-	gpu_ns += 32;
+	gpu_ns += KERNEL_NS;
 	for (int i = 0; i < CHANNELS; i++) {
 		enter(channels[i], FAKE_KERNEL_STOP, &gpu_ns);
 		stop(channels[i]);

@@ -10,6 +10,7 @@
 
 /* How long an operation may wait for GPU samples that come late. */
 #define LINGER_NS 30e9
+#define SLOTS_AHEAD 16
 
 struct pass {
 	struct rs_drain *drain;
@@ -108,6 +109,7 @@ static void free_taken(const struct pass *pass)
 		uint64_t tag = tags[i], ticket = tag >> RS_TICKET_SHIFT;
 		uint64_t *slot = rs_slot_at(pass->id, ticket),
 			 index = ticket & rs_tables[pass->id].mask;
+		rs_slot_prefetch(pass->id, ticket + SLOTS_AHEAD);
 		while (tag >> RS_TICKET_SHIFT == ticket &&
 		       !__atomic_compare_exchange_n(slot, &tag, ticket << RS_TICKET_SHIFT, true,
 						    __ATOMIC_RELEASE, __ATOMIC_RELAXED))
@@ -120,7 +122,7 @@ static void free_taken(const struct pass *pass)
 	}
 }
 
-static int write_block(const struct pass *pass)
+RS_RARE static int write_block(const struct pass *pass)
 {
 	struct rs_drain *drain = pass->drain;
 	size_t count = drain->taken.length / sizeof(uint64_t);
@@ -138,7 +140,7 @@ static int write_block(const struct pass *pass)
 	return err;
 }
 
-static int begin_block(const struct pass *pass)
+RS_RARE static int begin_block(const struct pass *pass)
 {
 	struct rs_buffer *block = &pass->drain->block;
 	int err = rs_output_prepare_log(pass->output);
@@ -158,8 +160,7 @@ static inline int visit_slot(const struct pass *pass, enum rs_table_id id, size_
 	const uint64_t *slot = rs_slot_at(id, index);
 	union rs_slot entry;
 
-	for (size_t line = 0; line < RS_STRIDE(id); line += 64)
-		__builtin_prefetch((const char *)rs_slot_at(id, index + 16) + line);
+	rs_slot_prefetch(id, index + SLOTS_AHEAD);
 	if (!rs_slot_copy(slot, id, &entry)) {
 		if (!(RS_LOAD(*slot) & (RS_TAG_USED | RS_TAG_FILLING)))
 			drain->watched[id][index / 64] &= ~(1ULL << index % 64);
@@ -201,7 +202,7 @@ static inline int drain_table(struct pass *pass, enum rs_table_id id)
 	return write_block(pass);
 }
 
-int rs_drain_pass(struct rs_drain *drain, struct rs_output *output, bool is_last)
+RS_HOT int rs_drain_pass(struct rs_drain *drain, struct rs_output *output, bool is_last)
 {
 	struct pass pass = { .drain = drain, .output = output, .lingered_ticks = UINT64_MAX };
 	uint64_t now = rs_ticks(), linger_ticks = (uint64_t)(LINGER_NS / rs_ns_per_tick());

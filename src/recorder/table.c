@@ -47,7 +47,7 @@ static bool may_overwrite(enum rs_table_id id, const uint64_t *slot, uint64_t ta
 	return id == RS_LINKS && !rs_table_find(RS_OPS, RS_LOAD(((struct rs_link_slot *)slot)->op));
 }
 
-void *rs_table_claim_slowly(enum rs_table_id id, uint64_t ticket)
+RS_RARE void *rs_table_claim_slowly(enum rs_table_id id, uint64_t ticket)
 {
 	struct rs_table *table = &rs_tables[id];
 	uint64_t now = RS_LOAD(rs_clock.coarse_ticks);

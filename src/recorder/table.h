@@ -12,6 +12,10 @@
 /* The low half of an entry's ticket. Never 0, and harmless once the entry has gone. */
 typedef uint32_t rs_ref;
 
+/* A hot function takes in all that it calls, except what is rare and would only crowd it. */
+#define RS_HOT __attribute__((flatten))
+#define RS_RARE __attribute__((noinline))
+
 /* Slots are whole cache lines; an operation's has room after it for its probe's own use. */
 #define RS_STRIDE(table) ((table) == RS_OPS ? 128U : 64U)
 
@@ -44,6 +48,19 @@ static inline uint64_t *rs_slot_at(enum rs_table_id id, uint64_t ticket)
 	return (uint64_t *)(rs_tables[id].slots + (ticket & rs_tables[id].mask) * RS_STRIDE(id));
 }
 
+/* Fetches a slot that another core has, ready to be changed. */
+static inline void rs_slot_prefetch(enum rs_table_id id, uint64_t ticket)
+{
+	for (size_t line = 0; line < RS_STRIDE(id); line += 64) {
+		const char *address = (const char *)rs_slot_at(id, ticket) + line;
+#ifdef __x86_64__ /* where the built-in, by default, fetches only for reading */
+		__asm__ volatile("prefetchw %a0" : : "p"(address));
+#else
+		__builtin_prefetch(address, 1);
+#endif
+	}
+}
+
 static inline bool rs_slot_take(enum rs_table_id id, uint64_t *slot, uint64_t old, uint64_t ticket)
 {
 	if (!__atomic_compare_exchange_n(slot, &old, ticket << RS_TICKET_SHIFT | RS_TAG_FILLING,
@@ -63,9 +80,7 @@ static inline void *rs_table_claim(enum rs_table_id id)
 	uint64_t ticket = __atomic_fetch_add(&rs_tables[id].head, 1, __ATOMIC_RELAXED);
 	uint64_t *slot = rs_slot_at(id, ticket), old = RS_LOAD(*slot);
 
-	/* The writer last touched the slots ahead, on another core. */
-	for (size_t line = 0; line < RS_STRIDE(id); line += 64)
-		__builtin_prefetch((char *)rs_slot_at(id, ticket + 4) + line, 1);
+	rs_slot_prefetch(id, ticket + 4); /* the writer touched it last */
 	if (!(old & (RS_TAG_USED | RS_TAG_FILLING)) && (rs_ref)ticket &&
 	    rs_slot_take(id, slot, old, ticket))
 		return slot;

@@ -66,7 +66,7 @@ void rs_calls_conclude(struct rs_comm *comm)
 }
 
 /* With the next batch it is certain that the last one's calls have returned. */
-static void leave_batch(struct rs_comm *comm)
+RS_RARE static void leave_batch(struct rs_comm *comm)
 {
 	struct rs_nccl_op *stand_in = rs_nccl_op_find(comm->stand_in);
 
@@ -169,7 +169,7 @@ struct rs_nccl_op *rs_calls_new_op(struct rs_comm *comm, const struct rs_nccl_ta
 }
 
 /* Nothing runs now. Each replay names this handle as its parent, for as long as the graph lives. */
-static rs_handle capture(struct rs_comm *comm, const struct rs_nccl_task *task)
+RS_RARE static rs_handle capture(struct rs_comm *comm, const struct rs_nccl_task *task)
 {
 	struct rs_nccl_op *op = rs_calls_join(comm);
 	uint16_t site = RS_LOAD(rs_calls_are_recorded) && rs_open_call.op ? rs_open_call.site : 0;
@@ -201,7 +201,7 @@ static void add_pending(struct rs_comm *comm, struct rs_nccl_op *op)
 		comm->first_pending = comm->last_pending;
 }
 
-rs_handle rs_calls_collective(struct rs_comm *comm, const struct rs_nccl_task *task)
+RS_HOT rs_handle rs_calls_collective(struct rs_comm *comm, const struct rs_nccl_task *task)
 {
 	enter_batch(comm, task);
 	if (task->captured)

@@ -35,7 +35,7 @@ static bool take_end(struct rs_nccl_op *op, uint64_t gpu_ns)
 }
 
 /* The event that came with the operation says nothing of it, and no end is worth waiting for. */
-static void doubt(struct rs_nccl_op *op, rs_ref ref, bool is_owed)
+RS_RARE static void doubt(struct rs_nccl_op *op, rs_ref ref, bool is_owed)
 {
 	RS_STORE(op->is_doubted, true);
 	if (!is_owed) {
@@ -75,9 +75,17 @@ static void end_shifted(struct rs_nccl_op *op, uint64_t gpu_ns)
 	rs_settle(op, rs_slot_ref(op));
 }
 
-__attribute__((noinline)) static rs_handle start_with_drift(struct rs_comm *comm, rs_handle task,
-							    struct rs_nccl_op *op, unsigned channel,
-							    uint64_t gpu_ns)
+RS_RARE static void end_shifted_pair(struct rs_nccl_op *op, uint64_t gpu_ns)
+{
+	struct rs_nccl_op *partner = rs_nccl_op_find(RS_LOAD(op->partner));
+
+	end_shifted(op, gpu_ns);
+	if (partner)
+		end_shifted(partner, gpu_ns);
+}
+
+RS_RARE static rs_handle start_with_drift(struct rs_comm *comm, rs_handle task,
+					  struct rs_nccl_op *op, unsigned channel, uint64_t gpu_ns)
 {
 	struct rs_nccl_op *owner = NULL;
 	enum rs_sample_verdict verdict = rs_drift_judge(comm, task, op, channel, gpu_ns, &owner);
@@ -91,7 +99,8 @@ __attribute__((noinline)) static rs_handle start_with_drift(struct rs_comm *comm
 	return handle;
 }
 
-rs_handle rs_kernel_start(struct rs_comm *comm, rs_handle task, unsigned channel, uint64_t gpu_ns)
+RS_HOT rs_handle rs_kernel_start(struct rs_comm *comm, rs_handle task, unsigned channel,
+				 uint64_t gpu_ns)
 {
 	if (!is_task(task) || channel >= RS_NCCL_MOST_CHANNELS)
 		return 0;
@@ -113,7 +122,7 @@ rs_handle rs_kernel_start(struct rs_comm *comm, rs_handle task, unsigned channel
 	return rs_handle_make(RS_HANDLE_KERNEL, channel, (rs_ref)task);
 }
 
-void rs_kernel_end(rs_handle kernel, uint64_t gpu_ns)
+RS_HOT void rs_kernel_end(rs_handle kernel, uint64_t gpu_ns)
 {
 	rs_ref ref = (rs_ref)kernel;
 	struct rs_nccl_op *op = rs_nccl_op_find(ref);
@@ -122,10 +131,7 @@ void rs_kernel_end(rs_handle kernel, uint64_t gpu_ns)
 	if (!op)
 		return;
 	if (extra & IS_SHIFTED) {
-		struct rs_nccl_op *partner = rs_nccl_op_find(RS_LOAD(op->partner));
-		end_shifted(op, gpu_ns);
-		if (partner)
-			end_shifted(partner, gpu_ns);
+		end_shifted_pair(op, gpu_ns);
 		return;
 	}
 	uint32_t expected = RS_LOAD(op->kernels_expected), ended = RS_LOAD(op->ended_channels);

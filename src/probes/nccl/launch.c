@@ -85,7 +85,7 @@ static struct rs_nccl_op *op_for(struct rs_comm *comm, const struct rs_nccl_task
 	return op;
 }
 
-rs_handle rs_launch_collective(struct rs_comm *comm, const struct rs_nccl_task *task)
+RS_HOT rs_handle rs_launch_collective(struct rs_comm *comm, const struct rs_nccl_task *task)
 {
 	if (rs_launch_is_phantom(comm, task))
 		return 0;

@@ -31,7 +31,7 @@ static void conclude_on_gpu_times(struct rs_nccl_op *op, rs_ref ref, enum rs_sou
 	conclude(op, ref, RS_DONE, source, may_learn_more);
 }
 
-void rs_settle(struct rs_nccl_op *op, rs_ref ref)
+RS_RARE void rs_settle(struct rs_nccl_op *op, rs_ref ref)
 {
 	/* The proxy and the GPU's poller may be two threads; one must see the other's last word. */
 	int links_open = __atomic_fetch_add(&op->links_open, 0, __ATOMIC_SEQ_CST);

@@ -49,6 +49,11 @@ def measure(variant: Variant) -> dict[str, float]:
     return figures
 
 
+def spread(values: list[float], less: float = 0) -> str:
+    rest = [value - less for value in values]
+    return f"{statistics.median(rest):.0f} ({min(rest):.0f} to {max(rest):.0f})"
+
+
 def run(options: argparse.Namespace) -> None:
     variants = [Variant("does nothing", IDLE_PLUGIN), *contenders(options.plugins)]
     samples: list[dict[str, list[float]]] = [defaultdict(list) for _ in variants]
@@ -65,9 +70,9 @@ def run(options: argparse.Namespace) -> None:
         rows.append(
             [
                 variant.name,
-                f"{median['thread_ns']:.0f}",
+                spread(found["thread_ns"]),
                 f"{median['thread_ns'] / idle['thread_ns']:.1f}",
-                f"{added_ns:.0f}",
+                spread(found["process_ns"], idle["process_ns"]),
                 f"{added_ns / (medians[1]['process_ns'] - idle['process_ns']):.1f}",
                 f"{sum(found['lost']):.0f}" if "lost" in found else "",
                 f"{median['bytes']:.1f}",
@@ -75,7 +80,7 @@ def run(options: argparse.Namespace) -> None:
             ]
         )
     print_table(
-        f"For each 4-channel all-reduce, medians of {options.rounds} interleaved rounds.\n"
+        f"For each 4-channel all-reduce, medians (and ranges) of {options.rounds} rounds.\n"
         "Caller: the calling thread's CPU, flat out, and its ratio to doing nothing.\n"
         f"At {PACE:,} operations a second: the CPU added on all threads and its ratio to\n"
         "ringside's, operations lost, bytes on disk, and the process's added memory.",

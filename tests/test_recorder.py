@@ -79,7 +79,9 @@ def test_a_kill_at_any_moment_loses_nothing_committed(tmp_path, seed):
     (finished,) = struct.unpack("Q", counter.read_bytes())
     rows = rows_of(tmp_path / "out")
     assert finished <= len(rows) <= finished + 1
-    assert [row["seq"] for row in rows] == list(range(1, len(rows) + 1))
+    # An operation gets its number as it launches, so one killed in the call may have none.
+    launched = [row for row in rows if row["seq"] or row["state"] != "called"]
+    assert [row["seq"] for row in launched] == list(range(1, len(launched) + 1))
     assert_numbered(rows[:finished])
     assert {row["state"] for row in rows[:finished]} == {"done"}
     assert counts(tmp_path / "out") == [(len(rows), 0)]

@@ -4,6 +4,8 @@ import re
 
 from support import ROOT
 
+CODE = (".c", ".h", ".cpp", ".py")
+
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
@@ -12,7 +14,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_every_variable_is_documented():
-    sources = "".join(path.read_text() for path in (ROOT / "src").rglob("*.[ch]"))
+    sources = "".join(path.read_text() for path in (ROOT / "src").rglob("*") if path.suffix in CODE)
     manual = (ROOT / "docs" / "recording.md").read_text()
     assert {
         name for name in re.findall(r'"(RINGSIDE_\w+)"', sources) if name not in manual

@@ -91,7 +91,7 @@ def test_a_launcher_that_drops_variables_is_named_with_the_remedy(tmp_path):
     launcher = tmp_path / "mpirun"
     launcher.symlink_to(shutil.which("true"))
     said = ringside("run", "-o", tmp_path / "out", "--net", "--", launcher).stderr
-    assert "-x RINGSIDE_DIR -x NCCL_PROFILER_PLUGIN -x RINGSIDE_NET" in said
+    assert "-x RINGSIDE_DIR -x NCCL_PROFILER_PLUGIN -x PYTHONPATH -x RINGSIDE_NET" in said
 
 
 def test_processes_that_cannot_reach_the_watcher_are_counted(tmp_path):

@@ -6,6 +6,7 @@ import atexit
 import contextlib
 import ctypes
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -27,6 +28,7 @@ _DTYPES = (
 _DTYPE_NUMBERS = {f"torch.{name}": at + 1 for at, name in enumerate(_DTYPES.split())}
 _POLL_SECONDS = 0.001
 _MOST_PENDING = 4096
+_OWN_REFERENCES = 2  # a _Pending's, and the argument of sys.getrefcount
 
 
 def _tensors_in(value: Any) -> Iterator[torch.Tensor]:
@@ -81,6 +83,13 @@ class _Ends:
                 self.end(pending.work, outcome)
         return bool(polled)
 
+    def settle(self) -> None:
+        """Also gives up on work with no future that the job does not hold: C++ waits for that."""
+        self.sweep()
+        for pending in list(self._pending.values()):
+            if not pending.future and sys.getrefcount(pending.work) <= _OWN_REFERENCES:
+                self.end(pending.work, recorder.UNSEEN)
+
     def _poll(self) -> None:
         while self._wake.wait() and not self._is_stopping:
             self._wake.clear()
@@ -99,7 +108,9 @@ class Fallback:
         self._ends: _Ends | None = None
         self._library = torch.library.Library("c10d", "IMPL")
         for name, operator in operators():
-            self._library.impl(name, self._kernel(name, operator), "BackendSelect", with_keyset=True)
+            self._library.impl(
+                name, self._kernel(name, operator), "BackendSelect", with_keyset=True
+            )
         self._watch_waits()
         self._watch_ranges()
         os.register_at_fork(after_in_child=lambda: setattr(self, "_ends", None))
@@ -109,7 +120,7 @@ class Fallback:
 
     def settle(self) -> None:
         if self._ends:
-            self._ends.sweep()
+            self._ends.settle()
 
     def _describe(self, operator: Operator, args: tuple[Any, ...]) -> recorder.OpInfo:
         tensors = list(_tensors_in(args[operator.tensors_at]))
@@ -154,7 +165,7 @@ class Fallback:
             # Meta tensors have no backend, and other bad arguments are the operator's to report.
             with contextlib.suppress(Exception):
                 if ends and not keys.has(torch._C.DispatchKey.Meta):
-                    ends.sweep()
+                    ends.settle()
                     info = self._describe(operator, args)
                     op = api.ringside_op_begin(info)
             if not (ends and op):

@@ -69,18 +69,30 @@ def change(values: Sequence[float], baseline: Sequence[float]) -> str:
 def compare(
     title: str, columns: Sequence[str], launch: Launcher, turns: int, options: argparse.Namespace
 ) -> None:
-    """Rounds are the samples, because a process keeps its luck from turn to turn."""
     variants = [
         Variant("no plugin", None),
         Variant("does nothing, kernel events", IDLE_PLUGIN, {"IDLE_MASK": "0x46"}),
         *contenders(options.plugins),
     ]
+    compare_variants(title, columns, launch, variants, turns=turns, rounds=options.rounds)
+
+
+def compare_variants(
+    title: str,
+    columns: Sequence[str],
+    launch: Launcher,
+    variants: Sequence[Variant],
+    *,
+    turns: int,
+    rounds: int,
+) -> None:
+    """Rounds are the samples, because a process keeps its luck from turn to turn."""
     shuffler = random.Random(1)
-    rounds = [run_round(launch, variants, turns, shuffler) for _ in range(options.rounds)]
-    rows = [["Plugin", *(name for column in columns for name in (column, "Change"))]]
+    medians = [run_round(launch, variants, turns, shuffler) for _ in range(rounds)]
+    rows = [["Contender", *(name for column in columns for name in (column, "Change"))]]
     for i, variant in enumerate(variants):
         rows.append([variant.name])
         for column in range(len(columns)):
-            values, baseline = ([found[j][column] for found in rounds] for j in (i, 0))
+            values, baseline = ([found[j][column] for found in medians] for j in (i, 0))
             rows[-1] += [f"{statistics.mean(values):.2f}", change(values, baseline) if i else ""]
-    print_table(f"{title}: {options.rounds} rounds of {turns} turns, 95% intervals.", rows)
+    print_table(f"{title}: {rounds} rounds of {turns} turns, 95% intervals.", rows)

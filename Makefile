@@ -25,11 +25,9 @@ install: all
 	DESTDIR="$(DESTDIR)" cmake --install $(BUILD) --prefix "$(PREFIX)"
 
 demo:
-	@$(PACKAGES) build
+	@$(PACKAGES) build demo
 	@$(MAKE) all
-	@rm -rf $(BUILD)/demo
-	$(BUILD)/bin/ringside run -o $(BUILD)/demo -- $(BUILD)/bin/ringside-play tests/data/nccl/slow-host
-	$(BUILD)/bin/ringside report $(BUILD)/demo
+	@scripts/demo $(abspath $(BUILD))
 
 with-tests:
 	@$(PACKAGES) build test
@@ -47,6 +45,7 @@ test: with-tests
 	cd $(BUILD) && ctest -j $(JOBS) --output-on-failure
 	$(call sanitized,address,address$(comma)undefined)
 	$(call sanitized,thread,thread)
+	@scripts/venv torch-latest && scripts/venv torch-2.5
 	$(pytest)
 
 # These two install nothing, as GPU machines are often offline; python3 must be the one with PyTorch.

@@ -2,6 +2,9 @@ import pytest
 
 from support import RINGSIDE, ROOT
 
+pytest.register_assert_rewrite("torch_jobs")
+from torch_jobs import VERSIONS, Launcher, python_with  # noqa: E402
+
 
 def pytest_sessionstart():
     if not RINGSIDE.exists():
@@ -15,3 +18,10 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip(f"needs the data in {folder}")
     return folder
+
+
+@pytest.fixture(scope="session", params=VERSIONS)
+def launcher(request, tmp_path_factory):
+    """Runs recorded PyTorch jobs. A test that uses it runs once for each version."""
+    with Launcher(python_with(request.param), tmp_path_factory.mktemp("launcher")) as started:
+        yield started

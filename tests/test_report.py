@@ -8,7 +8,7 @@ from collections import defaultdict
 
 import pytest
 
-from support import RINGSIDE, environment, export_csv, report, ringside
+from support import DATA, PLAYER, RINGSIDE, environment, export_csv, report, ringside
 from tapes import play
 
 
@@ -31,6 +31,13 @@ def test_collectives_agree_with_the_operations(case, tmp_path):
         assert row["count"] * members == len(ops)
         assert row["p50_us"] == nearest_rank_us(durations, 0.5)
         assert row["p99_us"] == nearest_rank_us(durations, 0.99)
+
+
+def test_a_replay_under_run_is_reported(tmp_path):
+    ringside("run", "-o", tmp_path, "--", PLAYER, DATA / "nccl" / "slow-host")
+    text = ringside("report", tmp_path).stdout
+    assert text.startswith("4 ranks") and "[0-3]" in text
+    assert "Steps" not in text and "Call sites" not in text
 
 
 def test_text_shows_what_a_hung_job_left_in_flight(tmp_path):

@@ -35,6 +35,7 @@ include(cmake/recorder.cmake)
 include(cmake/reader.cmake)
 
 add_subdirectory(tests/player)
+add_subdirectory(tests/generator)
 add_subdirectory(bench EXCLUDE_FROM_ALL)
 
 if(RINGSIDE_TESTS)

@@ -1,0 +1,6 @@
+file(GLOB generator_sources CONFIGURE_DEPENDS *.c)
+add_executable(ringside-generate ${generator_sources})
+target_link_libraries(ringside-generate PRIVATE reader)
+if(NOT RINGSIDE_TESTS)
+  set_target_properties(ringside-generate PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

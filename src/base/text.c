@@ -6,20 +6,37 @@
 
 #include "base/memory.h"
 
+void rs_text_add_list(struct rs_text *text, const char *format, va_list args)
+{
+	va_list again;
+
+	va_copy(again, args);
+	int length =
+		vsnprintf(NULL, 0, format, again); // NOLINT(clang-analyzer-valist.*): it is a copy
+	va_end(again);
+	if (length < 0)
+		return;
+	RS_RESERVE(*text, text->count + (size_t)length + 1);
+	vsnprintf(text->items + text->count, (size_t)length + 1, format, args);
+	text->count += (size_t)length;
+}
+
 void rs_text_add(struct rs_text *text, const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
-	int length = vsnprintf(NULL, 0, format, args);
+	rs_text_add_list(text, format, args);
 	va_end(args);
-	if (length < 0)
-		return;
-	RS_RESERVE(*text, text->count + (size_t)length + 1);
-	va_start(args, format);
-	vsnprintf(text->items + text->count, (size_t)length + 1, format, args);
-	va_end(args);
-	text->count += (size_t)length;
+}
+
+struct rs_phrase rs_text_phrase(struct rs_text *text)
+{
+	struct rs_phrase phrase;
+
+	snprintf(phrase.text, sizeof phrase.text, "%s", text->items ? text->items : "");
+	RS_CLEAR(*text);
+	return phrase;
 }
 
 void rs_text_add_ranges(struct rs_text *text, const int32_t *numbers, size_t count,
@@ -86,14 +103,11 @@ struct rs_phrase rs_human_bytes(uint64_t bytes)
 struct rs_phrase rs_human_ranks(const int32_t *ranks, size_t count)
 {
 	struct rs_text text = { 0 };
-	struct rs_phrase phrase;
 
 	rs_text_add(&text, "%s", !count ? "no rank" : count == 1 ? "rank " : "ranks ");
 	if (count == 2)
 		rs_text_add(&text, "%d and %d", ranks[0], ranks[1]);
 	else
 		rs_text_add_ranges(&text, ranks, count, 6);
-	snprintf(phrase.text, sizeof phrase.text, "%s", text.items);
-	RS_CLEAR(text);
-	return phrase;
+	return rs_text_phrase(&text);
 }

@@ -2,6 +2,7 @@
 #ifndef RS_BASE_TEXT_H
 #define RS_BASE_TEXT_H
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,6 +14,8 @@ struct rs_text {
 
 void rs_text_add(struct rs_text *text, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+void rs_text_add_list(struct rs_text *text, const char *format, va_list args)
+	__attribute__((format(printf, 2, 0)));
 /* Adds ascending numbers as "0-3,8", eliding the middle when there are over most_runs runs. */
 void rs_text_add_ranges(struct rs_text *text, const int32_t *numbers, size_t count,
 			size_t most_runs);
@@ -21,9 +24,11 @@ char *rs_text_take(struct rs_text *text);
 
 /* Returned by value, for use within one call: printf("%s", rs_human_ns(ns).text). */
 struct rs_phrase {
-	char text[160];
+	char text[240];
 };
 
+/* As much of the text as fits. Leaves text empty. */
+struct rs_phrase rs_text_phrase(struct rs_text *text);
 struct rs_phrase rs_human_ns(double ns);
 struct rs_phrase rs_human_bytes(uint64_t bytes);
 /* "rank 3", "ranks 0 and 1" or "ranks 0-7,12", from ascending ranks. */

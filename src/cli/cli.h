@@ -9,6 +9,7 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#include "export/out.h"
 #include "model/model.h"
 
 /* Wrong usage, or input of which nothing can be read. */
@@ -54,7 +55,8 @@ struct rs_verb {
 	int (*run)(const struct rs_arguments *arguments); /* returns the exit status */
 };
 
-extern const struct rs_verb rs_verb_run, rs_verb_env, rs_verb_report, rs_verb_export;
+extern const struct rs_verb rs_verb_run, rs_verb_env, rs_verb_report, rs_verb_diagnose,
+	rs_verb_export;
 
 /* Parses the words after the verb's name, then runs it or prints its help. Reorders words. */
 int rs_cli_dispatch(const struct rs_verb *verb, char **words);
@@ -71,5 +73,8 @@ int rs_cli_misuse(const struct rs_verb *verb, const char *format, ...)
 struct rs_model *rs_cli_load(const struct rs_arguments *arguments);
 /* Prints the model's warnings on standard error. Call it after the analyses, and not for JSON. */
 void rs_cli_print_warnings(const struct rs_model *model);
+
+/* Closes standard output, then prints the warnings of a model that is not NULL. An exit status. */
+int rs_cli_finish(struct rs_out *out, const struct rs_model *model);
 
 #endif

@@ -13,3 +13,15 @@ struct rs_model *rs_cli_load(const struct rs_arguments *arguments)
 	}
 	return model;
 }
+
+int rs_cli_finish(struct rs_out *out, const struct rs_model *model)
+{
+	struct rs_error error;
+	int failed = rs_out_close(out, &error);
+
+	if (model)
+		rs_cli_print_warnings(model);
+	if (failed)
+		rs_cli_say("%s", error.message);
+	return failed ? RS_EXIT_USAGE : 0;
+}

@@ -12,7 +12,6 @@ static int run(const struct rs_arguments *arguments)
 {
 	struct rs_model *model = rs_cli_load(arguments);
 	struct rs_report report;
-	struct rs_error error;
 
 	if (!model)
 		return RS_EXIT_USAGE;
@@ -22,14 +21,10 @@ static int run(const struct rs_arguments *arguments)
 		rs_report_write_json(&report, out);
 	else
 		rs_report_write_text(&report, arguments->values[ALL], out);
-	int failed = rs_out_close(out, &error);
-	if (!arguments->values[JSON])
-		rs_cli_print_warnings(model);
-	if (failed)
-		rs_cli_say("%s", error.message);
+	int status = rs_cli_finish(out, arguments->values[JSON] ? NULL : model);
 	rs_report_fini(&report);
 	rs_model_close(model);
-	return failed ? RS_EXIT_USAGE : 0;
+	return status;
 }
 
 static const struct rs_option options[] = {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,7 +15,10 @@ static struct rs_out *over(int fd, const char *name)
 {
 	struct rs_out *out = RS_NEW(struct rs_out, 1);
 	const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+	struct winsize size;
 
+	if (!ioctl(fd, TIOCGWINSZ, &size))
+		out->columns = size.ws_col;
 	out->fd = fd;
 	out->name = name;
 	out->colour = isatty(fd) && !(no_colour && *no_colour) &&

@@ -13,8 +13,9 @@
 
 struct rs_out {
 	int fd;
-	int error;   /* a negative errno, or 0 */
-	bool colour; /* a terminal, and NO_COLOR is not set */
+	int error;        /* a negative errno, or 0 */
+	bool colour;      /* a terminal, and NO_COLOR is not set */
+	unsigned columns; /* of a terminal; otherwise 0 */
 	bool owns_fd;
 	const char *name;     /* for messages */
 	char *draft, *target; /* the draft becomes the target when all went well */

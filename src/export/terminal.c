@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/memory.h"
+
 enum {
 	LONGEST_LINE = 4096
 };
@@ -55,4 +57,19 @@ void rs_terminal_line(struct rs_out *out, enum rs_style style, const char *forma
 	rs_terminal_text(out, line);
 	rs_terminal_style(out, RS_PLAIN);
 	rs_out_char(out, '\n');
+}
+
+void rs_terminal_paragraph(struct rs_out *out, const char *bullet, const char *text)
+{
+	int indent = (int)strlen(bullet);
+	size_t room = out->columns > 40 ? RS_MIN(out->columns, 110) - (size_t)indent - 1 : SIZE_MAX;
+
+	do {
+		size_t length = strlen(text);
+		const char *space = length > room ? memrchr(text, ' ', room + 1) : NULL;
+		length = space ? (size_t)(space - text) : length;
+		rs_terminal_line(out, RS_PLAIN, "%-*s%.*s", indent, bullet, (int)length, text);
+		text += length + (space != NULL);
+		bullet = "";
+	} while (*text);
 }

@@ -25,4 +25,7 @@ size_t rs_terminal_width(const char *text);
 void rs_terminal_line(struct rs_out *out, enum rs_style style, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
+/* Whole lines, broken between words to fit a terminal; elsewhere one line. Likewise safe. */
+void rs_terminal_paragraph(struct rs_out *out, const char *bullet, const char *text);
+
 #endif

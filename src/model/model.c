@@ -105,6 +105,7 @@ void rs_rank_init(struct rs_rank *rank)
 		.rank = -1,
 		.began_ns = RS_NO_TIME,
 		.last_seen_ns = RS_NO_TIME,
+		.last_beat_ns = RS_NO_TIME,
 		.clock_offset_ns = NAN,
 		.clock_error_ns = NAN,
 	};

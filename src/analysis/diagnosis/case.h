@@ -1,0 +1,125 @@
+/* case.h - the facts of one diagnosis, and the stages that gather and judge them. */
+#ifndef RS_DIAGNOSIS_CASE_H
+#define RS_DIAGNOSIS_CASE_H
+
+#include "analysis/diagnosis.h"
+#include "base/text.h"
+
+#define RS_SECOND_NS 1000000000LL
+#define RS_MILLISECOND_NS 1000000LL
+
+/* How far a rank has got on one lane. */
+struct rs_position {
+	uint32_t lane;
+	uint32_t last_seq;
+	uint32_t open;     /* the first operation that it has not got past, or RS_NONE */
+	uint32_t open_seq; /* also for one that is not numbered yet */
+};
+
+/* A rank with data. */
+struct rs_party {
+	const struct rs_rank *rank;
+	RS_ARRAY(struct rs_position) positions; /* by lane */
+	size_t sound_ops;                       /* those before its first failure */
+	int64_t failed_ns;                      /* when that failed, or RS_NO_TIME */
+	int64_t progress_ns;                    /* when it last made a call or finished one */
+	int64_t usual_ns;                       /* the longest of its recent operations */
+	uint32_t first_open;                    /* of all lanes */
+	uint32_t unaddressed;                   /* an open send or receive with no known peer */
+	const struct rs_span *connecting;
+	uint32_t connects;
+	RS_ARRAY(uint32_t) waits;
+	bool has_died, is_frozen;
+};
+
+/* One instance that some ranks are in. */
+struct rs_wait_point {
+	uint32_t lane; /* RS_NONE when connecting, or with no known peer */
+	uint32_t seq;
+	const struct rs_party *first; /* waiter, whose operation describes it */
+	const struct rs_op *op;       /* NULL when connecting */
+	rs_rank_list waiters;
+	rs_rank_list missing;    /* have not made the call */
+	rs_rank_list unstarted;  /* have, but it has not begun there */
+	rs_rank_list lost;       /* have died or frozen in it */
+	rs_rank_list unrecorded; /* -1 for one whose global rank is unknown */
+	int64_t waited_ns;       /* the longest, or RS_NO_TIME */
+	bool is_stuck;
+	bool is_weak; /* it may have finished for all we know, or be one that nobody waits on */
+};
+
+struct rs_case {
+	const struct rs_model *model;
+	struct rs_attempt attempt;
+	int64_t patience_ns;
+	struct rs_party *parties; /* beside the attempt's ranks */
+	uint64_t *roles;
+	RS_ARRAY(struct rs_wait_point) waits;
+	struct rs_diagnosis *diagnosis;
+	struct rs_text answer;
+};
+
+static inline struct rs_party *rs_case_party(const struct rs_case *facts, int32_t rank)
+{
+	const struct rs_rank *found = rs_attempt_rank(&facts->attempt, rank);
+
+	return found ? &facts->parties[found - facts->attempt.items] : NULL;
+}
+
+static inline const struct rs_group *rs_case_group(const struct rs_case *facts, uint32_t lane)
+{
+	return &facts->model->groups.items[facts->model->lanes.items[lane].group];
+}
+
+static inline bool rs_party_is_alive(const struct rs_party *party)
+{
+	return party->rank->ending == RS_ENDING_ALIVE;
+}
+
+/* Gathering, in order. */
+void rs_case_find_positions(struct rs_case *facts);
+void rs_case_find_waits(struct rs_case *facts);
+void rs_case_find_deaths(struct rs_case *facts);
+
+const struct rs_position *rs_party_position(const struct rs_party *party, uint32_t lane);
+/* Searches from the end. */
+const struct rs_op *rs_party_op(const struct rs_party *party, uint32_t lane, uint32_t seq);
+/* The ranks that use a lane: index counts up from 0, and -2 follows the last. */
+int32_t rs_case_lane_member(const struct rs_case *facts, uint32_t lane, int32_t index);
+/* The ranks that a wait is for, likewise, but -1 follows the last. */
+int32_t rs_wait_awaited(const struct rs_wait_point *wait, size_t index);
+
+/* Judging, in order. Each returns true if it has given the verdict. */
+bool rs_judge_mismatch(struct rs_case *facts);
+bool rs_judge_deaths(struct rs_case *facts);
+bool rs_judge_absence(struct rs_case *facts);
+bool rs_judge_deadlock(struct rs_case *facts);
+bool rs_judge_unrecorded(struct rs_case *facts);
+bool rs_judge_stall(struct rs_case *facts);
+
+/* Telling. */
+void rs_ranks_settle(rs_rank_list *ranks); /* sorts, and drops repeats and unknown ranks */
+bool rs_ranks_have(const rs_rank_list *ranks, int32_t rank);
+struct rs_phrase rs_say_ranks(const rs_rank_list *ranks);
+/* "rank 3 (node3, pid 4121)", or for several "ranks 8-15 (node1)". */
+struct rs_phrase rs_say_who(const struct rs_case *facts, const rs_rank_list *ranks);
+struct rs_phrase rs_capitalised(struct rs_phrase phrase);
+/* "all_reduce #5 on group tp [2,3]"; for a message, as its other end would call it if asked. */
+struct rs_phrase rs_say_wait(const struct rs_case *facts, const struct rs_wait_point *wait,
+			     bool other_end);
+struct rs_phrase rs_say_ending(const struct rs_rank *rank);
+/* "at train.py:88", "in its data loader", or empty. */
+struct rs_phrase rs_say_whereabouts(const struct rs_party *party);
+/* Ends the answer with who waits for the culprits, and who behind those. */
+void rs_tell_of_waiters(struct rs_case *facts);
+void rs_tell_of_waits(struct rs_case *facts);
+/* Lends the new item until the next is added. */
+struct rs_evidence *rs_add_evidence(struct rs_case *facts, const char *kind,
+				    const rs_rank_list *ranks, const char *format, ...)
+	__attribute__((format(printf, 4, 5)));
+void rs_advise(struct rs_case *facts, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+#define RS_ONE_RANK(rank) (&(rs_rank_list){ &(int32_t){ rank }, 1, 1 })
+
+#endif

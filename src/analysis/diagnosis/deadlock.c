@@ -1,0 +1,185 @@
+/* A cycle of waits, and the ranks in it whose order of calls is not that of their peers. */
+#include "analysis/diagnosis/case.h"
+#include "analysis/roles.h"
+
+enum {
+	MOST_VOTERS = 32,
+	DEEPEST_LOOK_BACK = 4096,
+};
+
+/* A rank in the cycle: it sits in one wait while another waits for it. */
+struct link {
+	const struct rs_party *party;
+	uint32_t sits_in, awaited_in;
+	int votes; /* above 0 if its peers make those two calls in its order */
+};
+
+typedef RS_ARRAY(struct link) links;
+
+/* Each rank that a wait is for, with each wait that holds that rank. */
+static links list_links(const struct rs_case *facts)
+{
+	links all = { 0 };
+
+	for (uint32_t from = 0; from < facts->waits.count; from++) {
+		int32_t rank;
+		for (size_t index = 0;
+		     !facts->waits.items[from].is_weak &&
+		     (rank = rs_wait_awaited(&facts->waits.items[from], index)) >= 0;
+		     index++) {
+			const struct rs_party *party = rs_case_party(facts, rank);
+			RS_EACH(to, party->waits)
+				if (*to != from && !facts->waits.items[*to].is_weak)
+					*RS_PUSH(all) = (struct link){ party, *to, from, 0 };
+		}
+	}
+	return all;
+}
+
+/* Peels off the waits that lead nowhere and those that nothing leads to. Cycles are what is left.
+ */
+static void keep_cycles(const struct rs_case *facts, links *all)
+{
+	uint32_t *leaving = RS_NEW(uint32_t, facts->waits.count),
+		 *entering = RS_NEW(uint32_t, facts->waits.count);
+
+	for (uint32_t round = 1, before = 0; all->count != before; round++) {
+		before = (uint32_t)all->count;
+		RS_EACH(link, *all)
+			leaving[link->awaited_in] = entering[link->sits_in] = round;
+		all->count = 0;
+		for (size_t i = 0; i < before; i++)
+			if (leaving[all->items[i].sits_in] == round &&
+			    entering[all->items[i].awaited_in] == round)
+				all->items[all->count++] = all->items[i];
+	}
+	free(leaving);
+	free(entering);
+}
+
+struct step {
+	uint64_t role;
+	uint32_t seq;
+};
+
+static struct step step_of(const struct rs_case *facts, const struct rs_wait_point *wait,
+			   int32_t rank)
+{
+	bool receives = facts->model->lanes.items[wait->lane].sender >= 0 &&
+			rs_case_lane_member(facts, wait->lane, 1) == rank;
+
+	return (struct step){ rs_role_of(facts->roles, wait->lane, receives), wait->seq };
+}
+
+/* 1 if the voter made the first call before the second, -1 if after, 0 if it cannot say. */
+static int vote(const struct rs_case *facts, const struct rs_rank *voter, struct step first,
+		struct step second)
+{
+	bool saw_first = false, saw_second = false;
+
+	for (size_t back = 1; back <= RS_MIN(voter->ops.count, DEEPEST_LOOK_BACK); back++) {
+		const struct rs_op *op = &voter->ops.items[voter->ops.count - back];
+		const struct rs_call *call = rs_op_call(voter, op);
+		if (call->lane == RS_NONE || (op->seq != first.seq && op->seq != second.seq))
+			continue;
+		uint64_t role = rs_role_of(facts->roles, call->lane, call->kind == RS_RECV);
+		bool is_first = role == first.role && op->seq == first.seq;
+		saw_first |= is_first;
+		saw_second |= role == second.role && op->seq == second.seq;
+		if (saw_first && saw_second)
+			return is_first ? 1 : -1;
+	}
+	return 0;
+}
+
+/* Pipeline stages differ, so the job as a whole is asked only if no smaller group has an answer. */
+static int poll_peers(const struct rs_case *facts, const struct link *link)
+{
+	const struct rs_wait_point *sits_in = &facts->waits.items[link->sits_in],
+				   *awaited_in = &facts->waits.items[link->awaited_in];
+	int32_t own = link->party->rank->rank;
+	int votes[2] = { 0 }, asked[2] = { 0 };
+
+	if (sits_in->lane == RS_NONE || awaited_in->lane == RS_NONE)
+		return 0;
+	struct step first = step_of(facts, sits_in, own), second = step_of(facts, awaited_in, own);
+	RS_EACH(position, link->party->positions) {
+		const struct rs_group *group = rs_case_group(facts, position->lane);
+		size_t is_world = group->size == facts->attempt.world_size;
+		for (int32_t index = 0; facts->model->lanes.items[position->lane].sender < 0 &&
+					index < RS_MIN(group->size, MOST_VOTERS);
+		     index++) {
+			const struct rs_party *voter = rs_case_party(facts, group->members[index]);
+			int cast = voter && voter != link->party && asked[is_world] < MOST_VOTERS
+					   ? vote(facts, voter->rank, first, second)
+					   : 0;
+			votes[is_world] += cast;
+			asked[is_world] += cast != 0;
+		}
+	}
+	return votes[0] ? votes[0] : votes[1];
+}
+
+/* Those most outvoted; where no vote tells, those that have the fewest others with them. */
+static const struct link *find_culprits(struct rs_case *facts, links *cycle)
+{
+	rs_rank_list *culprits = &facts->diagnosis->culprits;
+	const struct link *example = NULL;
+	int64_t least = INT64_MAX;
+
+	RS_EACH(link, *cycle) {
+		link->votes = poll_peers(facts, link);
+		int64_t company = (int64_t)facts->waits.items[link->sits_in].waiters.count;
+		int64_t standing = (int64_t)RS_COMPARE(link->votes, 0) * ((int64_t)1 << 32) +
+				   (link->votes < 0 ? link->votes : company);
+		if (standing < least) {
+			least = standing;
+			example = link;
+			culprits->count = 0;
+			facts->diagnosis->is_tie = false;
+		}
+		if (standing == least && example) {
+			*RS_PUSH(*culprits) = link->party->rank->rank;
+			/* Two that sit in each other's way, with no third to ask. */
+			facts->diagnosis->is_tie |=
+				link->sits_in != example->sits_in &&
+				(link->votes >= 0 || link->sits_in == example->awaited_in);
+		}
+	}
+	rs_ranks_settle(culprits);
+	return example;
+}
+
+bool rs_judge_deadlock(struct rs_case *facts)
+{
+	links cycle = list_links(facts);
+	bool is_stuck = false;
+
+	keep_cycles(facts, &cycle);
+	RS_EACH(link, cycle)
+		is_stuck |= facts->waits.items[link->sits_in].is_stuck;
+	const struct link *example = is_stuck ? find_culprits(facts, &cycle) : NULL;
+	if (example) {
+		const struct rs_wait_point *sits_in = &facts->waits.items[example->sits_in],
+					   *awaited_in = &facts->waits.items[example->awaited_in];
+		const rs_rank_list *culprits =
+			facts->diagnosis->is_tie ? &sits_in->waiters : &facts->diagnosis->culprits;
+		facts->diagnosis->verdict = RS_VERDICT_DEADLOCK;
+		rs_text_add(
+			&facts->answer,
+			"%s called %s first, while %s called %s first. Each waits for the other.",
+			rs_capitalised(rs_say_who(facts, culprits)).text,
+			rs_say_wait(facts, sits_in, false).text,
+			rs_say_ranks(&awaited_in->waiters).text,
+			rs_say_wait(facts, awaited_in, false).text);
+		if (facts->diagnosis->is_tie)
+			rs_text_add(&facts->answer,
+				    " Neither order is a majority's, so either may be at fault.");
+		rs_advise(facts,
+			  "Make all ranks use their groups in one order: look for a branch, a set "
+			  "or dictionary, or a second thread that orders these two calls.");
+	}
+	bool has_judged = example;
+	RS_CLEAR(cycle);
+	return has_judged;
+}

@@ -1,0 +1,288 @@
+/* The first call at which the members of a group asked for different things. */
+#include <stdatomic.h>
+
+#include "analysis/diagnosis/case.h"
+#include "base/parallel.h"
+#include "model/label.h"
+
+/* A signature packs what all members must agree on; 0 is none. */
+#define SIZE_BITS (((uint64_t)1 << 40) - 1)
+#define DISPUTED ((uint64_t)1 << 63)
+
+struct scan {
+	struct rs_case *facts;
+	_Atomic uint64_t *signatures; /* by instance */
+};
+
+struct side {
+	uint64_t signature;
+	const struct rs_party *first;
+	const struct rs_op *op;
+	rs_rank_list ranks;
+	size_t support; /* groups of the same role that made this call */
+};
+
+struct dispute {
+	uint32_t lane, seq;
+	RS_ARRAY(struct side) sides; /* the best supported first */
+	int64_t at_ns;
+	bool is_tie;
+};
+
+typedef RS_ARRAY(struct dispute) disputes;
+
+static uint64_t signature_of(const struct rs_call *call, const struct rs_op *op)
+{
+	bool is_p2p = rs_kind_is_p2p(call->kind);
+	/* An all-to-all's members may send any amounts. */
+	bool has_size = op->bytes != RS_NO_BYTES && call->kind != RS_ALL_TO_ALL;
+
+	if (call->kind == RS_KIND_UNKNOWN)
+		return 0;
+	return (uint64_t)(is_p2p ? RS_SEND : call->kind) << 59 |
+	       (is_p2p ? 0 : (uint64_t)((call->peer + 1) & 0x7ffff) << 40) |
+	       (has_size ? (op->bytes + 1) & SIZE_BITS : 0);
+}
+
+static bool agree(uint64_t one, uint64_t other)
+{
+	return one == other ||
+	       ((one ^ other) <= SIZE_BITS && (!(one & SIZE_BITS) || !(other & SIZE_BITS)));
+}
+
+static void scan_party(void *context, size_t index)
+{
+	struct scan *scan = context;
+	const struct rs_party *party = &scan->facts->parties[index];
+	const struct rs_rank *rank = party->rank;
+
+	for (const struct rs_op *op = rank->ops.items;
+	     op && op < rank->ops.items + party->sound_ops; op++) {
+		const struct rs_call *call = rs_op_call(rank, op);
+		size_t instance = rs_kind_is_p2p(call->kind)
+					  ? RS_NO_INSTANCE
+					  : rs_op_instance(scan->facts->model, rank, op);
+		uint64_t own = signature_of(call, op);
+		if (instance == RS_NO_INSTANCE || !own)
+			continue;
+		uint64_t known =
+			atomic_load_explicit(&scan->signatures[instance], memory_order_relaxed);
+		if (!known &&
+		    atomic_compare_exchange_strong(&scan->signatures[instance], &known, own))
+			continue;
+		if (!(known & DISPUTED) && !agree(known, own))
+			atomic_fetch_or(&scan->signatures[instance], DISPUTED);
+	}
+}
+
+static int compare_sides(const void *left, const void *right)
+{
+	const struct side *a = left, *b = right;
+
+	if (a->ranks.count != b->ranks.count)
+		return RS_COMPARE(b->ranks.count, a->ranks.count);
+	return a->support != b->support ? RS_COMPARE(b->support, a->support)
+					: RS_COMPARE(a->ranks.items[0], b->ranks.items[0]);
+}
+
+static void take_side(struct dispute *dispute, const struct rs_party *party, const struct rs_op *op)
+{
+	uint64_t signature = signature_of(rs_op_call(party->rank, op), op);
+	struct side *own = NULL;
+
+	RS_EACH(side, dispute->sides)
+		own = !own && agree(side->signature, signature) ? side : own;
+	if (!signature)
+		return;
+	if (!own) {
+		own = RS_PUSH(dispute->sides);
+		*own = (struct side){ .signature = signature, .first = party, .op = op };
+	}
+	*RS_PUSH(own->ranks) = party->rank->rank;
+	dispute->at_ns = RS_MAX(dispute->at_ns, op->enqueue_ns);
+}
+
+/* Groups with the same role make the same calls, so they can break a tie. */
+static void ask_sibling_groups(const struct scan *scan, struct dispute *dispute)
+{
+	const struct rs_case *facts = scan->facts;
+
+	for (uint32_t number = 0; number < facts->model->lanes.count; number++) {
+		const struct rs_lane *lane = &facts->model->lanes.items[number];
+		if (number == dispute->lane ||
+		    facts->roles[number] != facts->roles[dispute->lane] ||
+		    dispute->seq - lane->first_seq >= lane->count)
+			continue;
+		uint64_t signature =
+			scan->signatures[lane->first_instance + dispute->seq - lane->first_seq];
+		RS_EACH(side, dispute->sides)
+			side->support += signature == side->signature;
+	}
+}
+
+static void free_dispute(struct dispute *dispute)
+{
+	RS_EACH(side, dispute->sides)
+		RS_CLEAR(side->ranks);
+	RS_CLEAR(dispute->sides);
+}
+
+static void hear(const struct scan *scan, uint32_t lane, uint32_t seq, disputes *all)
+{
+	struct dispute dispute = { .lane = lane, .seq = seq, .at_ns = RS_NO_TIME };
+	int32_t member;
+
+	for (int32_t index = 0; (member = rs_case_lane_member(scan->facts, lane, index)) != -2;
+	     index++) {
+		const struct rs_party *party = rs_case_party(scan->facts, member);
+		const struct rs_op *op = party ? rs_party_op(party, lane, seq) : NULL;
+		if (op && op < party->rank->ops.items + party->sound_ops)
+			take_side(&dispute, party, op);
+	}
+	if (dispute.sides.count < 2) {
+		free_dispute(&dispute);
+		return;
+	}
+	RS_SORT(dispute.sides, compare_sides);
+	struct side *sides = dispute.sides.items;
+	if (sides[0].ranks.count == sides[1].ranks.count) {
+		ask_sibling_groups(scan, &dispute);
+		RS_SORT(dispute.sides, compare_sides);
+		dispute.is_tie = !sides[0].support || sides[1].support;
+	}
+	RS_EACH(side, dispute.sides)
+		rs_ranks_settle(&side->ranks);
+	*RS_PUSH(*all) = dispute;
+}
+
+static disputes find_disputes(const struct scan *scan)
+{
+	const struct rs_case *facts = scan->facts;
+	bool *is_heard = RS_NEW(bool, facts->model->lanes.count);
+	disputes all = { 0 };
+
+	for (uint32_t number = 0; number < facts->model->lanes.count; number++) {
+		const struct rs_lane *lane = &facts->model->lanes.items[number];
+		for (uint32_t place = 0;
+		     lane->sender < 0 && place < lane->count && !is_heard[number]; place++)
+			if (scan->signatures[lane->first_instance + place] & DISPUTED) {
+				hear(scan, number, lane->first_seq + place, &all);
+				is_heard[number] = true;
+			}
+	}
+	/* A call stuck connecting has no number yet. A message's size matters only if it is stuck.
+	 */
+	RS_EACH(wait, facts->waits)
+		if (wait->lane != RS_NONE && !is_heard[wait->lane] &&
+		    (wait->is_stuck || wait->lost.count)) {
+			hear(scan, wait->lane, wait->seq, &all);
+			is_heard[wait->lane] = true;
+		}
+	free(is_heard);
+	return all;
+}
+
+static int compare_disputes(const void *left, const void *right)
+{
+	const struct dispute *a = left, *b = right;
+
+	return a->at_ns != b->at_ns ? RS_COMPARE(a->at_ns, b->at_ns) : RS_COMPARE(a->lane, b->lane);
+}
+
+static struct rs_phrase say_call(const struct rs_case *facts, const struct side *side)
+{
+	const struct rs_call *call = rs_op_call(side->first->rank, side->op);
+	struct rs_text text = { 0 };
+
+	rs_text_add(&text, "%s", rs_kind_name(call->kind));
+	if (side->op->bytes != RS_NO_BYTES && call->kind != RS_BARRIER)
+		rs_text_add(&text, " of %llu bytes", (unsigned long long)side->op->bytes);
+	if (rs_dtype_name(call->dtype))
+		rs_text_add(&text, " (%s)", rs_dtype_name(call->dtype));
+	if (call->peer >= 0 && !rs_kind_is_p2p(call->kind))
+		rs_text_add(&text, " with root %d",
+			    rs_group_member(&facts->model->groups.items[call->group], call->peer));
+	if (call->site)
+		rs_text_add(&text, " at %s", rs_site_label(call->site));
+	return rs_text_phrase(&text);
+}
+
+static void add_sides(struct rs_case *facts, const struct dispute *dispute)
+{
+	RS_EACH(side, dispute->sides) {
+		struct rs_evidence *evidence = rs_add_evidence(
+			facts, "side", &side->ranks, "#%u on group %s: %s called %s", dispute->seq,
+			rs_group_label(rs_case_group(facts, dispute->lane)).text,
+			rs_say_ranks(&side->ranks).text, say_call(facts, side).text);
+		evidence->group = facts->model->lanes.items[dispute->lane].group;
+		evidence->seq = dispute->seq;
+		evidence->op_kind = rs_op_call(side->first->rank, side->op)->kind;
+	}
+}
+
+static void tell_of_dispute(struct rs_case *facts, const struct dispute *dispute)
+{
+	const struct side *most = &dispute->sides.items[0], *odd = &dispute->sides.items[1];
+	bool differs_in_size = (most->signature ^ odd->signature) <= SIZE_BITS;
+
+	facts->diagnosis->verdict =
+		differs_in_size ? RS_VERDICT_SIZE_MISMATCH : RS_VERDICT_OP_MISMATCH;
+	rs_text_add(&facts->answer, "%s called %s as #%u on group %s, where %s called %s.",
+		    rs_capitalised(rs_say_who(facts, &odd->ranks)).text, say_call(facts, odd).text,
+		    dispute->seq, rs_group_label(rs_case_group(facts, dispute->lane)).text,
+		    rs_say_ranks(&most->ranks).text, say_call(facts, most).text);
+	if (dispute->is_tie)
+		rs_text_add(&facts->answer,
+			    " Neither side is a majority, so either may be at fault.");
+	else if (most->ranks.count == odd->ranks.count)
+		rs_text_add(&facts->answer, " Other groups of its kind side with the latter.");
+	if (odd->op->state == RS_DONE || most->op->state == RS_DONE)
+		rs_text_add(&facts->answer, " That call completed on some ranks, so its results "
+					    "are wrong and a hang comes only later.");
+	rs_advise(facts, "%s",
+		  differs_in_size
+			  ? "Find what sets the tensor's shape or type at that call: a last batch, "
+			    "a sequence length or unused parameters may differ by rank."
+			  : "Find the branch that these ranks took differently, such as logging, "
+			    "evaluation or a skipped batch; all members must make the same calls.");
+}
+
+static void blame(struct rs_diagnosis *diagnosis, const struct dispute *dispute)
+{
+	for (size_t i = dispute->is_tie ? 0 : 1; i < dispute->sides.count; i++)
+		RS_EACH(rank, dispute->sides.items[i].ranks)
+			*RS_PUSH(diagnosis->culprits) = *rank;
+}
+
+bool rs_judge_mismatch(struct rs_case *facts)
+{
+	struct scan scan = { facts, RS_NEW(_Atomic uint64_t, facts->model->instance_count) };
+	const struct dispute *first = NULL;
+
+	rs_parallel_for(facts->attempt.count, scan_party, &scan);
+	disputes all = find_disputes(&scan);
+	RS_SORT(all, compare_disputes);
+	/* A rank that has gone astray may go on to tie with innocent ones. */
+	RS_EACH(dispute, all)
+		if (!dispute->is_tie) {
+			blame(facts->diagnosis, dispute);
+			first = first ? first : dispute;
+		}
+	if (!first && all.count) {
+		first = all.items;
+		blame(facts->diagnosis, first);
+		facts->diagnosis->is_tie = true;
+	}
+	if (first) {
+		rs_ranks_settle(&facts->diagnosis->culprits);
+		tell_of_dispute(facts, first);
+	}
+	RS_EACH(dispute, all) {
+		add_sides(facts, dispute);
+		free_dispute(dispute);
+	}
+	bool has_judged = all.count;
+	RS_CLEAR(all);
+	free((void *)scan.signatures);
+	return has_judged;
+}

@@ -1,0 +1,166 @@
+/* The order in which causes are tried: each earlier one also produces the signs of the later. */
+#include "analysis/diagnosis/case.h"
+#include "analysis/roles.h"
+
+const char *rs_verdict_name(enum rs_verdict verdict)
+{
+	static const char *const names[] = { "healthy",  "interrupted", "absent",
+					     "died",     "op-mismatch", "size-mismatch",
+					     "deadlock", "stalled",     "unknown" };
+	return names[verdict];
+}
+
+static int64_t usual_patience_ns(const struct rs_case *facts)
+{
+	int64_t patience_ns = RS_SECOND_NS;
+
+	for (size_t i = 0; i < facts->attempt.count; i++)
+		patience_ns = RS_MAX(patience_ns,
+				     facts->parties[i].usual_ns + facts->parties[i].usual_ns / 2);
+	return patience_ns;
+}
+
+/* Workers that multiprocessing forks leave by _exit(), which only a watcher can tell from a kill.
+ */
+static bool was_cut_off(const struct rs_rank *rank)
+{
+	bool has_open_group = !rank->memberships.count;
+
+	if (rank->ending != RS_ENDING_VANISHED)
+		return rank->ending > RS_ENDING_ALIVE && rank->status;
+	RS_EACH(membership, rank->memberships)
+		has_open_group |= membership->closed_ns == RS_NO_TIME;
+	return has_open_group;
+}
+
+static void judge_quiet_job(struct rs_case *facts)
+{
+	size_t ops = 0, alive = 0, cut_off = 0, stuck = 0;
+	int64_t quiet_ns = INT64_MAX;
+
+	for (const struct rs_party *party = facts->parties;
+	     party < facts->parties + facts->attempt.count; party++) {
+		ops += party->rank->ops.count;
+		alive += rs_party_is_alive(party);
+		cut_off += was_cut_off(party->rank);
+		if (party->rank->last_seen_ns != RS_NO_TIME && party->progress_ns != RS_NO_TIME)
+			quiet_ns = RS_MIN(quiet_ns, party->rank->last_seen_ns - party->progress_ns);
+	}
+	RS_EACH(wait, facts->waits)
+		stuck += wait->is_stuck && !wait->is_weak;
+	if (stuck || !ops) {
+		facts->diagnosis->verdict = RS_VERDICT_UNKNOWN;
+		rs_text_add(&facts->answer, "%s",
+			    stuck ? "Ranks wait, but the data does not show for whom."
+				  : "No communication was recorded, so there is nothing to judge.");
+		rs_advise(facts, "Record the job with `ringside run`, and give the folders of all "
+				 "nodes; `ringside doctor` says what can be recorded.");
+		return;
+	}
+	facts->diagnosis->verdict = cut_off && !alive ? RS_VERDICT_INTERRUPTED : RS_VERDICT_HEALTHY;
+	rs_text_add(&facts->answer, "%s",
+		    alive ? "The job is running, and no rank has waited long for another."
+		    : cut_off
+			    ? "The job was ended from outside; no rank had waited long for another."
+			    : "No rank waited in vain, and all ranks agree on every call.");
+	if ((alive || cut_off) && quiet_ns != INT64_MAX && quiet_ns > facts->patience_ns)
+		rs_text_add(&facts->answer,
+			    " No rank had communicated for %s, so if it is stuck, it is stuck in "
+			    "something else.",
+			    rs_human_ns((double)quiet_ns).text);
+}
+
+/* One line for each way in which ranks ended. */
+static void tell_of_endings(struct rs_case *facts)
+{
+	RS_ARRAY(rs_rank_list) lists = { 0 };
+	struct rs_map numbers = { 0 };
+
+	RS_EACH(rank, facts->attempt) {
+		if (rank->ending == RS_ENDING_UNKNOWN)
+			continue;
+		size_t number = rs_map_number(&numbers, (uint64_t)rank->ending << 32 |
+								(uint32_t)rank->status);
+		if (number == lists.count)
+			*RS_PUSH(lists) = (rs_rank_list){ 0 };
+		*RS_PUSH(lists.items[number]) = rank->rank;
+	}
+	RS_EACH(list, lists) {
+		rs_add_evidence(facts, "ending", list, "%s: %s", rs_say_ranks(list).text,
+				rs_say_ending(rs_case_party(facts, list->items[0])->rank).text);
+		RS_CLEAR(*list);
+	}
+	RS_CLEAR(lists);
+	rs_map_fini(&numbers);
+}
+
+static void list_blocked(struct rs_case *facts)
+{
+	struct rs_diagnosis *diagnosis = facts->diagnosis;
+
+	for (const struct rs_party *party = facts->parties;
+	     party < facts->parties + facts->attempt.count; party++) {
+		bool waits = party->first_open != RS_NONE || party->waits.count;
+		if (waits && !rs_ranks_have(&diagnosis->culprits, party->rank->rank))
+			*RS_PUSH(diagnosis->blocked) = party->rank->rank;
+	}
+}
+
+static void close_case(struct rs_case *facts)
+{
+	for (size_t i = 0; i < facts->attempt.count; i++) {
+		RS_CLEAR(facts->parties[i].positions);
+		RS_CLEAR(facts->parties[i].waits);
+	}
+	RS_EACH(wait, facts->waits) {
+		RS_CLEAR(wait->waiters);
+		RS_CLEAR(wait->missing);
+		RS_CLEAR(wait->unstarted);
+		RS_CLEAR(wait->lost);
+		RS_CLEAR(wait->unrecorded);
+	}
+	RS_CLEAR(facts->waits);
+	free(facts->parties);
+	free(facts->roles);
+}
+
+void rs_diagnose(const struct rs_model *model, int64_t patience_ns, struct rs_diagnosis *diagnosis)
+{
+	struct rs_case facts = { .model = model,
+				 .attempt = rs_model_last_attempt(model),
+				 .diagnosis = diagnosis,
+				 .roles = rs_lane_roles(model) };
+
+	*diagnosis = (struct rs_diagnosis){ .attempt = facts.attempt.number };
+	facts.parties = RS_NEW(struct rs_party, facts.attempt.count);
+	rs_case_find_positions(&facts);
+	facts.patience_ns = patience_ns ? patience_ns : usual_patience_ns(&facts);
+	rs_case_find_waits(&facts);
+	rs_case_find_deaths(&facts);
+	if (!rs_judge_mismatch(&facts) && !rs_judge_deaths(&facts) && !rs_judge_absence(&facts) &&
+	    !rs_judge_deadlock(&facts) && !rs_judge_unrecorded(&facts) && !rs_judge_stall(&facts))
+		judge_quiet_job(&facts);
+	if (diagnosis->verdict > RS_VERDICT_INTERRUPTED) {
+		list_blocked(&facts);
+		rs_tell_of_waits(&facts);
+	}
+	tell_of_endings(&facts);
+	diagnosis->answer = rs_text_take(&facts.answer);
+	close_case(&facts);
+}
+
+void rs_diagnosis_fini(struct rs_diagnosis *diagnosis)
+{
+	RS_EACH(evidence, diagnosis->evidence) {
+		free(evidence->message);
+		RS_CLEAR(evidence->ranks);
+		RS_CLEAR(evidence->awaited);
+	}
+	RS_EACH(advice, diagnosis->advice)
+		free(*advice);
+	RS_CLEAR(diagnosis->evidence);
+	RS_CLEAR(diagnosis->advice);
+	RS_CLEAR(diagnosis->culprits);
+	RS_CLEAR(diagnosis->blocked);
+	free(diagnosis->answer);
+}

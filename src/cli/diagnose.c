@@ -1,0 +1,59 @@
+/* diagnose.c - `ringside diagnose`. */
+#include "cli/cli.h"
+#include "export/diagnosis_json.h"
+#include "export/diagnosis_text.h"
+
+enum {
+	JSON
+};
+
+enum {
+	EXIT_FAULT = 1,
+	EXIT_UNKNOWN = 3
+};
+
+static int run(const struct rs_arguments *arguments)
+{
+	struct rs_model *model = rs_cli_load(arguments);
+	struct rs_diagnosis diagnosis;
+
+	if (!model)
+		return RS_EXIT_USAGE;
+	rs_diagnose(model, 0, &diagnosis);
+	struct rs_out *out = rs_out_stdout();
+	if (arguments->values[JSON])
+		rs_diagnosis_write_json(out, model, &diagnosis);
+	else
+		rs_diagnosis_write_text(out, model, &diagnosis);
+	int status = rs_cli_finish(out, arguments->values[JSON] ? NULL : model);
+	if (!status && diagnosis.verdict > RS_VERDICT_INTERRUPTED)
+		status = diagnosis.verdict == RS_VERDICT_UNKNOWN ? EXIT_UNKNOWN : EXIT_FAULT;
+	rs_diagnosis_fini(&diagnosis);
+	rs_model_close(model);
+	return status;
+}
+
+static const struct rs_option options[] = {
+	[JSON] = { .name = "json",
+		   .help = "Print JSON, with all the evidence and the warnings in it" },
+	{ 0 },
+};
+
+static const struct rs_example examples[] = {
+	{ "ringside diagnose run1",
+	  "Name the rank that hangs the job, while it runs or afterwards" },
+	{ "ringside diagnose node1 node2 --json", "Join the folders of two nodes, for a program" },
+	{ 0 },
+};
+
+const struct rs_verb rs_verb_diagnose = {
+	.name = "diagnose",
+	.summary = "Say why a job is or was stuck, and which rank is at fault",
+	.usage = "PATH... [--json]",
+	.description = "Exits with 0 for healthy or interrupted, 1 for a fault and 3 when the "
+		       "evidence is too thin.",
+	.options = options,
+	.examples = examples,
+	.operands = RS_OPERANDS_PATHS,
+	.run = run,
+};

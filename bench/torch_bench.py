@@ -17,8 +17,8 @@ from harness import RINGSIDE, ROOT, Variant
 from turns import compare_variants
 
 WORKER = Path(__file__).with_name("torch_worker.py")
-NO_FLIGHT_RECORDER = {"TORCH_FR_BUFFER_SIZE": "0", "TORCH_NCCL_TRACE_BUFFER_SIZE": "0"}
-FLIGHT_RECORDER = dict.fromkeys(NO_FLIGHT_RECORDER, "2000")
+NO_FLIGHT_RECORDER = {"TORCH_FR_BUFFER_SIZE": "0"}
+FLIGHT_RECORDER = {"TORCH_FR_BUFFER_SIZE": "2000"}
 COLUMNS = ["All-reduce µs", "Its CPU µs", "Addition µs"]
 
 

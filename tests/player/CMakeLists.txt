@@ -15,6 +15,8 @@ if(RINGSIDE_TESTS)
   target_link_libraries(ringside-job PRIVATE fake_nccl)
   add_executable(ringside-api-job api_job.c)
   target_link_libraries(ringside-api-job PRIVATE fake_nccl recorder)
+  add_executable(ringside-watchdog watchdog.c)
+  target_link_libraries(ringside-watchdog PRIVATE recorder Threads::Threads)
 
   foreach(version RANGE 1 7)
     add_library(spy-v${version} MODULE spy.c)

@@ -34,8 +34,6 @@ static int write_file(const char *path, rs_export_writer *writer, const struct r
 	if (is_an_input(path, model))
 		return rs_fail(error, -EEXIST, "%s is one of the inputs; give -o another name",
 			       path);
-	/* A file size limit is then an error like any other, and leaves no draft behind. */
-	signal(SIGXFSZ, SIG_IGN);
 	int failed = rs_out_open(path, &out, error);
 	if (failed)
 		return failed;
@@ -52,8 +50,11 @@ static int run(const struct rs_arguments *arguments)
 	if (!format)
 		return rs_cli_misuse(arguments->verb, "there is no format '%s'", name);
 	rs_export_writer *writer = arguments->values[WIDE] ? format->write_wide : format->write;
-	if (!writer)
+	if (!writer && (arguments->values[WIDE] || !format->write_folder))
 		return rs_cli_misuse(arguments->verb, "--wide does not apply to %s", name);
+	if (format->write_folder && strcmp(path, "-") == 0)
+		return rs_cli_misuse(arguments->verb,
+				     "%s is a file for each rank; give -o a folder", name);
 	if (format->is_binary && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
 		return rs_cli_misuse(arguments->verb, "%s is binary; write it to a file or a pipe",
 				     name);
@@ -61,7 +62,10 @@ static int run(const struct rs_arguments *arguments)
 	struct rs_model *model = rs_cli_load(arguments);
 	if (!model)
 		return RS_EXIT_USAGE;
-	int failed = write_file(path, writer, model, &error);
+	/* A file size limit is then an error like any other, and leaves no draft behind. */
+	signal(SIGXFSZ, SIG_IGN);
+	int failed = format->write_folder ? format->write_folder(model, path, &error)
+					  : write_file(path, writer, model, &error);
 	rs_cli_print_warnings(model);
 	if (failed)
 		rs_cli_say("%s", error.message);
@@ -73,7 +77,7 @@ static const struct rs_option options[] = {
 	[FORMAT] = { .name = "format", .value = "FORMAT", .choices = RS_EXPORT_FORMAT_NAMES,
 		     .required = true, .help = "What to write", },
 	[OUTPUT] = { .name = "output", .letter = 'o', .value = "FILE", .required = true,
-		     .help = "Where to write it; - is standard output", },
+		     .help = "Where to write it; - is standard output; a folder for flight-recorder", },
 	[WIDE] = { .name = "wide", .help = "Add type, algorithm, state and more columns to csv" },
 	{ 0 },
 };

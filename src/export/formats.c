@@ -4,6 +4,7 @@ static const struct rs_export_format formats[] = {
 	{ .name = "perfetto", .write = rs_export_perfetto, .is_binary = true },
 	{ .name = "chrome", .write = rs_export_chrome },
 	{ .name = "csv", .write = rs_export_csv, .write_wide = rs_export_csv_wide },
+	{ .name = "flight-recorder", .write_folder = rs_export_flight_recorder },
 };
 
 const struct rs_export_format *rs_export_format_find(const char *name)

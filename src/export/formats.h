@@ -5,7 +5,7 @@
 #include "export/out.h"
 #include "model/model.h"
 
-#define RS_EXPORT_FORMAT_NAMES "perfetto|chrome|csv"
+#define RS_EXPORT_FORMAT_NAMES "perfetto|chrome|csv|flight-recorder"
 
 typedef void rs_export_writer(const struct rs_model *model, struct rs_out *out);
 
@@ -13,6 +13,9 @@ struct rs_export_format {
 	const char *name;
 	rs_export_writer *write;
 	rs_export_writer *write_wide; /* for --wide, or NULL */
+	/* In place of those, for a format of several files. Returns 0 or -errno. */
+	int (*write_folder)(const struct rs_model *model, const char *folder,
+			    struct rs_error *error);
 	bool is_binary;
 };
 
@@ -20,5 +23,7 @@ struct rs_export_format {
 const struct rs_export_format *rs_export_format_find(const char *name);
 
 rs_export_writer rs_export_perfetto, rs_export_chrome, rs_export_csv, rs_export_csv_wide;
+int rs_export_flight_recorder(const struct rs_model *model, const char *folder,
+			      struct rs_error *error);
 
 #endif

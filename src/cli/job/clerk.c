@@ -1,15 +1,11 @@
 #include "cli/job/clerk.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/job/clock.h"
@@ -17,8 +13,7 @@
 
 enum {
 	FOLDER_LIMIT_MS = 2000,
-	SUMMARY_LIMIT_MS = 5000,
-	EXIT_LIMIT_MS = 100
+	SUMMARY_LIMIT_MS = 5000
 };
 
 /*
@@ -26,6 +21,7 @@ enum {
  * an int, the outcome of making the folder; then with the summary's text; last with a zero byte.
  */
 struct order {
+	bool job_failed; /* with no folder */
 	bool has_witness;
 	struct rs_witness witness;
 	char folder[PATH_MAX];
@@ -51,35 +47,9 @@ static int make_folder(const char *folder)
 	return access(path, W_OK | X_OK) < 0 ? -errno : 0;
 }
 
-/* Whoever reads the job's pipes must see them end, even if the clerk is stuck for good. */
-static void keep_only(int socket)
-{
-	dup2(socket, STDERR_FILENO);
-	int nothing = open("/dev/null", O_RDWR);
-	dup2(nothing, STDIN_FILENO);
-	dup2(nothing, STDOUT_FILENO);
-
-	DIR *listing = opendir("/proc/self/fd");
-	if (!listing)
-		return;
-	for (const struct dirent *entry; (entry = readdir(listing));) {
-		int fd = (int)strtol(entry->d_name, NULL, 10);
-
-		if (fd > STDERR_FILENO && fd != dirfd(listing))
-			close(fd);
-	}
-	closedir(listing);
-}
-
-/* The socket is the clerk's standard error. Only SIGKILL, or the end of `run`, ends it early. */
-static _Noreturn void serve(int socket, const struct rs_setup *setup)
+static void serve(const struct rs_setup *setup)
 {
 	struct rs_summary summary;
-	sigset_t all;
-
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, NULL);
-	keep_only(socket);
 	int err = make_folder(setup->folder);
 	/* A job that records nothing should leave no litter; its first recorder makes it again. */
 	if (setup->folder_is_fresh && !setup->launch.has_siblings)
@@ -90,6 +60,10 @@ static _Noreturn void serve(int socket, const struct rs_setup *setup)
 		rs_seal_orphans();
 
 	for (struct order order = { 0 }; recv(STDERR_FILENO, &order, sizeof order, 0) > 0;) {
+		if (order.job_failed) {
+			summary.job_failed = true;
+			continue;
+		}
 		rs_seal(order.folder, order.has_witness ? &order.witness : NULL);
 		rs_summary_add(&summary, order.folder);
 	}
@@ -98,36 +72,25 @@ static _Noreturn void serve(int socket, const struct rs_setup *setup)
 		rs_summary_print(&summary);
 	rs_summary_fini(&summary);
 	send(STDERR_FILENO, "", 1, MSG_NOSIGNAL);
-	_exit(0);
 }
 
 /* Returns the length of the next packet, -ETIMEDOUT or -EPIPE. */
 static int receive(struct rs_clerk *clerk, void *packet, size_t size, int64_t deadline_ms)
 {
-	struct pollfd ready = { .fd = clerk->socket, .events = POLLIN };
+	struct pollfd ready = { .fd = clerk->aide.socket, .events = POLLIN };
 	int64_t left_ms = deadline_ms - rs_job_clock_ms();
 
 	if (poll(&ready, 1, (int)RS_MAX(left_ms, 0)) <= 0)
 		return -ETIMEDOUT;
-	ssize_t length = recv(clerk->socket, packet, size, MSG_DONTWAIT);
+	ssize_t length = recv(clerk->aide.socket, packet, size, MSG_DONTWAIT);
 	clerk->has_answered = true;
 	return length > 0 ? (int)length : -EPIPE;
 }
 
 int rs_clerk_init(struct rs_clerk *clerk, const struct rs_setup *setup)
 {
-	int ends[2], err = 0;
-
-	*clerk = (struct rs_clerk){ .socket = -1 };
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-		return -errno;
-	clerk->socket = ends[0];
-	clerk->pid = fork();
-	if (clerk->pid == 0)
-		serve(ends[1], setup);
-	if (clerk->pid < 0)
-		err = -errno;
-	close(ends[1]);
+	clerk->has_answered = false;
+	int err = rs_aide_init(&clerk->aide, serve, setup);
 	if (err)
 		return err;
 	int length = receive(clerk, &err, sizeof err, rs_job_clock_ms() + FOLDER_LIMIT_MS);
@@ -136,15 +99,7 @@ int rs_clerk_init(struct rs_clerk *clerk, const struct rs_setup *setup)
 
 void rs_clerk_fini(struct rs_clerk *clerk)
 {
-	if (clerk->pid > 0 && waitpid(clerk->pid, NULL, WNOHANG) == 0) {
-		kill(clerk->pid, SIGKILL);
-		/* A process deep in a stalled file system outlasts even that. */
-		for (int ms = 0; ms < EXIT_LIMIT_MS && !waitpid(clerk->pid, NULL, WNOHANG); ms++)
-			poll(NULL, 0, 1);
-	}
-	if (clerk->socket >= 0)
-		close(clerk->socket);
-	*clerk = (struct rs_clerk){ .socket = -1 };
+	rs_aide_fini(&clerk->aide);
 }
 
 bool rs_clerk_seal(struct rs_clerk *clerk, const char *folder, const struct rs_witness *witness)
@@ -157,16 +112,19 @@ bool rs_clerk_seal(struct rs_clerk *clerk, const char *folder, const struct rs_w
 		order.witness = *witness;
 	snprintf(order.folder, sizeof order.folder, "%s", folder);
 	size_t size = offsetof(struct order, folder) + strlen(order.folder) + 1;
-	return send(clerk->socket, &order, size, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0 ||
+	return send(clerk->aide.socket, &order, size, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0 ||
 	       errno != EAGAIN;
 }
 
-int rs_clerk_summarize(struct rs_clerk *clerk)
+int rs_clerk_summarize(struct rs_clerk *clerk, bool job_failed)
 {
-	char text[BUFSIZ];
+	char text[RS_AIDE_PACKET_BYTES];
 	int length = 0;
 
-	shutdown(clerk->socket, SHUT_WR);
+	if (job_failed)
+		send(clerk->aide.socket, &job_failed, sizeof job_failed,
+		     MSG_DONTWAIT | MSG_NOSIGNAL);
+	shutdown(clerk->aide.socket, SHUT_WR);
 	/* A folder that has been silent all through the job gets no more time. */
 	if (!clerk->has_answered)
 		length = receive(clerk, text, sizeof text, 0);

@@ -16,22 +16,35 @@ enum {
 	NET,
 	KERNEL_EVENTS,
 	MEMORY,
-	DISK
+	DISK,
+	HANG_TIMEOUT,
+	KILL_ON_HANG
 };
 
-const struct rs_option rs_setup_options[] = {
-	[OUTPUT] = { "output", 'o', "DIR",
-		     .help = "Record into this folder, created if absent (default: $RINGSIDE_DIR, "
-			     "else a new ringside-* folder here)" },
-	[NET] = { "net", .help = "Also record each network step's waits, by channel and peer" },
-	[KERNEL_EVENTS] = { "kernel-events", 0, "MODE", "auto|on|off",
-			    .help = "Whether to ask NCCL for GPU times; auto, the default, asks "
-				    "where that is safe" },
-	[MEMORY] = { "memory", 0, "SIZE",
-		     .help = "The size of each process's ring, with K, M or G (default: 8M)" },
-	[DISK] = { "disk", 0, "SIZE",
-		   .help = "The most that each process keeps on disk; the oldest records go first "
-			   "(default: 256M)" },
+// clang-format off
+#define RECORDING_OPTIONS \
+	[OUTPUT] = { "output", 'o', "DIR", \
+		     .help = "Record into this folder, created if absent (default: $RINGSIDE_DIR, " \
+			     "else a new ringside-* folder here)" }, \
+	[NET] = { "net", .help = "Also record each network step's waits, by channel and peer" }, \
+	[KERNEL_EVENTS] = { "kernel-events", 0, "MODE", "auto|on|off", \
+			    .help = "Whether to ask NCCL for GPU times; auto, the default, asks " \
+				    "where that is safe" }, \
+	[MEMORY] = { "memory", 0, "SIZE", \
+		     .help = "The size of each process's ring, with K, M or G (default: 8M)" }, \
+	[DISK] = { "disk", 0, "SIZE", \
+		   .help = "The most that each process keeps on disk; the oldest records go first " \
+			   "(default: 256M)" }
+// clang-format on
+
+const struct rs_option rs_setup_options[] = { RECORDING_OPTIONS, { 0 } };
+
+const struct rs_option rs_wrapper_options[] = {
+	RECORDING_OPTIONS,
+	[HANG_TIMEOUT] = { "hang-timeout", 0, "SECONDS",
+			   .help = "Print the diagnosis when no communication has progressed for "
+				   "so long" },
+	[KILL_ON_HANG] = { "kill-on-hang", .help = "Then end the job, and exit with status 124" },
 	{ 0 },
 };
 
@@ -180,6 +193,26 @@ static int set_plugin(struct rs_setup *setup, struct rs_error *error)
 	return 0;
 }
 
+/* States are written twice a second, so a shorter silence means nothing. */
+static int set_hang_timeout(struct rs_setup *setup, const char *const *values,
+			    struct rs_error *error)
+{
+	const char *text = values[HANG_TIMEOUT];
+	char *end = NULL;
+
+	setup->kills_on_hang = values[KILL_ON_HANG];
+	if (!text)
+		return setup->kills_on_hang ? rs_fail(error, -EINVAL,
+						      "--kill-on-hang needs --hang-timeout SECONDS")
+					    : 0;
+	double seconds = strtod(text, &end);
+	if (*end || !(seconds >= 1 && seconds <= 1e9))
+		return rs_fail(error, -EINVAL, "--hang-timeout takes seconds, 1 or more, not '%s'",
+			       text);
+	setup->hang_timeout_ms = (int64_t)(seconds * 1000);
+	return 0;
+}
+
 int rs_setup_init(struct rs_setup *setup, const struct rs_arguments *arguments,
 		  struct rs_error *error)
 {
@@ -192,7 +225,9 @@ int rs_setup_init(struct rs_setup *setup, const struct rs_arguments *arguments,
 				       "--%s takes a size such as 512K, 64M or 2G, not '%s'",
 				       rs_setup_options[option].name, values[option]);
 
-	int err = set_folder(setup, values[OUTPUT], error);
+	int err = set_hang_timeout(setup, values, error);
+	if (!err)
+		err = set_folder(setup, values[OUTPUT], error);
 	if (!err)
 		err = set_plugin(setup, error);
 	set_chosen(setup, "RINGSIDE_NET", values[NET] ? "1" : NULL);

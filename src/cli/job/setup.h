@@ -14,11 +14,14 @@ struct rs_variable {
 struct rs_setup {
 	RS_ARRAY(struct rs_variable) variables;
 	struct rs_launch launch;
-	const char *folder;   /* absolute; lent by the variables */
-	bool folder_is_fresh; /* the user did not name it */
+	const char *folder;      /* absolute; lent by the variables */
+	bool folder_is_fresh;    /* the user did not name it */
+	int64_t hang_timeout_ms; /* 0 for none */
+	bool kills_on_hang;
 };
 
-extern const struct rs_option rs_setup_options[];
+/* The second is the first, and what only a wrapper can do. */
+extern const struct rs_option rs_setup_options[], rs_wrapper_options[];
 
 /*
  * Never touches the output folder, which may be stalled. Returns -EINVAL for a bad option, or

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "export/diagnosis_text.h"
 #include "import/import.h"
 
 enum {
@@ -116,11 +117,11 @@ static void advise_on_launcher(const struct rs_setup *setup)
 	RS_CLEAR(flags);
 }
 
-static void print_next_step(const struct rs_setup *setup)
+static void print_next_step(const struct rs_setup *setup, const char *verb)
 {
 	char *folder = rs_shell_quote(setup->folder);
 
-	rs_cli_say("next: ringside report %s", folder);
+	rs_cli_say("next: ringside %s %s", verb, folder);
 	free(folder);
 }
 
@@ -136,7 +137,7 @@ static void explain_nothing(const struct rs_setup *setup)
 			"folder holds others. %s",
 			setup->launch.task, why_not_loaded);
 		if (!setup->launch.task)
-			print_next_step(setup);
+			print_next_step(setup, "report");
 	} else if (!setup->launch.task) {
 		rs_cli_say("warning: nothing was recorded, as no process loaded the plugin. %s",
 			   why_not_loaded);
@@ -203,6 +204,46 @@ static void print_totals(const struct rs_setup *setup, struct rs_model *model, u
 		print_warnings(setup, model);
 }
 
+static void print_diagnosis(const struct rs_model *model)
+{
+	struct rs_diagnosis diagnosis;
+	struct rs_error unheard;
+
+	rs_diagnose(model, 0, &diagnosis);
+	if (diagnosis.verdict <= RS_VERDICT_INTERRUPTED) {
+		rs_cli_say("the job failed, but its communication was not stuck (%s)",
+			   rs_verdict_name(diagnosis.verdict));
+	} else {
+		struct rs_out *out = rs_out_stderr();
+
+		rs_diagnosis_write_text(out, model, &diagnosis);
+		rs_out_close(out, &unheard);
+	}
+	rs_diagnosis_fini(&diagnosis);
+}
+
+static bool add_folder_size(void *bytes, const char *path)
+{
+	list(path, add_size, bytes);
+	return *(uint64_t *)bytes <= MOST_BYTES_READ;
+}
+
+/* A part of a job cannot be judged alone. Returns false if the whole is too much to read. */
+static bool diagnose_whole_folder(const struct rs_setup *setup)
+{
+	struct rs_model *model = NULL;
+	struct rs_error error;
+	uint64_t bytes = 0;
+
+	list(setup->folder, add_folder_size, &bytes);
+	if (bytes > MOST_BYTES_READ)
+		return false;
+	if (rs_import(&setup->folder, 1, &model, &error) == 0)
+		print_diagnosis(model);
+	rs_model_close(model);
+	return true;
+}
+
 static void read_and_print(struct rs_summary *summary, uint64_t bytes)
 {
 	struct rs_model *model = NULL;
@@ -214,6 +255,8 @@ static void read_and_print(struct rs_summary *summary, uint64_t bytes)
 	else if (!summary->setup->launch.local_task)
 		rs_cli_say("warning: the plugin was loaded, but left nothing readable: %s",
 			   error.message);
+	if (model && summary->job_failed && !summary->setup->launch.has_siblings)
+		print_diagnosis(model);
 	rs_model_close(model);
 }
 
@@ -236,6 +279,10 @@ void rs_summary_print(struct rs_summary *summary)
 	else if (!setup->launch.task)
 		rs_cli_say("recorded %s from %zu processes", rs_human_bytes(bytes).text,
 			   summary->folders.count);
-	if (!setup->launch.task)
-		print_next_step(setup);
+	if (setup->launch.task)
+		return;
+	bool owes_diagnosis =
+		summary->job_failed && (setup->launch.has_siblings ? !diagnose_whole_folder(setup)
+								   : bytes > MOST_BYTES_READ);
+	print_next_step(setup, owes_diagnosis ? "diagnose" : "report");
 }

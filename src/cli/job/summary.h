@@ -8,6 +8,7 @@ struct rs_summary {
 	const struct rs_setup *setup;
 	RS_ARRAY(char *) folders; /* of this job's processes */
 	struct rs_map seen;       /* the names of those, and of what earlier jobs left */
+	bool job_failed;          /* so it ends with a diagnosis */
 };
 
 /* Call it before the job starts. */

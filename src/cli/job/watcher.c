@@ -212,6 +212,15 @@ void rs_watcher_update(struct rs_watcher *watcher)
 	hand_over(watcher, false);
 }
 
+void rs_watcher_add_living(const struct rs_watcher *watcher, rs_family *family)
+{
+	if (!watcher)
+		return;
+	RS_EACH(process, watcher->processes)
+		if (!process->has_ended)
+			rs_family_add(family, process->pid);
+}
+
 void rs_watcher_finish(struct rs_watcher *watcher, pid_t job, int wait_status)
 {
 	int64_t deadline_ms = rs_job_clock_ms() + CLERK_LIMIT_MS;

@@ -3,6 +3,7 @@
 #define RS_CLI_JOB_WATCHER_H
 
 #include "cli/job/clerk.h"
+#include "cli/job/family.h"
 
 struct rs_watcher;
 
@@ -16,6 +17,8 @@ const char *rs_watcher_name(const struct rs_watcher *watcher);
 int rs_watcher_fd(const struct rs_watcher *watcher);
 /* Never waits. Call it also several times a second, for what no descriptor signals. */
 void rs_watcher_update(struct rs_watcher *watcher);
+/* Adds the recording processes that live, which may have outlived their parents. */
+void rs_watcher_add_living(const struct rs_watcher *watcher, rs_family *family);
 /* The job has ended with this wait status: hands all that is left to the clerk. */
 void rs_watcher_finish(struct rs_watcher *watcher, pid_t job, int wait_status);
 

@@ -1,0 +1,112 @@
+"""`run --hang-timeout`, `--kill-on-hang`, and the diagnosis of a job that fails."""
+
+import subprocess
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from hangs import is_running, verdict_of, watched
+from support import PLAYER, ringside
+from tapes import JOB, KILLED, TAPES
+
+KERNEL_EVENTS = {"RINGSIDE_KERNEL_EVENTS": "on"}
+WATCH = ("--hang-timeout", 1)
+KILL = (*WATCH, "--kill-on-hang")
+QUIET = "no communication has progressed"
+
+
+def pair(rank, script):
+    return f"RANK={rank} WORLD_SIZE=2 {JOB} rank={rank} comms=1 ops=3 {script}"
+
+
+def hung_pair(rank):
+    return pair(rank, "sleep=60000" if rank else "hang sleep=60000")
+
+
+def ranks_pids(folder):
+    return [int(path.name.split("-")[-2]) for path in (folder / "recording").glob("[!.]*")]
+
+
+@pytest.mark.parametrize(
+    "options", ["--kill-on-hang", *(f"--hang-timeout={s}" for s in ("0", "-1", "5m", "nan"))]
+)
+def test_bad_options(options):
+    assert "--hang-timeout" in ringside("run", options, "true", status=2).stderr.splitlines()[0]
+
+
+def test_each_silence_is_told_once_and_idleness_is_not_killed(tmp_path):
+    script = ["size=1", "comms=1", "ops=3", "pause", "ops=3", "pause", "sleep=1500"]
+    with watched(tmp_path, *KILL, JOB, *script, **KERNEL_EVENTS) as job:
+        for _ in range(2):
+            job.wait_for("no rank waits")
+            print(file=job.process.stdin, flush=True)
+        assert job.finish(0).count(QUIET) == 2
+
+
+@pytest.mark.parametrize("script", ["rate=20 ops=80", "rate=5000 ops=20000"])
+def test_a_busy_job_is_left_alone(tmp_path, script):
+    command = ["--hang-timeout", 2, "--kill-on-hang", JOB, "size=1", "comms=1", *script.split()]
+    with watched(tmp_path, *command, **KERNEL_EVENTS) as job:
+        assert QUIET not in job.finish(0)
+
+
+def test_killing_takes_the_stubborn_and_the_orphaned_and_no_bystander(tmp_path):
+    script = f"trap '' TERM; ({hung_pair(1)} &); {hung_pair(0)}"
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
+        with watched(tmp_path, *KILL, "sh", "-c", script, **KERNEL_EVENTS) as job:
+            assert job.finish(124).count("never called all_reduce #4") == 1
+        assert bystander.poll() is None
+    assert [is_running(pid) for pid in ranks_pids(tmp_path)] == [False, False]
+
+
+def test_wrappers_that_share_a_folder_speak_once_and_all_end(tmp_path):
+    slurm = {"SLURM_JOB_ID": 1, "SLURM_STEP_ID": 0, "SLURM_STEP_NUM_TASKS": 2, "SLURM_NTASKS": 2}
+    with ExitStack() as stack:
+        jobs = [
+            stack.enter_context(
+                watched(
+                    tmp_path,
+                    *("--hang-timeout", 2, "--kill-on-hang", "env", *hung_pair(rank).split()),
+                    **slurm | KERNEL_EVENTS | {"SLURM_PROCID": rank, "SLURM_LOCALID": rank},
+                )
+            )
+            for rank in range(2)
+        ]
+        said = [job.finish(124) for job in jobs]
+    assert "".join(said).count("never called all_reduce #4") == 1
+
+
+@pytest.mark.parametrize(
+    ("py_spy", "words"),
+    [(None, "pip install py-spy"), ("echo Permission Denied; exit 1", "(Permission Denied)")],
+)
+def test_without_a_stack_one_line_says_how_to_get_it(tmp_path, py_spy, words):
+    if py_spy:
+        Path(tmp_path / "py-spy").write_text(f"#!/bin/sh\n{py_spy}\n")
+        Path(tmp_path / "py-spy").chmod(0o700)
+    command = ["/bin/sh", "-c", f"{hung_pair(1)} & {hung_pair(0)}"]
+    with watched(tmp_path, *KILL, *command, PATH=tmp_path, **KERNEL_EVENTS) as job:
+        assert words in job.finish(124)
+
+
+def test_a_stopped_rank_is_told_from_a_dead_one(tmp_path):
+    stopped, waiting = pair(1, "hang sleep=300 signal=19"), hung_pair(0)
+    script = f"{stopped} & one=$!; {waiting} & sleep 5; kill -9 $one $!; wait; exit 1"
+    with watched(tmp_path, "sh", "-c", script, **KERNEL_EVENTS) as job:
+        assert "Rank 1" in job.finish(1)
+    assert verdict_of(tmp_path / "recording") == ("stalled", [1])
+
+
+def test_a_failure_is_diagnosed_unasked(tmp_path):
+    command = [PLAYER, "--virtual", TAPES / "hang-missing"]
+    result = ringside("run", "-o", tmp_path, *command, env=KERNEL_EVENTS, status=KILLED)
+    assert "never called all_reduce #6" in result.stderr
+
+
+@pytest.mark.parametrize("status", [0, 3])
+def test_a_failure_outside_communication_takes_one_line(tmp_path, status):
+    script = ["sh", "-c", f"{JOB} size=1 comms=1 ops=3 finalize; exit {status}"]
+    result = ringside("run", "-o", tmp_path, *script, env=KERNEL_EVENTS, status=status)
+    assert ("was not stuck" in result.stderr) == bool(status)
+    assert "Verdict" not in result.stderr

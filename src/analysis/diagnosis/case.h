@@ -84,6 +84,8 @@ void rs_case_find_deaths(struct rs_case *facts);
 const struct rs_position *rs_party_position(const struct rs_party *party, uint32_t lane);
 /* Searches from the end. */
 const struct rs_op *rs_party_op(const struct rs_party *party, uint32_t lane, uint32_t seq);
+/* Whether the call before op (or NULL) is a usual one that such a call has never followed. */
+bool rs_party_breaks_habit(const struct rs_party *party, const struct rs_op *op);
 /* The ranks that use a lane: index counts up from 0, and -2 follows the last. */
 int32_t rs_case_lane_member(const struct rs_case *facts, uint32_t lane, int32_t index);
 /* The ranks that a wait is for, likewise, but -1 follows the last. */

@@ -5,6 +5,7 @@
 enum {
 	MOST_VOTERS = 32,
 	DEEPEST_LOOK_BACK = 4096,
+	NEAR_CALLS = 4,
 };
 
 /* A rank in the cycle: it sits in one wait while another waits for it. */
@@ -71,11 +72,11 @@ static struct step step_of(const struct rs_case *facts, const struct rs_wait_poi
 	return (struct step){ rs_role_of(facts->roles, wait->lane, receives), wait->seq };
 }
 
-/* 1 if the voter made the first call before the second, -1 if after, 0 if it cannot say. */
+/* How many calls the voter made the first before the second: below 0 if after, 0 if unknown. */
 static int vote(const struct rs_case *facts, const struct rs_rank *voter, struct step first,
 		struct step second)
 {
-	bool saw_first = false, saw_second = false;
+	int first_back = 0, second_back = 0;
 
 	for (size_t back = 1; back <= RS_MIN(voter->ops.count, DEEPEST_LOOK_BACK); back++) {
 		const struct rs_op *op = &voter->ops.items[voter->ops.count - back];
@@ -83,16 +84,20 @@ static int vote(const struct rs_case *facts, const struct rs_rank *voter, struct
 		if (call->lane == RS_NONE || (op->seq != first.seq && op->seq != second.seq))
 			continue;
 		uint64_t role = rs_role_of(facts->roles, call->lane, call->kind == RS_RECV);
-		bool is_first = role == first.role && op->seq == first.seq;
-		saw_first |= is_first;
-		saw_second |= role == second.role && op->seq == second.seq;
-		if (saw_first && saw_second)
-			return is_first ? 1 : -1;
+		if (role == first.role && op->seq == first.seq)
+			first_back = (int)back;
+		else if (role == second.role && op->seq == second.seq)
+			second_back = (int)back;
+		if (first_back && second_back)
+			return first_back - second_back;
 	}
 	return 0;
 }
 
-/* Pipeline stages differ, so the job as a whole is asked only if no smaller group has an answer. */
+/*
+ * Pipeline stages differ, so the job as a whole counts only if no smaller group has an answer.
+ * But a rank that made the two calls close together clearly has the same ones in its script.
+ */
 static int poll_peers(const struct rs_case *facts, const struct link *link)
 {
 	const struct rs_wait_point *sits_in = &facts->waits.items[link->sits_in],
@@ -113,7 +118,7 @@ static int poll_peers(const struct rs_case *facts, const struct link *link)
 			int cast = voter && voter != link->party && asked[is_world] < MOST_VOTERS
 					   ? vote(facts, voter->rank, first, second)
 					   : 0;
-			votes[is_world] += cast;
+			votes[is_world && abs(cast) > NEAR_CALLS] += RS_COMPARE(cast, 0);
 			asked[is_world] += cast != 0;
 		}
 	}
@@ -150,6 +155,30 @@ static const struct link *find_culprits(struct rs_case *facts, links *cycle)
 	return example;
 }
 
+/* With more than two ranks in it, a tie would name bystanders. Only one may have changed its ways.
+ */
+static const struct link *break_tie(struct rs_case *facts, const links *cycle,
+				    const struct link *example)
+{
+	const struct link *odd = NULL;
+
+	RS_EACH(link, *cycle) {
+		const struct rs_wait_point *wait = &facts->waits.items[link->sits_in];
+		if (!rs_party_breaks_habit(link->party,
+					   rs_party_op(link->party, wait->lane, wait->seq)))
+			continue;
+		if (odd && odd->party != link->party)
+			return example;
+		odd = link;
+	}
+	if (!odd)
+		return example;
+	facts->diagnosis->is_tie = false;
+	facts->diagnosis->culprits.count = 0;
+	*RS_PUSH(facts->diagnosis->culprits) = odd->party->rank->rank;
+	return odd;
+}
+
 bool rs_judge_deadlock(struct rs_case *facts)
 {
 	links cycle = list_links(facts);
@@ -159,6 +188,8 @@ bool rs_judge_deadlock(struct rs_case *facts)
 	RS_EACH(link, cycle)
 		is_stuck |= facts->waits.items[link->sits_in].is_stuck;
 	const struct link *example = is_stuck ? find_culprits(facts, &cycle) : NULL;
+	if (example && facts->diagnosis->is_tie && facts->attempt.count > 2)
+		example = break_tie(facts, &cycle, example);
 	if (example) {
 		const struct rs_wait_point *sits_in = &facts->waits.items[example->sits_in],
 					   *awaited_in = &facts->waits.items[example->awaited_in];

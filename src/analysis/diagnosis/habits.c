@@ -1,0 +1,32 @@
+/* A training loop repeats itself, so where no peer can speak a rank's own past is a witness. */
+#include "analysis/diagnosis/case.h"
+
+enum {
+	DEEPEST_LOOK_BACK = 4096,
+	LEAST_REPEATS = 2,
+};
+
+/* How far an operation has got changes what is known of its call, but not these. */
+static bool is_alike(const struct rs_rank *rank, const struct rs_op *one, const struct rs_op *other)
+{
+	const struct rs_call *a = rs_op_call(rank, one), *b = rs_op_call(rank, other);
+
+	return a->lane == b->lane && a->kind == b->kind && a->site == b->site &&
+	       (one->bytes == other->bytes || a->kind == RS_ALL_TO_ALL);
+}
+
+bool rs_party_breaks_habit(const struct rs_party *party, const struct rs_op *op)
+{
+	const struct rs_rank *rank = party->rank;
+	size_t before = op ? (size_t)(op - rank->ops.items) : 0, repeats = 0;
+
+	for (size_t back = 1; back < RS_MIN(before, DEEPEST_LOOK_BACK); back++) {
+		const struct rs_op *past = op - back;
+		if (!is_alike(rank, past - 1, op - 1))
+			continue;
+		if (is_alike(rank, past, op))
+			return false;
+		repeats++;
+	}
+	return repeats >= LEAST_REPEATS;
+}

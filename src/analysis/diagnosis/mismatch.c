@@ -9,6 +9,11 @@
 #define SIZE_BITS (((uint64_t)1 << 40) - 1)
 #define DISPUTED ((uint64_t)1 << 63)
 
+enum {
+	MOST_SIBLINGS_ASKED = 64,
+	MESSAGES_LOOKED_BACK = 16,
+};
+
 struct scan {
 	struct rs_case *facts;
 	_Atomic uint64_t *signatures; /* by instance */
@@ -26,7 +31,7 @@ struct dispute {
 	uint32_t lane, seq;
 	RS_ARRAY(struct side) sides; /* the best supported first */
 	int64_t at_ns;
-	bool is_tie;
+	bool is_tie, is_by_habit;
 };
 
 typedef RS_ARRAY(struct dispute) disputes;
@@ -120,6 +125,40 @@ static void ask_sibling_groups(const struct scan *scan, struct dispute *dispute)
 	}
 }
 
+/* Messages are not scanned. Where their sizes vary between senders, a match would be chance. */
+static void ask_other_senders(const struct rs_case *facts, struct dispute *dispute)
+{
+	struct side *sides = dispute->sides.items;
+	size_t asked = 0;
+
+	for (uint32_t lane = 0; lane < facts->model->lanes.count && asked < MOST_SIBLINGS_ASKED;
+	     lane++) {
+		if (lane == dispute->lane || facts->roles[lane] != facts->roles[dispute->lane])
+			continue;
+		const struct rs_party *sender =
+			rs_case_party(facts, rs_case_lane_member(facts, lane, 0));
+		const struct rs_op *op = sender ? rs_party_op(sender, lane, dispute->seq) : NULL;
+		asked += op != NULL;
+		for (size_t side = 0; op && side < 2; side++)
+			sides[side].support += op->bytes == sides[side].op->bytes;
+	}
+	if (sides[0].support + sides[1].support < asked)
+		sides[0].support = sides[1].support = 0;
+}
+
+/* A job of two ranks is left a tie: there is little to search, and both sides are shown. */
+static void ask_their_past(const struct rs_case *facts, struct dispute *dispute)
+{
+	struct side *sides = dispute->sides.items;
+
+	if (facts->attempt.count <= 2 || dispute->sides.count > 2 || sides[0].support ||
+	    sides[1].support)
+		return;
+	for (size_t i = 0; i < 2; i++)
+		sides[i].support = rs_party_breaks_habit(sides[!i].first, sides[!i].op);
+	dispute->is_by_habit = true;
+}
+
 static void free_dispute(struct dispute *dispute)
 {
 	RS_EACH(side, dispute->sides)
@@ -146,13 +185,30 @@ static void hear(const struct scan *scan, uint32_t lane, uint32_t seq, disputes 
 	RS_SORT(dispute.sides, compare_sides);
 	struct side *sides = dispute.sides.items;
 	if (sides[0].ranks.count == sides[1].ranks.count) {
-		ask_sibling_groups(scan, &dispute);
+		if (scan->facts->model->lanes.items[lane].sender < 0)
+			ask_sibling_groups(scan, &dispute);
+		else
+			ask_other_senders(scan->facts, &dispute);
+		ask_their_past(scan->facts, &dispute);
 		RS_SORT(dispute.sides, compare_sides);
 		dispute.is_tie = !sides[0].support || sides[1].support;
 	}
 	RS_EACH(side, dispute.sides)
 		rs_ranks_settle(&side->ranks);
 	*RS_PUSH(*all) = dispute;
+}
+
+/* A message of the wrong size may complete, and leave the two ends out of step for the next. */
+static void hear_wait(const struct scan *scan, const struct rs_wait_point *wait, disputes *all)
+{
+	bool looks_back = scan->facts->model->lanes.items[wait->lane].sender >= 0 &&
+			  !wait->is_weak && rs_wait_awaited(wait, 0) < 0;
+	uint32_t back = looks_back && wait->seq ? RS_MIN(wait->seq - 1, MESSAGES_LOOKED_BACK) : 0;
+	size_t known = all->count;
+
+	do
+		hear(scan, wait->lane, wait->seq - back, all);
+	while (back-- && all->count == known);
 }
 
 static disputes find_disputes(const struct scan *scan)
@@ -175,7 +231,7 @@ static disputes find_disputes(const struct scan *scan)
 	RS_EACH(wait, facts->waits)
 		if (wait->lane != RS_NONE && !is_heard[wait->lane] &&
 		    (wait->is_stuck || wait->lost.count)) {
-			hear(scan, wait->lane, wait->seq, &all);
+			hear_wait(scan, wait, &all);
 			is_heard[wait->lane] = true;
 		}
 	free(is_heard);
@@ -234,6 +290,8 @@ static void tell_of_dispute(struct rs_case *facts, const struct dispute *dispute
 	if (dispute->is_tie)
 		rs_text_add(&facts->answer,
 			    " Neither side is a majority, so either may be at fault.");
+	else if (dispute->is_by_habit)
+		rs_text_add(&facts->answer, " Only the latter is what was called there before.");
 	else if (most->ranks.count == odd->ranks.count)
 		rs_text_add(&facts->answer, " Other groups of its kind side with the latter.");
 	if (odd->op->state == RS_DONE || most->op->state == RS_DONE)

@@ -211,6 +211,42 @@ static const struct rs_wait_point *find_suspects(const struct rs_case *facts,
 	return example;
 }
 
+static bool has_strayed(const struct rs_party *party)
+{
+	RS_EACH(position, party->positions)
+		if (position->open != RS_NONE &&
+		    (rs_party_breaks_habit(party, &party->rank->ops.items[position->open]) ||
+		     rs_party_breaks_habit(
+			     party, rs_party_op(party, position->lane, position->open_seq - 1))))
+			return true;
+	return false;
+}
+
+/* A rank without data may only be waiting for one that made the wrong call. */
+static bool tell_of_strays(struct rs_case *facts, const struct rs_wait_point *wait)
+{
+	rs_rank_list strays = { 0 };
+
+	for (size_t i = 0; i < facts->attempt.count; i++)
+		if (has_strayed(&facts->parties[i]))
+			*RS_PUSH(strays) = facts->parties[i].rank->rank;
+	/* When most have, it is the script that has reached something new. */
+	bool has_strays = strays.count && strays.count * 2 < facts->attempt.count;
+	if (has_strays) {
+		rs_text_add(&facts->answer,
+			    "The job is stuck in %s, and there is no data from %s. But the last "
+			    "calls of %s differ from earlier ones, so the fault may lie there.",
+			    rs_say_wait(facts, wait, false).text,
+			    rs_say_ranks(&facts->diagnosis->culprits).text,
+			    rs_say_ranks(&strays).text);
+		rs_advise(facts, "Give the folders of all nodes together.");
+		facts->diagnosis->verdict = RS_VERDICT_UNKNOWN;
+		facts->diagnosis->culprits.count = 0;
+	}
+	RS_CLEAR(strays);
+	return has_strays;
+}
+
 bool rs_judge_unrecorded(struct rs_case *facts)
 {
 	rs_rank_list *suspects = &facts->diagnosis->culprits;
@@ -235,6 +271,8 @@ bool rs_judge_unrecorded(struct rs_case *facts)
 		suspects->count = 0;
 		return true;
 	}
+	if (tell_of_strays(facts, wait))
+		return true;
 	facts->diagnosis->verdict = wait->op ? RS_VERDICT_DIED : RS_VERDICT_ABSENT;
 	if (wait->op)
 		rs_text_add(&facts->answer,

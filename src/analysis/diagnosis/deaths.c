@@ -101,8 +101,27 @@ static void note_need(const struct rs_case *facts, const struct rs_wait_point *w
 	}
 }
 
-static bool ended_before_others(const struct rs_party *party, const struct need *need,
-				const struct ends *ends)
+/*
+ * A launcher kills those that ignore being told to stop, so only a kill before that is a death.
+ * Another host's clock is no judge of a few milliseconds.
+ */
+static bool was_killed_unasked(const struct rs_case *facts, const struct rs_rank *rank,
+			       const struct ends *ends)
+{
+	if (signal_of(rank) != SIGKILL || ends->first_dismissal_ns == INT64_MAX ||
+	    rank->last_seen_ns - TOGETHER_NS > ends->first_dismissal_ns)
+		return false;
+	if (rank->last_seen_ns < ends->first_dismissal_ns)
+		return true;
+	RS_EACH(other, facts->attempt)
+		if (other->host == rank->host && has_ended(other) && was_dismissed(other) &&
+		    other->last_seen_ns <= rank->last_seen_ns)
+			return false;
+	return true;
+}
+
+static bool ended_before_others(const struct rs_case *facts, const struct rs_party *party,
+				const struct need *need, const struct ends *ends)
 {
 	const struct rs_rank *rank = party->rank;
 	int64_t end_ns = rank->last_seen_ns;
@@ -117,10 +136,7 @@ static bool ended_before_others(const struct rs_party *party, const struct need 
 	if (is_clean)
 		return need->is_needed && ends->first_failure_ns != INT64_MAX &&
 		       end_ns < ends->first_failure_ns + SAME_MOMENT_NS;
-	if (has_crashed(rank))
-		return true;
-	if (signal_of(rank) == SIGKILL && end_ns < ends->first_dismissal_ns &&
-	    ends->first_dismissal_ns != INT64_MAX)
+	if (has_crashed(rank) || was_killed_unasked(facts, rank, ends))
 		return true;
 	if (rank->ending == RS_ENDING_SIGNALED && ends->last_ns - end_ns > TOGETHER_NS &&
 	    !was_dismissed(rank) && end_ns < ends->first_dismissal_ns)
@@ -189,7 +205,7 @@ void rs_case_find_deaths(struct rs_case *facts)
 		party->has_died = has_ended(party->rank) && !party->is_frozen &&
 				  !(ended_late && needs[i].missed_ns) &&
 				  !is_victim(facts, party, &ends) &&
-				  ended_before_others(party, &needs[i], &ends);
+				  ended_before_others(facts, party, &needs[i], &ends);
 	}
 	keep_the_first(facts);
 	RS_EACH(wait, facts->waits)

@@ -35,13 +35,14 @@ static bool was_cut_off(const struct rs_rank *rank)
 
 static void judge_quiet_job(struct rs_case *facts)
 {
-	size_t ops = 0, alive = 0, cut_off = 0, stuck = 0;
+	size_t ops = 0, alive = 0, cut_off = 0, vanished = 0, stuck = 0;
 	int64_t quiet_ns = INT64_MAX;
 
 	for (const struct rs_party *party = facts->parties;
 	     party < facts->parties + facts->attempt.count; party++) {
 		ops += party->rank->ops.count;
 		alive += rs_party_is_alive(party);
+		vanished += party->rank->ending == RS_ENDING_VANISHED;
 		cut_off += was_cut_off(party->rank);
 		if (party->rank->last_seen_ns != RS_NO_TIME && party->progress_ns != RS_NO_TIME)
 			quiet_ns = RS_MIN(quiet_ns, party->rank->last_seen_ns - party->progress_ns);
@@ -63,6 +64,10 @@ static void judge_quiet_job(struct rs_case *facts)
 		    : cut_off
 			    ? "The job was ended from outside; no rank had waited long for another."
 			    : "No rank waited in vain, and all ranks agree on every call.");
+	if (cut_off && vanished > 1 && vanished == facts->attempt.count)
+		rs_advise(facts,
+			  "No rank's exit status is known, and a launcher that ends the job "
+			  "as soon as one rank dies leaves the same signs: check its output.");
 	if ((alive || cut_off) && quiet_ns != INT64_MAX && quiet_ns > facts->patience_ns)
 		rs_text_add(&facts->answer,
 			    " No rank had communicated for %s, so if it is stuck, it is stuck in "

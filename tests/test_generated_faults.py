@@ -9,6 +9,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 from generated import flags, generate
+
 from support import ringside
 
 CASES = 1000

@@ -51,7 +51,8 @@ class Watched:
 
     def __init__(self, process):
         self.process, self.lines, self._coming = process, [], queue.Queue()
-        threading.Thread(target=self._read, daemon=True).start()
+        self.reader = threading.Thread(target=self._read, daemon=True)
+        self.reader.start()
 
     def _read(self):
         for line in self.process.stderr:
@@ -89,7 +90,9 @@ def watched(folder, *arguments, **variables):
         stderr=subprocess.PIPE,
         text=True,
     ) as process:
+        job = Watched(process)
         try:
-            yield Watched(process)
+            yield job
         finally:
             process.terminate()
+            job.reader.join(PATIENCE_S)

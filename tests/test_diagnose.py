@@ -1,6 +1,7 @@
 """The verdict and the culprit of real faults: NCCL's from tapes, Gloo's from jobs that run here."""
 
 import os
+import pickle
 import re
 import signal
 import sys
@@ -208,6 +209,17 @@ def test_torchfrtrace_names_the_culprit_in_our_dumps(tmp_path, gloo, torchfrtrac
     said = dict(zip(expected, torchfrtrace(*dumps)))
     assert {name: blamed_by_torchfrtrace(text) for name, text in said.items()} == expected, said
     assert "faults.py:" in said["absent"]
+
+
+def test_dumps_leave_out_what_another_member_has_lost(tmp_path):
+    script = "comms=1 rate=40000 ops=40000 finalize"
+    job(tmp_path / "in", script, RANK=0, RINGSIDE_DISK="64K")
+    job(tmp_path / "in", f"rank=1 {script}", RANK=1)
+    ringside("export", tmp_path / "in", "--format", "flight-recorder", "-o", tmp_path / "out")
+    dumps = [pickle.loads((tmp_path / f"out/trace_{rank}").read_bytes()) for rank in (0, 1)]
+    kept = [[entry["collective_seq_id"] for entry in dump["entries"]] for dump in dumps]
+    assert kept[0] == kept[1]
+    assert 0 < len(kept[0]) < 40000
 
 
 def test_dumps_need_a_folder_of_their_own(tmp_path):

@@ -36,7 +36,7 @@ def test_bad_options(options):
 
 
 def test_each_silence_is_told_once_and_idleness_is_not_killed(tmp_path):
-    script = ["size=1", "comms=1", "ops=3", "pause", "ops=3", "pause", "sleep=1500"]
+    script = ["size=1", "comms=1", "pause", "ops=3", "pause", "sleep=1500"]
     with watched(tmp_path, *KILL, JOB, *script, **KERNEL_EVENTS) as job:
         for _ in range(2):
             job.wait_for("no rank waits")
@@ -58,6 +58,12 @@ def test_killing_takes_the_stubborn_and_the_orphaned_and_no_bystander(tmp_path):
             assert job.finish(124).count("never called all_reduce #4") == 1
         assert bystander.poll() is None
     assert [is_running(pid) for pid in ranks_pids(tmp_path)] == [False, False]
+
+
+def test_a_wait_for_unrecorded_ranks_is_a_hang_too(tmp_path):
+    script = ["size=4", "comms=1", "ops=3", "hang", "sleep=60000"]
+    with watched(tmp_path, *KILL, JOB, *script, **KERNEL_EVENTS) as job:
+        assert "Verdict: unknown" in job.finish(124)
 
 
 def test_wrappers_that_share_a_folder_speak_once_and_all_end(tmp_path):

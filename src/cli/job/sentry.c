@@ -97,6 +97,16 @@ static bool is_alive_and_quiet(const struct rs_attempt *attempt, int64_t patienc
 	return one_lives;
 }
 
+/* A job that has yet to communicate is `unknown` too, and must not be ended for it. */
+static bool is_unexplained_wait(const struct rs_diagnosis *diagnosis)
+{
+	bool one_waits = diagnosis->blocked.count;
+
+	RS_EACH(evidence, diagnosis->evidence)
+		one_waits |= strcmp(evidence->kind, "wait") == 0;
+	return diagnosis->verdict == RS_VERDICT_UNKNOWN && one_waits;
+}
+
 static void judge_model(const struct sentry *sentry, const struct rs_model *model,
 			struct finding *finding)
 {
@@ -110,7 +120,8 @@ static void judge_model(const struct sentry *sentry, const struct rs_model *mode
 	if (!is_alive_and_quiet(&attempt, patience_ns))
 		return;
 	rs_diagnose(model, patience_ns, &diagnosis);
-	finding->is_hang = diagnosis.verdict > RS_VERDICT_INTERRUPTED;
+	finding->is_hang =
+		rs_verdict_is_fault(diagnosis.verdict) || is_unexplained_wait(&diagnosis);
 	rs_cli_say("no communication has progressed for %s%s", rs_human_ns((double)timeout_ns).text,
 		   finding->is_hang ? ":" : ", but no rank waits: all are idle or busy outside it");
 	if (finding->is_hang) {

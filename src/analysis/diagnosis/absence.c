@@ -247,14 +247,25 @@ static bool tell_of_strays(struct rs_case *facts, const struct rs_wait_point *wa
 	return has_strays;
 }
 
+static bool is_explained_by_a_link(const struct rs_case *facts)
+{
+	RS_EACH(wait, facts->waits)
+		if (wait->is_stuck && rs_wait_awaited(wait, 0) < 0 &&
+		    rs_wait_has_broken_link(facts, wait))
+			return true;
+	return false;
+}
+
 bool rs_judge_unrecorded(struct rs_case *facts)
 {
 	rs_rank_list *suspects = &facts->diagnosis->culprits;
 	bool has_nameless = false;
 	const struct rs_wait_point *wait = find_suspects(facts, suspects, &has_nameless);
 
-	if (!wait)
+	if (!wait || is_explained_by_a_link(facts)) {
+		suspects->count = 0;
 		return false;
+	}
 	/* Beyond a node or so, it is likelier that files were left behind than that all these died.
 	 */
 	if (!suspects->count ||

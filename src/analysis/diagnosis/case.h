@@ -91,6 +91,9 @@ int32_t rs_case_lane_member(const struct rs_case *facts, uint32_t lane, int32_t 
 /* The ranks that a wait is for, likewise, but -1 follows the last. */
 int32_t rs_wait_awaited(const struct rs_wait_point *wait, size_t index);
 
+/* Whether both ends of one of its links show data that left and never came. */
+bool rs_wait_has_broken_link(const struct rs_case *facts, const struct rs_wait_point *wait);
+
 /* Judging, in order. Each returns true if it has given the verdict. */
 bool rs_judge_mismatch(struct rs_case *facts);
 bool rs_judge_deaths(struct rs_case *facts);

@@ -4,7 +4,8 @@
 struct stop {
 	int32_t rank, peer;
 	const struct rs_link *link;
-	int weight; /* how surely this link is the cause rather than a consequence */
+	int weight;     /* how surely this link is the cause rather than a consequence */
+	bool is_proven; /* both ends say that data is on its way */
 };
 
 typedef RS_ARRAY(struct stop) stops;
@@ -84,6 +85,18 @@ static int compare_stops(const void *left, const void *right)
 				  : RS_COMPARE(a->link->channel, b->link->channel);
 }
 
+/* A link to a rank without data looks broken whatever is wrong, so it yields to a proven break. */
+static void prefer_proven(const struct rs_case *facts, stops *all)
+{
+	bool has_proven = false;
+
+	RS_EACH(stop, *all)
+		has_proven |= stop->is_proven;
+	RS_EACH(stop, *all)
+		if (has_proven && !rs_case_party(facts, stop->peer))
+			stop->weight = 0;
+}
+
 static stops find_stops(const struct rs_case *facts, const struct rs_wait_point *wait)
 {
 	stops all = { 0 };
@@ -99,11 +112,25 @@ static stops find_stops(const struct rs_case *facts, const struct rs_wait_point 
 				continue;
 			stop.peer = peer_of(facts, party->rank, stop.link);
 			stop.weight = weigh(facts, wait, &stop);
+			stop.is_proven = stop.weight >= 3 && stop.link->wait == RS_WAIT_SEND_WIRE &&
+					 other_end(facts, wait, &stop);
 			*RS_PUSH(all) = stop;
 		}
 	}
+	prefer_proven(facts, &all);
 	RS_SORT(all, compare_stops);
 	return all;
+}
+
+bool rs_wait_has_broken_link(const struct rs_case *facts, const struct rs_wait_point *wait)
+{
+	stops all = find_stops(facts, wait);
+	bool is_broken = false;
+
+	RS_EACH(stop, all)
+		is_broken |= stop->is_proven;
+	RS_CLEAR(all);
+	return is_broken;
 }
 
 static struct rs_phrase say_stop(const struct stop *stop)

@@ -86,7 +86,7 @@ static void tell_of_endings(struct rs_case *facts)
 			continue;
 		size_t number = rs_map_number(&numbers, (uint64_t)rank->ending << 32 |
 								(uint32_t)rank->status);
-		if (number == lists.count)
+		while (lists.count <= number)
 			*RS_PUSH(lists) = (rs_rank_list){ 0 };
 		*RS_PUSH(lists.items[number]) = rank->rank;
 	}

@@ -9,7 +9,6 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 from generated import flags, generate
-
 from support import ringside
 
 CASES = 1000
@@ -78,7 +77,7 @@ def draw_case(seed):
         case["aftermath"] = draw.choice(["launcher", "errors"] if style == "gloo" else ["launcher"])
         # Without exit statuses, ranks that end within a heartbeat look killed together.
         case["witness"] = "status" if case["aftermath"] == "launcher" else case["witness"]
-    if ranks >= 8 and fault != "link" and draw.random() < 0.08:
+    if ranks >= 8 and draw.random() < 0.08:
         case["unrecorded"] = "bystander"
     if draw.random() < 0.5:
         case |= {"offset_ms": draw.choice([1, 50]), "drift_ppm": 100}

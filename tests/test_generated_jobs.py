@@ -4,8 +4,8 @@ import json
 import statistics
 
 import pytest
-from generated import generate
 
+from generated import generate
 from support import export_csv, report, ringside
 
 GRID = {"tensor": 2, "pipeline": 3, "data": 2, "per_host": 4}

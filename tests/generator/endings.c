@@ -83,6 +83,9 @@ static void spread_errors(struct job *job)
 		has_spread = false;
 		for (int32_t number = 0; number < job->size; number++)
 			has_spread |= fail_on_dead_neighbour(job, &job->ranks[number]);
+		/* Errors travel both ways round a ring. */
+		for (int32_t number = job->size; number--;)
+			has_spread |= fail_on_dead_neighbour(job, &job->ranks[number]);
 	}
 	for (int32_t number = 0; number < job->size; number++) {
 		struct rank *rank = &job->ranks[number];

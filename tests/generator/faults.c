@@ -23,6 +23,12 @@ void fault_mark_culprits(struct job *job)
 	}
 }
 
+bool fault_involves(const struct job *job, int32_t rank)
+{
+	return job->ranks[rank].is_culprit ||
+	       (job->settings.fault == FAULT_LINK && rank == op_receiver(job, &job->planted));
+}
+
 static bool can_swap(const struct op *op, const struct op *end)
 {
 	const struct op *next = op + 1;

@@ -141,6 +141,8 @@ int64_t op_transfer_ns(const struct job *job, const struct op *op);
 /* Rehearses until the plan is one that brings the fault about. */
 void fault_plan(struct job *job);
 void fault_mark_culprits(struct job *job);
+/* After a run: whether it is a culprit, or the far end of the broken link. */
+bool fault_involves(const struct job *job, int32_t rank);
 /* Alters the step that the rank has just issued from ops[first] on. */
 void fault_plant(struct job *job, struct rank *rank, size_t first);
 

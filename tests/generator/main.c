@@ -13,7 +13,7 @@ static int32_t pick_unrecorded(struct job *job)
 	if (job->settings.unrecorded != UNRECORDED_BYSTANDER)
 		return job->settings.unrecorded == UNRECORDED_CULPRIT ? job->plan.rank : -1;
 	job_run(job);
-	while (job->ranks[rank].is_culprit)
+	for (int32_t tries = job->size; tries && fault_involves(job, rank); tries--)
 		rank = (rank + 1) % job->size;
 	job_reset(job);
 	return rank;

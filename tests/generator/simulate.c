@@ -58,6 +58,8 @@ static int64_t meeting_end_ns(const struct job *job, struct meeting *meeting)
 	int64_t start_ns = 0, transfer_ns = 0, stop_ns = NEVER, fault = job->settings.fault;
 	bool hangs = meeting->is_spoiled;
 
+	if (!first)
+		return NEVER;
 	for (const struct op *op = first; op; op = op->next_arrived) {
 		start_ns = RS_MAX(start_ns, op->start_ns);
 		stop_ns = RS_MIN(stop_ns, job->ranks[op->rank].stop_ns);

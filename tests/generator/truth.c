@@ -41,15 +41,9 @@ static bool is_awaited_and_idle(const struct job *job, int32_t number)
 	return false;
 }
 
-static bool is_faulty(const struct job *job, int32_t rank)
-{
-	return job->ranks[rank].is_culprit ||
-	       (job->settings.fault == FAULT_LINK && rank == op_receiver(job, &job->planted));
-}
-
 static bool is_culprit(const struct job *job, int32_t rank)
 {
-	return is_faulty(job, rank) &&
+	return fault_involves(job, rank) &&
 	       (job->settings.fault != FAULT_ABSENT || is_awaited_and_idle(job, rank));
 }
 
@@ -79,7 +73,7 @@ static void print_fault(const struct job *job)
 
 	printf(" \"verdict\": \"%s\",\n", verdicts[job->settings.fault]);
 	print_ranks(job, "culprits", is_culprit);
-	print_ranks(job, "faulty", is_faulty);
+	print_ranks(job, "faulty", fault_involves);
 	print_ranks(job, "unrecorded", is_unrecorded);
 	if (!op->kind)
 		return;

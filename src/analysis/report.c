@@ -3,6 +3,7 @@
 void rs_report_init(struct rs_report *report, struct rs_model *model)
 {
 	report->model = model;
+	rs_blame_init(&report->blame, model);
 	rs_by_rank_init(&report->ranks, model);
 	rs_by_collective_init(&report->collectives, model);
 	rs_by_step_init(&report->steps, model);
@@ -15,4 +16,5 @@ void rs_report_fini(struct rs_report *report)
 	rs_by_step_fini(&report->steps);
 	rs_by_collective_fini(&report->collectives);
 	rs_by_rank_fini(&report->ranks);
+	rs_blame_fini(&report->blame);
 }

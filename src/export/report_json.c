@@ -1,5 +1,6 @@
 #include "export/report_json.h"
 
+#include "export/blame_json.h"
 static void put_us(struct rs_json_writer *json, const char *key, double ns)
 {
 	rs_json_put_double(json, key, ns / 1000);
@@ -160,8 +161,7 @@ void rs_report_write_json(const struct rs_report *report, struct rs_out *out)
 	RS_EACH(row, report->sites.rows)
 		put_site(&json, row);
 	rs_json_end_array(&json);
-	rs_json_begin_array(&json, "stragglers");
-	rs_json_end_array(&json);
+	rs_json_put_blame(&json, &report->blame);
 	rs_json_put_warnings(&json, report->model);
 	rs_json_end_object(&json);
 }

@@ -71,6 +71,7 @@ static void write_versions(const struct rs_report *report, struct rs_out *out)
 
 void rs_report_write_text(const struct rs_report *report, bool every_row, struct rs_out *out)
 {
+	rs_text_write_findings(report, out);
 	write_headline(report, out);
 	write_versions(report, out);
 	rs_text_write_ranks(report, every_row, out);

@@ -9,6 +9,7 @@
 void rs_report_write_text(const struct rs_report *report, bool every_row, struct rs_out *out);
 
 /* Its sections, a file each. One with nothing to say writes nothing. */
+void rs_text_write_findings(const struct rs_report *report, struct rs_out *out);
 void rs_text_write_ranks(const struct rs_report *report, bool every_row, struct rs_out *out);
 void rs_text_write_collectives(const struct rs_report *report, bool every_row, struct rs_out *out);
 void rs_text_write_steps(const struct rs_report *report, bool every_row, struct rs_out *out);

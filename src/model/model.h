@@ -162,7 +162,8 @@ void rs_model_warn(struct rs_model *model, const char *code, const char *format,
 /* Takes over what the rank owns. */
 void rs_model_add_rank(struct rs_model *model, struct rs_rank *rank);
 
-/* Infers missing ranks, settles attempts, and builds groups and lanes. Call once, last. */
+/* Infers missing ranks, settles attempts, builds groups and lanes, and aligns the clocks. Call
+ * once, last. */
 void rs_model_link(struct rs_model *model);
 
 /* The ranks of one attempt, which stand together in a linked model. */

@@ -11,23 +11,24 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .probe import Probe
 
-_probe: Probe | None = None
-_has_failed = False
+
+class _State:
+    probe: Probe | None = None
+    has_failed = False
 
 
 def _guarded(action: Callable[[Probe], Any], c10d: ModuleType, wakes: bool = False) -> Any:
     """Runs a part of the probe. If that fails, the job hears of it once and goes on."""
-    global _probe, _has_failed
-    if _has_failed or (_probe is None and not wakes):
+    if _State.has_failed or (_State.probe is None and not wakes):
         return None
     try:
-        if _probe is None:
+        if _State.probe is None:
             from .probe import Probe
 
-            _probe = Probe(c10d)
-        return action(_probe)
+            _State.probe = Probe(c10d)
+        return action(_State.probe)
     except Exception as error:
-        _has_failed = True
+        _State.has_failed = True
         os.write(2, f"ringside: PyTorch's calls may not be recorded: {error!r}\n".encode())
         return None
 

@@ -58,10 +58,8 @@ def _is_private(folder: Path) -> bool:
 
 
 def _choose_folder(name: str) -> Path:
-    for folder in _cache_folders():
+    for folder in map(Path.absolute, _cache_folders()):
         with contextlib.suppress(OSError):
-            if not folder.is_absolute():
-                folder = folder.absolute()
             folder.mkdir(0o700, parents=True, exist_ok=True)
             if _is_private(folder) and ((folder / name).exists() or os.access(folder, os.W_OK)):
                 return folder
@@ -108,7 +106,9 @@ def _run(command: list[str], log: Path, **variables: str) -> bool:
 def _compile(compiler: list[str], output: Path, log: Path) -> bool:
     # conda-forge keeps PyTorch's headers and libraries with those of the environment.
     roots = (_TORCH, Path(sys.prefix))
-    includes = [root / part for root in roots for part in ("include", "include/torch/csrc/api/include")]
+    includes = [
+        root / part for root in roots for part in ("include", "include/torch/csrc/api/include")
+    ]
     flags = [
         *("-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-w"),
         "-DNDEBUG",  # RecordFunction has a member only in debug builds
@@ -126,7 +126,9 @@ def _passes_trial(bridge: Path, log: Path) -> bool:
     """In a process of its own, so that a crash costs the job nothing."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-c", _TRIAL, str(SITE), str(bridge)]
-        return _run(command, log, RINGSIDE_DIR=folder, RINGSIDE_TORCH="off", GLOO_SOCKET_IFNAME="lo")
+        return _run(
+            command, log, RINGSIDE_DIR=folder, RINGSIDE_TORCH="off", GLOO_SOCKET_IFNAME="lo"
+        )
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ import torch
 
 BARRIER, SEND, RECV = 9, 10, 11
 
-# A word in the name, the kind, the argument that has the size, and whether that is one rank's share.
+# A word in the name, the kind, the argument that has the size, and whether that is a share.
 _MEANINGS = (
     ("allreduce", 1, 0, False),
     ("allgather", 2, 0, False),

@@ -47,7 +47,9 @@ def _choose_watcher(groups: Groups) -> Watcher | None:
         recorder.warn(f"{unknown}, and its calls are not recorded: {error}; upgrade Ringside")
         return None
     if not is_known:
-        recorder.warn(f"{unknown}; it passed a trial and is recorded; RINGSIDE_TORCH=off stops that")
+        recorder.warn(
+            f"{unknown}; it passed a trial and is recorded; RINGSIDE_TORCH=off stops that"
+        )
     return bridge
 
 

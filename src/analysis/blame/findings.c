@@ -1,0 +1,137 @@
+/* The blame in plain words. */
+#include <string.h>
+
+#include "analysis/blame/suspects.h"
+#include "base/text.h"
+#include "model/label.h"
+
+enum {
+	MOST_TOLD = 4
+};
+
+static int compare_numbers(const void *left, const void *right)
+{
+	return RS_COMPARE(*(const int32_t *)left, *(const int32_t *)right);
+}
+
+static void say_steps(struct rs_text *text, const struct rs_straggler *straggler)
+{
+	int32_t *numbers = RS_NEW(int32_t, straggler->steps.count);
+
+	for (size_t i = 0; i < straggler->steps.count; i++)
+		numbers[i] = (int32_t)straggler->steps.items[i];
+	if (straggler->steps.count + 1 >= straggler->step_count) {
+		rs_text_add(text, " in every step");
+	} else {
+		rs_text_add(text, " in %zu of %zu steps (", straggler->steps.count,
+			    straggler->step_count);
+		rs_text_add_ranges(text, numbers, straggler->steps.count, 6);
+		rs_text_add(text, ")");
+	}
+	free(numbers);
+}
+
+static void say_lateness(struct rs_text *text, const struct rs_straggler *straggler)
+{
+	const char *detail = straggler->detail ? straggler->detail : "";
+
+	rs_text_add(text, "Rank %d reaches %s", straggler->rank,
+		    rs_kind_name(straggler->kind) ? rs_kind_name(straggler->kind) : "its calls");
+	if (straggler->site)
+		rs_text_add(text, " at %s", rs_site_label(straggler->site));
+	rs_text_add(text, " %s late", rs_human_ns(straggler->late_ns).text);
+	say_steps(text, straggler);
+	if (straggler->cause == RS_CAUSE_GPU)
+		rs_text_add(text, "; the time goes on its GPU");
+	else if (straggler->cause == RS_CAUSE_HOST)
+		rs_text_add(text, "; the time goes on its host%s",
+			    strcmp(detail, "gc") == 0            ? ", in garbage collection"
+			    : strcmp(detail, "data_loader") == 0 ? ", in the data loader"
+								 : "");
+	rs_text_add(text, ".");
+}
+
+static void say_slow_link(struct rs_text *text, const struct rs_graph *graph,
+			  const struct rs_suspect *suspect)
+{
+	const struct rs_straggler *straggler = &suspect->straggler;
+
+	if (suspect->group == RS_NONE) {
+		rs_text_add(
+			text,
+			"The link from rank %d to rank %d is %.1f times slower than the others.",
+			straggler->rank, straggler->peer, suspect->slowdown);
+		return;
+	}
+	rs_text_add(text, "Transfers in group %s take %.1f times as long as in groups like it",
+		    rs_group_label(&graph->model->groups.items[suspect->group]).text,
+		    suspect->slowdown);
+	if (suspect->place != RS_NONE)
+		rs_text_add(text, ", and rank %d is in every slow group", straggler->rank);
+	rs_text_add(text, "; `ringside run --net` would name the link.");
+}
+
+static void tell_of_straggler(struct rs_blame *blame, const struct rs_graph *graph,
+			      const struct rs_suspect *suspect)
+{
+	struct rs_text text = { 0 };
+
+	if (suspect->saved_ns)
+		say_slow_link(&text, graph, suspect);
+	else
+		say_lateness(&text, &suspect->straggler);
+	rs_text_add(&text, " Curing it would save %.0f%% of the run%s.",
+		    suspect->straggler.gain_pct,
+		    suspect->straggler.is_masked ? ", once the other late ranks are cured" : "");
+	*RS_PUSH(blame->findings) = rs_text_take(&text);
+}
+
+/* Delays that move between ranks may each be too rare to count, and cost much together. */
+static void tell_of_all(struct rs_blame *blame, const rs_suspects *suspects)
+{
+	RS_ARRAY(int32_t) ranks = { 0 }, steps = { 0 };
+	struct rs_map hit = { 0 };
+	struct rs_text text = { 0 };
+	size_t hits = 0;
+
+	if (!(blame->all_cured_gain_pct >= suspects->items[0].straggler.gain_pct + RS_WORTH_PCT) &&
+	    !suspects->items[0].straggler.is_masked)
+		return;
+	RS_EACH(suspect, *suspects) {
+		if (!suspect->saved_ns)
+			*RS_PUSH(ranks) = suspect->straggler.rank;
+		RS_EACH(step, suspect->straggler.steps)
+			if (!(*rs_map_at(&hit, *step))++)
+				*RS_PUSH(steps) = (int32_t)*step;
+		hits += suspect->straggler.steps.count;
+	}
+	RS_SORT(ranks, compare_numbers);
+	RS_SORT(steps, compare_numbers);
+	rs_text_add(&text,
+		    hits * 2 < steps.count * 3 ? "A delay moves between %s, in steps "
+					       : "Several are late at once: %s, in steps ",
+		    rs_human_ranks(ranks.items, ranks.count).text);
+	rs_text_add_ranges(&text, steps.items, steps.count, 6);
+	rs_text_add(&text, ". Curing all would save %.0f%% of the run.", blame->all_cured_gain_pct);
+	*RS_PUSH(blame->findings) = rs_text_take(&text);
+	rs_map_fini(&hit);
+	RS_CLEAR(ranks);
+	RS_CLEAR(steps);
+}
+
+void rs_word_findings(struct rs_blame *blame, const struct rs_graph *graph,
+		      const rs_suspects *suspects)
+{
+	struct rs_text text = { 0 };
+
+	RS_EACH(suspect, *suspects)
+		if (rs_suspect_is_straggler(suspect) && blame->findings.count < MOST_TOLD)
+			tell_of_straggler(blame, graph, suspect);
+	if (suspects->count)
+		tell_of_all(blame, suspects);
+	if (!blame->findings.count && graph->attempt.count > 1)
+		rs_text_add(&text, "No rank slows the job by %d%% or more. ", RS_WORTH_PCT);
+	rs_text_add(&text, "If communication took no time, the run would be %.0f%% shorter.",
+		    blame->free_communication_gain_pct);
+	*RS_PUSH(blame->findings) = rs_text_take(&text);
+}

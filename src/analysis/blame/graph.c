@@ -1,0 +1,179 @@
+#include "analysis/blame/graph.h"
+
+#include <math.h>
+#include <stdatomic.h>
+
+#include "base/parallel.h"
+
+/* Kernels that follow each other on a stream are closer than this; none of a model's own is. */
+#define BACK_TO_BACK_NS 10000
+#define LAUNCH_NS 200000
+
+struct building {
+	struct rs_graph *graph;
+	atomic_uchar *is_queued; /* by instance: on some rank it queued behind its lane's last */
+};
+
+/* Work that others began beside is in the background, and nothing on another lane waits for it. */
+static bool is_in_background(const struct rs_rank *rank, const struct rs_op *earlier,
+			     const struct rs_op *op)
+{
+	const struct rs_op *next = earlier + 1;
+	uint32_t lane = rs_op_call(rank, earlier)->lane;
+
+	return next != op && lane != rs_op_call(rank, op)->lane &&
+	       lane != rs_op_call(rank, next)->lane &&
+	       next->start_ns > earlier->start_ns + BACK_TO_BACK_NS &&
+	       next->start_ns < earlier->end_ns - BACK_TO_BACK_NS && next->end_ns != RS_NO_TIME &&
+	       next->end_ns < earlier->end_ns && !rs_kind_is_p2p(rs_op_call(rank, earlier)->kind);
+}
+
+static uint8_t find_predecessor(const struct rs_rank *rank, const struct rs_op *op,
+				int64_t latest_end_ns)
+{
+	size_t reach = RS_MIN((size_t)(op - rank->ops.items), RS_LOOK_BACK), best = 0;
+
+	for (size_t back = 1; back <= reach; back++) {
+		const struct rs_op *earlier = op - back;
+		if (!rs_op_is_judged(earlier) ||
+		    earlier->end_ns > op->start_ns + BACK_TO_BACK_NS / 5 ||
+		    earlier->start_ns >= op->start_ns ||
+		    (best && earlier->end_ns <= (op - best)->end_ns) ||
+		    is_in_background(rank, earlier, op))
+			continue;
+		best = back;
+		if (earlier->end_ns == latest_end_ns)
+			break;
+	}
+	return (uint8_t)best;
+}
+
+static bool follows_on_lane(const struct rs_rank *rank, const struct rs_op *op)
+{
+	const struct rs_call *call = rs_op_call(rank, op);
+
+	return op > rank->ops.items && !rs_kind_is_p2p(call->kind) && rs_op_is_judged(op - 1) &&
+	       rs_op_call(rank, op - 1)->lane == call->lane;
+}
+
+static bool queues_behind(const struct rs_op *op, const struct rs_op *earlier)
+{
+	return op->enqueue_ns < earlier->end_ns && op->start_ns < earlier->end_ns + BACK_TO_BACK_NS;
+}
+
+static void note_arrival(struct rs_graph *graph, size_t instance, int64_t start_ns)
+{
+	int64_t known = __atomic_load_n(&graph->last_arrival_ns[instance], __ATOMIC_RELAXED);
+
+	while ((!known || known < start_ns) &&
+	       !__atomic_compare_exchange_n(&graph->last_arrival_ns[instance], &known, start_ns,
+					    true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		;
+	__atomic_fetch_add(&graph->arrivals[instance], 1, __ATOMIC_RELAXED);
+}
+
+static void link_nodes(void *context, size_t index)
+{
+	struct building *building = context;
+	struct rs_graph *graph = building->graph;
+	const struct rs_rank *rank = &graph->attempt.items[index];
+	struct rs_node *node = graph->nodes[index] = RS_NEW(struct rs_node, rank->ops.count);
+	int64_t latest_end_ns = RS_NO_TIME;
+
+	for (const struct rs_op *op = rank->ops.items; node < graph->nodes[index] + rank->ops.count;
+	     op++, node++) {
+		if (!rs_op_is_judged(op))
+			continue;
+		size_t instance = rs_op_instance(graph->model, rank, op);
+		bool queues_on_lane = follows_on_lane(rank, op) && queues_behind(op, op - 1);
+		node->after = find_predecessor(rank, op, latest_end_ns);
+		if (queues_on_lane || (node->after && queues_behind(op, op - node->after)))
+			node->flags |= RS_NODE_QUEUED;
+		latest_end_ns = RS_MAX(latest_end_ns, op->end_ns);
+		if (instance == RS_NO_INSTANCE)
+			continue;
+		note_arrival(graph, instance, op->start_ns);
+		if (queues_on_lane)
+			atomic_store_explicit(&building->is_queued[instance], 1,
+					      memory_order_relaxed);
+	}
+}
+
+/* If any rank could issue an operation before the last had ended, no rank's waits for that end. */
+static void measure_work(void *context, size_t index)
+{
+	struct building *building = context;
+	const struct rs_graph *graph = building->graph;
+	const struct rs_rank *rank = &graph->attempt.items[index];
+	struct rs_node *node = graph->nodes[index];
+	int64_t previous_ready_ns = RS_NO_TIME;
+
+	for (const struct rs_op *op = rank->ops.items; node < graph->nodes[index] + rank->ops.count;
+	     op++, node++) {
+		if (!rs_op_is_judged(op))
+			continue;
+		size_t instance = rs_op_instance(graph->model, rank, op);
+		if (instance != RS_NO_INSTANCE && building->is_queued[instance] &&
+		    follows_on_lane(rank, op))
+			node->flags |= RS_NODE_OVERLAPS;
+		int64_t ready_ns = rs_ready_ns(op, node, previous_ready_ns);
+		if (node->flags & RS_NODE_OVERLAPS)
+			node->work_ns = (float)RS_MAX(ready_ns - previous_ready_ns, 0);
+		else
+			node->work_ns =
+				node->after
+					? (float)RS_MAX(ready_ns - (op - node->after)->end_ns, 0)
+					: NAN;
+		if (op->enqueue_ns != RS_NO_TIME &&
+		    (!rs_op_call(rank, op)->stream ||
+		     (float)(ready_ns - op->enqueue_ns) < fmaxf(LAUNCH_NS, node->work_ns / 4)))
+			node->flags |= RS_NODE_PROMPT;
+		previous_ready_ns = ready_ns;
+	}
+}
+
+static bool measure_run(struct rs_graph *graph)
+{
+	graph->first_ns = INT64_MAX;
+	graph->last_ns = RS_NO_TIME;
+	RS_EACH(rank, graph->attempt) {
+		size_t first = 0, end = rank->ops.count;
+		while (first < end && !rs_op_is_judged(&rank->ops.items[first]))
+			first++;
+		while (first < end && !rs_op_is_judged(&rank->ops.items[end - 1]))
+			end--;
+		if (first == end)
+			continue;
+		if (isnan(rank->clock_error_ns))
+			return false;
+		graph->clock_error_ns = fmax(graph->clock_error_ns, rank->clock_error_ns);
+		graph->first_ns = RS_MIN(graph->first_ns, rank->ops.items[first].start_ns);
+		graph->last_ns = RS_MAX(graph->last_ns, rank->ops.items[end - 1].end_ns);
+	}
+	return graph->last_ns > graph->first_ns;
+}
+
+bool rs_graph_init(struct rs_graph *graph, const struct rs_model *model)
+{
+	*graph = (struct rs_graph){ .model = model, .attempt = rs_model_last_attempt(model) };
+	if (!measure_run(graph))
+		return false;
+
+	struct building building = { graph, RS_NEW(atomic_uchar, model->instance_count) };
+	graph->nodes = RS_NEW(struct rs_node *, graph->attempt.count);
+	graph->last_arrival_ns = RS_NEW(int64_t, model->instance_count);
+	graph->arrivals = RS_NEW(uint32_t, model->instance_count);
+	rs_parallel_for(graph->attempt.count, link_nodes, &building);
+	rs_parallel_for(graph->attempt.count, measure_work, &building);
+	free((void *)building.is_queued);
+	return true;
+}
+
+void rs_graph_fini(struct rs_graph *graph)
+{
+	for (size_t i = 0; i < graph->attempt.count; i++)
+		free(graph->nodes[i]);
+	free(graph->nodes);
+	free(graph->last_arrival_ns);
+	free(graph->arrivals);
+}

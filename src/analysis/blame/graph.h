@@ -1,0 +1,74 @@
+/*
+ * graph.h - what each operation waited for. Between the end of one operation and the start of the
+ * next lies a rank's own work. Comparing that, and not who arrives last, is what tells a cause
+ * from a victim: a rank that is late because it waited elsewhere has done no more work.
+ */
+#ifndef RS_BLAME_GRAPH_H
+#define RS_BLAME_GRAPH_H
+
+#include "analysis/blame.h"
+
+enum {
+	RS_LOOK_BACK = 16, /* how many operations back a predecessor may be */
+};
+
+enum {
+	/* Its work runs on from when the last operation was ready, beside that one's transfer. */
+	RS_NODE_OVERLAPS = 1,
+	RS_NODE_QUEUED = 2,   /* it started as its predecessor ended, which hides its GPU's work */
+	RS_NODE_PROMPT = 4,   /* it started as it was called, so the host set the pace */
+	RS_NODE_DOUBTFUL = 8, /* its excess may be work that its peers' queues hide */
+};
+
+/* One for each operation. Those without times are passed over. */
+struct rs_node {
+	float work_ns;
+	float excess_ns; /* over its peers' work; once judged, what a cure takes away */
+	uint8_t after;   /* how far back its predecessor is; 0 for none */
+	uint8_t flags;
+};
+
+struct rs_graph {
+	const struct rs_model *model;
+	struct rs_attempt attempt;
+	struct rs_node **nodes; /* for each rank of the attempt */
+	/* For each instance. */
+	int64_t *last_arrival_ns;
+	uint32_t *arrivals;
+	int64_t first_ns, last_ns;
+	double clock_error_ns;
+};
+
+/* False, with nothing to release, if the input has too few times. */
+bool rs_graph_init(struct rs_graph *graph, const struct rs_model *model);
+void rs_graph_fini(struct rs_graph *graph);
+
+/* Sets each node's excess, by the ranks that run the same part of the program. */
+void rs_graph_compare_peers(struct rs_graph *graph);
+
+/* What to change in a replay. */
+struct rs_cure {
+	const bool *cured;     /* by rank: take away its nodes' excess. May be NULL */
+	const float *saved_ns; /* by instance: shorten the transfer by this. May be NULL */
+	bool is_free;          /* no transfer takes time */
+};
+
+/* How much sooner the last operation would end. Safe from several threads. */
+double rs_graph_replay(const struct rs_graph *graph, const struct rs_cure *cure);
+
+static inline bool rs_op_is_judged(const struct rs_op *op)
+{
+	return op->state == RS_DONE && rs_op_is_timed(op);
+}
+
+/* When an operation could have started, had nothing been in its way. */
+static inline int64_t rs_ready_ns(const struct rs_op *op, const struct rs_node *node,
+				  int64_t previous_ready_ns)
+{
+	if ((node->flags & (RS_NODE_OVERLAPS | RS_NODE_QUEUED)) !=
+	    (RS_NODE_OVERLAPS | RS_NODE_QUEUED))
+		return op->start_ns;
+	return RS_MIN(op->start_ns, RS_MAX(op->enqueue_ns, previous_ready_ns));
+}
+
+#endif

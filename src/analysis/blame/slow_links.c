@@ -1,0 +1,292 @@
+/* Transfers that are slow though nobody is late: by link where --net shows them, else by group. */
+#include <math.h>
+
+#include "analysis/blame/suspects.h"
+#include "analysis/roles.h"
+#include "base/stats.h"
+
+enum {
+	LEAST_SAMPLES = 6,
+	MOST_SAMPLES = 512,
+	MOST_SUSPECTS = 4,
+	WARM_UP_SEQS = 2,
+};
+
+#define SLOW 1.5
+
+/* A link for one size of step, or a lane. It is compared with the others of its sort. */
+struct route {
+	uint64_t sort;
+	uint32_t place; /* the sender, or a member */
+	int32_t peer;
+	uint32_t lane;
+	RS_ARRAY(double) paces; /* nanoseconds a byte */
+	size_t seen;
+	double total_ns, pace, slowdown;
+};
+
+typedef RS_ARRAY(struct route) routes;
+
+static void add_sample(routes *all, struct rs_map *numbers, uint64_t key, struct route fresh,
+		       double ns, uint64_t bytes)
+{
+	size_t number = rs_map_number(numbers, rs_hash_mix(key, fresh.sort));
+
+	if (number == all->count)
+		*RS_PUSH(*all) = fresh;
+	struct route *route = &all->items[number];
+	size_t at = route->seen < MOST_SAMPLES ? route->seen
+					       : rs_hash_mix(0, route->seen) % (route->seen + 1);
+	if (at == route->paces.count && at < MOST_SAMPLES)
+		*RS_PUSH(route->paces) = 0;
+	if (at < route->paces.count)
+		route->paces.items[at] = ns / (double)bytes;
+	route->seen++;
+	route->total_ns += ns;
+}
+
+static bool is_on_the_wire(const struct rs_span *span)
+{
+	return span->kind == RS_SPAN_NET && span->detail == RS_WAIT_SEND_WIRE &&
+	       span->op != RS_NONE && span->value && span->end_ns != RS_NO_TIME;
+}
+
+static int32_t far_end(const struct rs_graph *graph, const struct rs_rank *rank,
+		       const struct rs_span *span)
+{
+	const struct rs_call *call = rs_op_call(rank, &rank->ops.items[span->op]);
+
+	return rs_group_member(&graph->model->groups.items[call->group],
+			       rs_kind_is_p2p(call->kind) ? call->peer : span->peer);
+}
+
+static void sample_links(const struct rs_graph *graph, routes *all, struct rs_map *numbers)
+{
+	for (uint32_t place = 0; place < graph->attempt.count; place++) {
+		const struct rs_rank *rank = &graph->attempt.items[place];
+		RS_EACH(span, rank->spans)
+			if (is_on_the_wire(span)) {
+				struct route route = { (uint64_t)__builtin_clzll(span->value),
+						       place, far_end(graph, rank, span), RS_NONE };
+				add_sample(all, numbers,
+					   (uint64_t)place << 32 | (uint32_t)route.peer, route,
+					   (double)(span->end_ns - span->start_ns), span->value);
+			}
+	}
+}
+
+static double transfer_ns(const struct rs_graph *graph, const struct rs_op *op, size_t instance)
+{
+	return (double)RS_MAX(op->end_ns - graph->last_arrival_ns[instance], 0);
+}
+
+/* A group within a host is no measure for one that spans several. */
+static uint64_t spread_of(const struct rs_graph *graph, const struct rs_group *group)
+{
+	const char *host = NULL;
+	uint64_t changes = 0;
+
+	for (int32_t index = 0; index < group->size; index++) {
+		const struct rs_rank *rank =
+			rs_attempt_rank(&graph->attempt, group->members[index]);
+		changes += rank && rank->host != host;
+		host = rank ? rank->host : host;
+	}
+	return changes;
+}
+
+/* Each lane is sampled on its group's first member. */
+static void sample_lanes(const struct rs_graph *graph, routes *all, struct rs_map *numbers)
+{
+	uint64_t *sorts = rs_lane_roles(graph->model);
+
+	for (size_t lane = 0; lane < graph->model->lanes.count; lane++)
+		if (graph->model->lanes.items[lane].sender < 0)
+			sorts[lane] = rs_hash_mix(
+				sorts[lane],
+				spread_of(graph,
+					  &graph->model->groups
+						   .items[graph->model->lanes.items[lane].group]));
+	for (uint32_t place = 0; place < graph->attempt.count; place++) {
+		const struct rs_rank *rank = &graph->attempt.items[place];
+		RS_EACH(op, rank->ops) {
+			const struct rs_call *call = rs_op_call(rank, op);
+			if (rank->memberships.items[call->membership].index ||
+			    !rs_kind_synchronizes(call->kind) || !rs_op_is_judged(op) ||
+			    op->seq <= WARM_UP_SEQS || !op->bytes || op->bytes == RS_NO_BYTES)
+				continue;
+			size_t instance = rs_op_instance(graph->model, rank, op);
+			if (instance != RS_NO_INSTANCE &&
+			    graph->arrivals[instance] ==
+				    (uint32_t)graph->model->groups.items[call->group].size)
+				add_sample(
+					all, numbers, call->lane,
+					(struct route){
+						rs_hash_mix(sorts[call->lane] + call->kind,
+							    (uint64_t)__builtin_clzll(op->bytes)),
+						place, -1, call->lane },
+					transfer_ns(graph, op, instance), op->bytes);
+		}
+	}
+	free(sorts);
+}
+
+static int compare_sorts(const void *left, const void *right)
+{
+	const struct route *a = left, *b = right;
+
+	return a->sort != b->sort ? RS_COMPARE(a->sort, b->sort) : RS_COMPARE(a->pace, b->pace);
+}
+
+static double lost_ns(const struct route *route)
+{
+	return route->slowdown >= SLOW ? route->total_ns * (1 - 1 / route->slowdown) : 0;
+}
+
+static int compare_losses(const void *left, const void *right)
+{
+	return RS_COMPARE(lost_ns(right), lost_ns(left));
+}
+
+/* Slow means that even its quick samples are slower than the usual route's slow ones. */
+static void rank_routes(routes *all)
+{
+	size_t kept = 0;
+
+	RS_EACH(route, *all) {
+		route->pace = rs_median(route->paces.items, route->paces.count);
+		if (route->seen >= LEAST_SAMPLES)
+			all->items[kept++] = *route;
+		else
+			RS_CLEAR(route->paces);
+	}
+	all->count = kept;
+	RS_SORT(*all, compare_sorts);
+	for (size_t first = 0, end; first < all->count; first = end) {
+		for (end = first;
+		     end < all->count && all->items[end].sort == all->items[first].sort;)
+			end++;
+		struct route *usual = &all->items[first + (end - first - 1) / 2];
+		double usual_worst = rs_quantile(usual->paces.items, usual->paces.count, 0.9);
+		for (struct route *route = all->items + first; route < all->items + end; route++)
+			if (usual->pace > 0 &&
+			    rs_quantile(route->paces.items, route->paces.count, 0.1) > usual_worst)
+				route->slowdown = route->pace / usual->pace;
+	}
+	RS_SORT(*all, compare_losses);
+}
+
+/* An operation saves the part of its time on that link, overlaps counted once, that is too long. */
+static void save_on_link(const struct rs_graph *graph, const struct route *route, float *saved_ns)
+{
+	const struct rs_rank *rank = &graph->attempt.items[route->place];
+	int64_t busy_until_ns = RS_NO_TIME;
+
+	RS_EACH(span, rank->spans) {
+		if (!is_on_the_wire(span) || far_end(graph, rank, span) != route->peer)
+			continue;
+		size_t instance = rs_op_instance(graph->model, rank, &rank->ops.items[span->op]);
+		if (instance == RS_NO_INSTANCE)
+			continue;
+		int64_t from_ns = RS_MAX(RS_MAX(span->start_ns, busy_until_ns),
+					 graph->last_arrival_ns[instance]);
+		saved_ns[instance] += (float)((double)RS_MAX(span->end_ns - from_ns, 0) *
+					      (1 - 1 / route->slowdown));
+		busy_until_ns = RS_MAX(busy_until_ns, span->end_ns);
+	}
+}
+
+static void save_on_lane(const struct rs_graph *graph, const struct route *route, float *saved_ns)
+{
+	const struct rs_rank *rank = &graph->attempt.items[route->place];
+
+	RS_EACH(op, rank->ops) {
+		size_t instance = rs_op_call(rank, op)->lane == route->lane && rs_op_is_judged(op)
+					  ? rs_op_instance(graph->model, rank, op)
+					  : RS_NO_INSTANCE;
+		if (instance != RS_NO_INSTANCE && saved_ns[instance] == 0)
+			saved_ns[instance] = (float)(transfer_ns(graph, op, instance) *
+						     (1 - 1 / route->slowdown));
+	}
+}
+
+/* The one rank that two different slow groups share, or RS_NONE. */
+static uint32_t common_rank(const struct rs_graph *graph, const routes *all)
+{
+	uint32_t *counts = RS_NEW(uint32_t, graph->attempt.count), found = RS_NONE, sharing = 0;
+	struct rs_map lanes = { 0 };
+
+	RS_EACH(route, *all) {
+		const struct rs_group *group =
+			&graph->model->groups.items[graph->model->lanes.items[route->lane].group];
+		for (int32_t index = lost_ns(route) > 0 && !(*rs_map_at(&lanes, route->lane))++
+					     ? 0
+					     : group->size;
+		     index < group->size; index++)
+			if (rs_attempt_rank(&graph->attempt, group->members[index]))
+				counts[rs_attempt_rank(&graph->attempt, group->members[index]) -
+				       graph->attempt.items]++;
+	}
+	for (uint32_t place = 0; lanes.count > 1 && place < graph->attempt.count; place++)
+		if (counts[place] == lanes.count) {
+			found = place;
+			sharing++;
+		}
+	rs_map_fini(&lanes);
+	free(counts);
+	return sharing == 1 ? found : RS_NONE;
+}
+
+static struct rs_suspect *suspect_for(const struct rs_graph *graph, rs_suspects *suspects,
+				      size_t first, uint32_t place, const struct route *route)
+{
+	for (size_t i = first; i < suspects->count; i++)
+		if (suspects->items[i].place == place)
+			return &suspects->items[i];
+	if (suspects->count - first == MOST_SUSPECTS)
+		return NULL;
+	*RS_PUSH(*suspects) = (struct rs_suspect){
+		.straggler = { .rank = place == RS_NONE ? -1 : graph->attempt.items[place].rank,
+			       .cause = RS_CAUSE_NETWORK,
+			       .peer = route->peer,
+			       .late_ns = NAN },
+		.place = place,
+		.mean_step_ns = NAN,
+		.saved_ns = RS_NEW(float, graph->model->instance_count),
+		.group = route->lane == RS_NONE ? RS_NONE
+						: graph->model->lanes.items[route->lane].group,
+		.slowdown = route->slowdown,
+	};
+	return &suspects->items[suspects->count - 1];
+}
+
+void rs_find_slow_links(const struct rs_graph *graph, rs_suspects *suspects)
+{
+	struct rs_map numbers = { 0 }, cured = { 0 };
+	size_t first = suspects->count;
+	routes all = { 0 };
+
+	sample_links(graph, &all, &numbers);
+	bool has_links = all.count;
+	if (!has_links)
+		sample_lanes(graph, &all, &numbers);
+	rank_routes(&all);
+	uint32_t common = has_links ? RS_NONE : common_rank(graph, &all);
+	RS_EACH(route, all) {
+		struct rs_suspect *suspect =
+			lost_ns(route) > 0.01 * (double)(graph->last_ns - graph->first_ns)
+				? suspect_for(graph, suspects, first,
+					      has_links ? route->place : common, route)
+				: NULL;
+		if (suspect &&
+		    !(*rs_map_at(&cured, rs_hash_mix((uint64_t)route->place << 32 | route->lane,
+						     (uint32_t)route->peer)))++)
+			(has_links ? save_on_link : save_on_lane)(graph, route, suspect->saved_ns);
+		if (suspect)
+			suspect->excess_ns += lost_ns(route);
+		RS_CLEAR(route->paces);
+	}
+	RS_CLEAR(all);
+	rs_map_fini(&numbers);
+	rs_map_fini(&cured);
+}

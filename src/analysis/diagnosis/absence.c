@@ -211,8 +211,18 @@ static const struct rs_wait_point *find_suspects(const struct rs_case *facts,
 	return example;
 }
 
-static bool has_strayed(const struct rs_party *party)
+static bool has_strayed(const struct rs_case *facts, const struct rs_party *party)
 {
+	int64_t last_ns = party->rank->last_seen_ns;
+
+	/* The rank without data may be the only one that waits for a rank that has gone quiet. */
+	if (party->first_open == RS_NONE && !party->waits.count)
+		return last_ns != RS_NO_TIME && party->progress_ns != RS_NO_TIME &&
+		       last_ns - party->progress_ns >= facts->patience_ns;
+	/* What has not even started waits for its own GPU, and not for a peer. */
+	if (party->first_open != RS_NONE &&
+	    party->rank->ops.items[party->first_open].state == RS_QUEUED)
+		return true;
 	RS_EACH(position, party->positions)
 		if (position->open != RS_NONE &&
 		    (rs_party_breaks_habit(party, &party->rank->ops.items[position->open]) ||
@@ -228,14 +238,15 @@ static bool tell_of_strays(struct rs_case *facts, const struct rs_wait_point *wa
 	rs_rank_list strays = { 0 };
 
 	for (size_t i = 0; i < facts->attempt.count; i++)
-		if (has_strayed(&facts->parties[i]))
+		if (has_strayed(facts, &facts->parties[i]))
 			*RS_PUSH(strays) = facts->parties[i].rank->rank;
 	/* When most have, it is the script that has reached something new. */
 	bool has_strays = strays.count && strays.count * 2 < facts->attempt.count;
 	if (has_strays) {
 		rs_text_add(&facts->answer,
 			    "The job is stuck in %s, and there is no data from %s. But the last "
-			    "calls of %s differ from earlier ones, so the fault may lie there.",
+			    "calls of %s are unusual, unstarted or long past, so the fault may lie "
+			    "there.",
 			    rs_say_wait(facts, wait, false).text,
 			    rs_say_ranks(&facts->diagnosis->culprits).text,
 			    rs_say_ranks(&strays).text);

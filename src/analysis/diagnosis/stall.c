@@ -216,7 +216,8 @@ static bool tell_of_connecting(struct rs_case *facts, const struct rs_wait_point
 static int promise_of(const struct rs_case *facts, const struct rs_wait_point *wait)
 {
 	stops all = find_stops(facts, wait);
-	int promise = (wait->is_weak ? 0 : 8) + (all.count ? all.items[0].weight : 0);
+	int promise = (wait->is_weak ? 0 : 8) +
+		      (all.count ? all.items[0].weight + all.items[0].is_proven : 0);
 
 	RS_CLEAR(all);
 	return promise;

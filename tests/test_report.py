@@ -37,7 +37,7 @@ def test_a_replay_under_run_is_reported(tmp_path):
     ringside("run", "-o", tmp_path, "--", PLAYER, DATA / "nccl" / "slow-host")
     text = ringside("report", tmp_path).stdout
     assert text.startswith("4 ranks") and "[0-3]" in text
-    assert "Steps" not in text and "Call sites" not in text
+    assert "12 steps" in text and "inferred" in text and "Call sites" not in text
 
 
 def test_text_shows_what_a_hung_job_left_in_flight(tmp_path):

@@ -12,7 +12,8 @@ struct tally {
 	const struct rs_rank *rank; /* the one being counted */
 	uint64_t ops_of_rank, most_ops_of_a_rank, instances;
 	double pooled_bytes;
-	double *durations_end;
+	double *durations_end, *transfers_end;
+	uint64_t wait_ns;
 };
 
 /* The row of a call's previous operation. */
@@ -23,6 +24,7 @@ struct shortcut {
 
 struct builder {
 	const struct rs_model *model;
+	const struct rs_arrivals *arrivals;
 	struct rs_by_collective *section;
 	RS_ARRAY(struct tally) tallies; /* beside the rows */
 	struct rs_map row_numbers;
@@ -146,6 +148,8 @@ static void count_ops(struct builder *builder)
 	uint32_t *row = builder->row_of_op;
 
 	RS_EACH(rank, builder->model->ranks) {
+		if (rank->is_hidden)
+			continue;
 		struct shortcut *shortcuts = RS_NEW(struct shortcut, rank->calls.count);
 		RS_EACH(op, rank->ops)
 			*row++ = count_op(builder, rank, op, &shortcuts[op->call]);
@@ -153,7 +157,17 @@ static void count_ops(struct builder *builder)
 	}
 }
 
-/* Puts the durations of each row side by side. */
+static void gather_op(struct tally *tally, const struct rs_op *op, int64_t split_ns)
+{
+	if (rs_op_is_timed(op))
+		*tally->durations_end++ = (double)rs_elapsed_ns(op->start_ns, op->end_ns);
+	if (split_ns != RS_NO_TIME) {
+		*tally->transfers_end++ = (double)rs_elapsed_ns(split_ns, op->end_ns);
+		tally->wait_ns += rs_elapsed_ns(op->start_ns, split_ns);
+	}
+}
+
+/* Puts the durations of each row side by side, and after them its transfer times. */
 static void gather_durations(struct builder *builder, double *durations)
 {
 	struct tally *tallies = builder->tallies.items;
@@ -161,16 +175,31 @@ static void gather_durations(struct builder *builder, double *durations)
 
 	for (size_t i = 0; i < builder->tallies.count; i++) {
 		tallies[i].durations_end = durations;
-		durations += builder->section->rows.items[i].timed_ops;
+		tallies[i].transfers_end = durations + builder->section->rows.items[i].timed_ops;
+		durations += 2 * builder->section->rows.items[i].timed_ops;
 	}
 	RS_EACH(rank, builder->model->ranks) {
-		RS_EACH(op, rank->ops) {
-			struct tally *tally = &tallies[*row++];
-			if (rs_op_is_timed(op))
-				*tally->durations_end++ =
-					(double)rs_elapsed_ns(op->start_ns, op->end_ns);
-		}
+		if (rank->is_hidden)
+			continue;
+		RS_EACH(op, rank->ops)
+			gather_op(&tallies[*row++], op,
+				  rs_transfer_start_ns(builder->arrivals, rank, op));
 	}
+}
+
+static void split_row(struct rs_collective_row *row, const struct tally *tally)
+{
+	double *transfers = tally->durations_end, transfer_ns = 0;
+
+	row->split_ops = (uint64_t)(tally->transfers_end - transfers);
+	for (size_t i = 0; i < row->split_ops; i++)
+		transfer_ns += transfers[i];
+	row->wait_ns = row->split_ops ? (double)tally->wait_ns : NAN;
+	row->transfer_ns = row->split_ops ? transfer_ns : NAN;
+	row->transfer_p50_ns = rs_quantile(transfers, row->split_ops, 0.5);
+	row->transfer_algbw_gbs = rs_algorithm_gbs(row->kind, row->bytes, row->transfer_p50_ns);
+	row->transfer_busbw_gbs =
+		row->transfer_algbw_gbs * rs_bus_factor(row->kind, row->group->size);
 }
 
 static void finish_row(void *context, size_t index)
@@ -197,6 +226,7 @@ static void finish_row(void *context, size_t index)
 	row->p99_ns = rs_quantile(durations, row->timed_ops, 0.99);
 	row->algbw_gbs = rs_algorithm_gbs(row->kind, row->bytes, row->p50_ns);
 	row->busbw_gbs = row->algbw_gbs * rs_bus_factor(row->kind, row->group->size);
+	split_row(row, tally);
 }
 
 static int by_group_kind_and_size(const void *left, const void *right)
@@ -210,9 +240,10 @@ static int by_group_kind_and_size(const void *left, const void *right)
 	return a->bytes != b->bytes ? RS_COMPARE(a->bytes, b->bytes) : a->is_pooled - b->is_pooled;
 }
 
-void rs_by_collective_init(struct rs_by_collective *section, const struct rs_model *model)
+void rs_by_collective_init(struct rs_by_collective *section, const struct rs_arrivals *arrivals)
 {
-	struct builder builder = { .model = model, .section = section };
+	const struct rs_model *model = arrivals->model;
+	struct builder builder = { .model = model, .arrivals = arrivals, .section = section };
 	size_t op_count = 0;
 
 	*section = (struct rs_by_collective){ 0 };
@@ -229,7 +260,7 @@ void rs_by_collective_init(struct rs_by_collective *section, const struct rs_mod
 	rs_map_fini(&builder.further_rows);
 	rs_map_fini(&builder.row_numbers);
 
-	double *durations = RS_NEW(double, op_count);
+	double *durations = RS_NEW(double, 2 * op_count);
 	gather_durations(&builder, durations);
 	rs_parallel_for(section->rows.count, finish_row, &builder);
 	RS_SORT(section->rows, by_group_kind_and_size);

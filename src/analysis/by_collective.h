@@ -2,7 +2,7 @@
 #ifndef RS_ANALYSIS_BY_COLLECTIVE_H
 #define RS_ANALYSIS_BY_COLLECTIVE_H
 
-#include "model/model.h"
+#include "analysis/arrivals.h"
 
 /* Beyond this many rows, each new size goes to a pooled row for its power of two. */
 #define RS_MOST_EXACT_ROWS 50000
@@ -17,13 +17,17 @@ struct rs_collective_row {
 	const char *dtype, *algorithm, *protocol; /* NULL, or "mixed" when operations differ */
 	double total_ns, p50_ns, p99_ns, max_ns;  /* over timed_ops; NAN when there are none */
 	double algbw_gbs, busbw_gbs;              /* from p50_ns */
+	/* Over the operations whose last member's arrival is known; NAN when there are none. */
+	uint64_t split_ops;
+	double wait_ns, transfer_ns, transfer_p50_ns;
+	double transfer_algbw_gbs, transfer_busbw_gbs; /* from transfer_p50_ns */
 };
 
 struct rs_by_collective {
 	RS_ARRAY(struct rs_collective_row) rows; /* by group, then operation, then size */
 };
 
-void rs_by_collective_init(struct rs_by_collective *section, const struct rs_model *model);
+void rs_by_collective_init(struct rs_by_collective *section, const struct rs_arrivals *arrivals);
 void rs_by_collective_fini(struct rs_by_collective *section);
 
 #endif

@@ -23,9 +23,34 @@ static void measure_time(struct rs_rank_row *row)
 	rs_activity_fini(&activity);
 }
 
-static void measure_attempt(void *rows, size_t index)
+static void measure_waiting(struct rs_rank_row *row, const struct rs_arrivals *arrivals)
 {
-	struct rs_rank_row *shared = (struct rs_rank_row *)rows + index;
+	struct rs_intervals whole = { 0 }, moving = { 0 };
+
+	RS_EACH(op, row->latest->ops) {
+		int64_t split_ns = rs_transfer_start_ns(arrivals, row->latest, op);
+		if (split_ns == RS_NO_TIME)
+			continue;
+		rs_intervals_add(&whole, op->start_ns, op->end_ns);
+		rs_intervals_add(&moving, split_ns, op->end_ns);
+	}
+	rs_intervals_settle(&whole);
+	rs_intervals_settle(&moving);
+	row->transfer_ns = whole.count ? (double)rs_intervals_length_ns(&moving) : NAN;
+	row->wait_ns = (double)rs_intervals_length_ns(&whole) - row->transfer_ns;
+	rs_intervals_fini(&whole);
+	rs_intervals_fini(&moving);
+}
+
+struct survey {
+	struct rs_by_rank *section;
+	const struct rs_arrivals *arrivals;
+};
+
+static void measure_attempt(void *context, size_t index)
+{
+	const struct survey *survey = context;
+	struct rs_rank_row *shared = &survey->section->rows.items[index];
 	/* Counted on the stack, as neighbouring rows share cache lines. */
 	struct rs_rank_row row = { .latest = shared->latest, .attempts = 1 };
 
@@ -39,6 +64,7 @@ static void measure_attempt(void *rows, size_t index)
 	}
 	row.extent = rs_rank_extent(row.latest);
 	measure_time(&row);
+	measure_waiting(&row, survey->arrivals);
 	*shared = row;
 }
 
@@ -68,6 +94,8 @@ static void add_attempt(struct rs_rank_row *row, const struct rs_rank_row *later
 	add_known(&row->compute_ns, later->compute_ns);
 	add_known(&row->overlap_ns, later->overlap_ns);
 	add_known(&row->idle_ns, later->idle_ns);
+	add_known(&row->wait_ns, later->wait_ns);
+	add_known(&row->transfer_ns, later->transfer_ns);
 	rs_extent_cover(&row->extent, later->extent.start_ns);
 	rs_extent_cover(&row->extent, later->extent.end_ns);
 }
@@ -81,14 +109,16 @@ static int by_rank_then_attempt(const void *left, const void *right)
 	return a->rank != b->rank ? RS_COMPARE(a->rank, b->rank) : RS_COMPARE(a, b);
 }
 
-void rs_by_rank_init(struct rs_by_rank *section, const struct rs_model *model)
+void rs_by_rank_init(struct rs_by_rank *section, const struct rs_arrivals *arrivals)
 {
+	struct survey survey = { section, arrivals };
 	size_t kept = 0;
 
 	*section = (struct rs_by_rank){ 0 };
-	RS_EACH(rank, model->ranks)
-		*RS_PUSH(section->rows) = (struct rs_rank_row){ .latest = rank };
-	rs_parallel_for(section->rows.count, measure_attempt, section->rows.items);
+	RS_EACH(rank, arrivals->model->ranks)
+		if (!rank->is_hidden)
+			*RS_PUSH(section->rows) = (struct rs_rank_row){ .latest = rank };
+	rs_parallel_for(section->rows.count, measure_attempt, &survey);
 	RS_SORT(section->rows, by_rank_then_attempt);
 
 	struct rs_rank_row *rows = section->rows.items;

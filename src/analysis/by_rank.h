@@ -2,6 +2,7 @@
 #ifndef RS_ANALYSIS_BY_RANK_H
 #define RS_ANALYSIS_BY_RANK_H
 
+#include "analysis/arrivals.h"
 #include "analysis/intervals.h"
 #include "model/model.h"
 
@@ -12,14 +13,15 @@ struct rs_rank_row {
 	uint64_t lost[RS_LOSS_COUNT];
 	uint64_t by_state[RS_STATE_COUNT], by_source[RS_SOURCE_COUNT];
 	double comm_ns, compute_ns, overlap_ns, idle_ns; /* NAN when no attempt has the facts */
-	struct rs_interval extent;                       /* as rs_rank_extent() */
+	double wait_ns, transfer_ns; /* likewise; waiting beside a transfer counts as transfer */
+	struct rs_interval extent;   /* as rs_rank_extent() */
 };
 
 struct rs_by_rank {
 	RS_ARRAY(struct rs_rank_row) rows; /* ascending */
 };
 
-void rs_by_rank_init(struct rs_by_rank *section, const struct rs_model *model);
+void rs_by_rank_init(struct rs_by_rank *section, const struct rs_arrivals *arrivals);
 void rs_by_rank_fini(struct rs_by_rank *section);
 
 #endif

@@ -98,7 +98,8 @@ void rs_by_site_init(struct rs_by_site *section, const struct rs_model *model)
 	if (!knows_a_site(model))
 		return;
 	RS_EACH(rank, model->ranks)
-		survey_rank(&survey, model, rank);
+		if (!rank->is_hidden)
+			survey_rank(&survey, model, rank);
 	rs_parallel_for(survey.tallies.count, sum_up, survey.tallies.items);
 	RS_EACH(tally, survey.tallies)
 		*RS_PUSH(section->rows) = tally->row;

@@ -77,8 +77,7 @@ static void count_ops(const struct rs_rank *rank, const struct rs_steps *steps,
 	const struct rs_step *step = NULL;
 
 	RS_EACH(op, rank->ops) {
-		int64_t issued_ns = op->enqueue_ns != RS_NO_TIME ? op->enqueue_ns : op->start_ns;
-		step = rs_steps_find(steps, issued_ns, step);
+		step = rs_steps_find(steps, rs_op_issued_ns(op), step);
 		if (step)
 			rows[step - steps->items].ops++;
 	}
@@ -118,6 +117,8 @@ static void survey_rank(void *context, size_t index)
 	const struct rs_rank *rank = &survey->model->ranks.items[index];
 	struct rs_steps steps;
 
+	if (rank->is_hidden)
+		return;
 	rs_steps_init(&steps, rank);
 	if (!steps.count)
 		return;
@@ -125,6 +126,7 @@ static void survey_rank(void *context, size_t index)
 	measure_times(rank, &steps, rows);
 	count_ops(rank, &steps, rows);
 	pthread_mutex_lock(&survey->lock);
+	survey->section->are_inferred |= rank->steps_are_inferred;
 	for (size_t i = 0; i < steps.count; i++)
 		merge_row(survey, &rows[i]);
 	pthread_mutex_unlock(&survey->lock);

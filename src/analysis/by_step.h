@@ -21,6 +21,7 @@ struct rs_step_row {
 struct rs_by_step {
 	RS_ARRAY(struct rs_step_row) rows; /* by attempt, then number */
 	double p50_ns, p99_ns;             /* of the rows' durations; NAN when there are none */
+	bool are_inferred;                 /* on some rank */
 };
 
 void rs_by_step_init(struct rs_by_step *section, const struct rs_model *model);

@@ -3,6 +3,7 @@
 #ifndef RS_ANALYSIS_REPORT_H
 #define RS_ANALYSIS_REPORT_H
 
+#include "analysis/arrivals.h"
 #include "analysis/blame.h"
 #include "analysis/by_collective.h"
 #include "analysis/by_rank.h"
@@ -12,6 +13,7 @@
 struct rs_report {
 	const struct rs_model *model;
 	struct rs_blame blame;
+	struct rs_arrivals arrivals;
 	struct rs_by_rank ranks;
 	struct rs_by_collective collectives;
 	struct rs_by_step steps;

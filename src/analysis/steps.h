@@ -15,6 +15,12 @@ struct rs_steps {
 	size_t count, capacity;
 };
 
+/*
+ * Gives step spans to each rank that marks none, from the pattern in which its operations repeat.
+ * Call it on aligned times and before any window is cut; a second call does nothing.
+ */
+void rs_steps_infer(struct rs_model *model);
+
 void rs_steps_init(struct rs_steps *steps, const struct rs_rank *rank);
 void rs_steps_fini(struct rs_steps *steps);
 

@@ -57,6 +57,8 @@ static void write_rows(const struct rs_model *model, bool is_wide, struct rs_out
 		rs_out_text(out, ",dtype,algorithm,protocol,channels,replayed,state,source,site");
 	rs_out_char(out, '\n');
 	RS_EACH(rank, model->ranks) {
+		if (rank->is_hidden)
+			continue;
 		RS_EACH(op, rank->ops) {
 			write_fields(model, rank, op, out);
 			if (is_wide)

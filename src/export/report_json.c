@@ -48,6 +48,8 @@ static void put_rank(struct rs_json_writer *json, const struct rs_rank_row *row)
 	put_us(json, "compute_us", row->compute_ns);
 	put_us(json, "overlap_us", row->overlap_ns);
 	put_us(json, "idle_us", row->idle_ns);
+	put_us(json, "wait_us", row->wait_ns);
+	put_us(json, "transfer_us", row->transfer_ns);
 	put_us(json, "clock_offset_us", row->latest->clock_offset_ns);
 	put_us(json, "clock_error_us", row->latest->clock_error_ns);
 	rs_json_put_uint(json, "attempts", row->attempts);
@@ -76,6 +78,12 @@ static void put_collective(struct rs_json_writer *json, const struct rs_collecti
 	put_us(json, "max_us", row->max_ns);
 	put_us(json, "total_us", row->total_ns);
 	rs_json_put_uint(json, "timed_ops", row->timed_ops);
+	rs_json_put_uint(json, "split_ops", row->split_ops);
+	put_us(json, "wait_us", row->wait_ns);
+	put_us(json, "transfer_us", row->transfer_ns);
+	put_us(json, "transfer_p50_us", row->transfer_p50_ns);
+	rs_json_put_double(json, "transfer_algbw_gbs", row->transfer_algbw_gbs);
+	rs_json_put_double(json, "transfer_busbw_gbs", row->transfer_busbw_gbs);
 	rs_json_put_string(json, "backend", row->group->backend);
 	rs_json_put_int(json, "attempt", row->group->attempt);
 	rs_json_put_int_if(json, "group_size", row->group->size > 0, row->group->size);
@@ -109,6 +117,7 @@ static void put_steps(struct rs_json_writer *json, const struct rs_by_step *step
 	rs_json_put_uint(json, "count", steps->rows.count);
 	put_us(json, "p50_us", steps->p50_ns);
 	put_us(json, "p99_us", steps->p99_ns);
+	rs_json_put_bool(json, "inferred", steps->are_inferred);
 	rs_json_end_object(json);
 	rs_json_begin_array(json, "steps");
 	RS_EACH(row, steps->rows)

@@ -12,9 +12,20 @@ enum {
 };
 
 static const struct rs_column columns[] = {
-	{ "group" },      { "ranks", true },      { "attempt", true },    { "operation" },
-	{ "size", true }, { "count", true },      { "time", true },       { "p50", true },
-	{ "p99", true },  { "algbw GB/s", true }, { "busbw GB/s", true }, { "type" },
+	{ "group" },
+	{ "ranks", true },
+	{ "attempt", true },
+	{ "operation" },
+	{ "size", true },
+	{ "count", true },
+	{ "time", true },
+	{ "p50", true },
+	{ "p99", true },
+	{ "algbw GB/s", true },
+	{ "busbw GB/s", true },
+	{ "waiting", true },
+	{ "transfer busbw", true },
+	{ "type" },
 	{ "algorithm" },
 };
 
@@ -68,6 +79,8 @@ static void add_row(struct sheet *sheet, const struct rs_collective_row *row)
 	rs_table_add_ns(table, row->p99_ns);
 	add_bandwidth(table, row->algbw_gbs);
 	add_bandwidth(table, row->busbw_gbs);
+	rs_table_add_percent(table, row->wait_ns / (row->wait_ns + row->transfer_ns));
+	add_bandwidth(table, row->transfer_busbw_gbs);
 	rs_table_add_text(table, row->dtype);
 	add_pair(table, row->algorithm, "/", row->protocol);
 }

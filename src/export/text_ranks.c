@@ -11,9 +11,10 @@ enum {
 };
 
 static const struct rs_column columns[] = {
-	{ "rank", true }, { "host" },        { "ops", true },     { "in flight", true },
-	{ "lost", true }, { "comm", true },  { "compute", true }, { "overlap", true },
-	{ "idle", true }, { "clock", true }, { "ending" },
+	{ "rank", true },    { "host" },          { "ops", true },     { "in flight", true },
+	{ "lost", true },    { "comm", true },    { "waiting", true }, { "transfer", true },
+	{ "compute", true }, { "overlap", true }, { "idle", true },    { "clock", true },
+	{ "ending" },
 };
 
 static bool ended_badly(const struct rs_rank *rank)
@@ -45,6 +46,8 @@ static void add_row(struct rs_table *table, const struct rs_rank_row *row)
 	rs_table_add_count(table, RS_YELLOW, row->in_flight);
 	rs_table_add_count(table, RS_RED, row->lost_ops);
 	rs_table_add_ns(table, row->comm_ns);
+	rs_table_add_ns(table, row->wait_ns);
+	rs_table_add_ns(table, row->transfer_ns);
 	rs_table_add_ns(table, row->compute_ns);
 	rs_table_add_percent(table, row->comm_ns > 0 ? row->overlap_ns / row->comm_ns : NAN);
 	rs_table_add_ns(table, row->idle_ns);

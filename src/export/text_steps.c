@@ -87,6 +87,10 @@ void rs_text_write_steps(const struct rs_report *report, bool every_row, struct 
 	rs_terminal_line(out, RS_PLAIN, "  %zu step%s: median %s, p99 %s", count,
 			 count == 1 ? "" : "s", rs_human_ns(report->steps.p50_ns).text,
 			 rs_human_ns(report->steps.p99_ns).text);
+	if (report->steps.are_inferred)
+		rs_terminal_line(out, RS_DIM,
+				 "  The job marks no steps; these are inferred from how its "
+				 "operations repeat.");
 	rs_table_finish(&table, out);
 	if (is_cut)
 		rs_terminal_line(out, RS_DIM,

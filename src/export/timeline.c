@@ -37,6 +37,7 @@ struct walk {
 	const struct rs_timeline_sink *sink;
 	void *context;
 	struct rs_pool *names;
+	struct rs_arrivals arrivals;
 	struct flow *flows; /* by instance */
 	int64_t origin_ns;
 	uint32_t last_track;
@@ -274,7 +275,7 @@ static void walk_ops(struct walk *walk)
 		slice.category = "operation";
 		slice.track = track_of_op(walk, mark, call);
 		join_flow(walk, mark, &slice);
-		rs_slice_describe_op(&slice, walk->model, walk->rank, op);
+		rs_slice_describe_op(&slice, &walk->arrivals, walk->rank, op);
 		walk->sink->slice(walk->context, &slice);
 	}
 	free((void *)names);
@@ -344,11 +345,16 @@ void rs_timeline_walk(const struct rs_model *model, const struct rs_timeline_sin
 		.last_track = (uint32_t)model->ranks.count,
 	};
 
+	rs_arrivals_init(&walk.arrivals, model);
 	for (size_t i = 0; i < model->ranks.count; i++) {
+		if (model->ranks.items[i].is_hidden)
+			continue;
 		enter_rank(&walk, i);
 		find_flow_ends(&walk);
 	}
 	for (size_t i = 0; i < model->ranks.count; i++) {
+		if (model->ranks.items[i].is_hidden)
+			continue;
 		enter_rank(&walk, i);
 		announce_process(&walk);
 		walk_ops(&walk);
@@ -356,5 +362,6 @@ void rs_timeline_walk(const struct rs_model *model, const struct rs_timeline_sin
 	}
 	RS_CLEAR(walk.marks);
 	free(walk.flows);
+	rs_arrivals_fini(&walk.arrivals);
 	rs_pool_close(walk.names);
 }

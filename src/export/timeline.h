@@ -10,7 +10,7 @@
 
 #include "model/model.h"
 
-#define RS_MOST_DETAILS 16
+#define RS_MOST_DETAILS 18
 
 struct rs_detail {
 	const char *key;

@@ -24,12 +24,13 @@ static void add_identity(struct rs_slice *slice, const struct rs_group *group,
 	add_number_if(slice, peer_key, peer >= 0, peer);
 }
 
-void rs_slice_describe_op(struct rs_slice *slice, const struct rs_model *model,
+void rs_slice_describe_op(struct rs_slice *slice, const struct rs_arrivals *arrivals,
 			  const struct rs_rank *rank, const struct rs_op *op)
 {
 	const struct rs_call *call = rs_op_call(rank, op);
+	int64_t split_ns = rs_transfer_start_ns(arrivals, rank, op);
 
-	add_identity(slice, &model->groups.items[call->group], op,
+	add_identity(slice, &arrivals->model->groups.items[call->group], op,
 		     rs_kind_is_p2p(call->kind) ? "peer" : "root", call->peer);
 	add_number_if(slice, "bytes", op->bytes <= INT64_MAX, (int64_t)op->bytes);
 	add_text(slice, "dtype", rs_dtype_name(call->dtype));
@@ -40,6 +41,10 @@ void rs_slice_describe_op(struct rs_slice *slice, const struct rs_model *model,
 	add_number_if(slice, "queued_ns",
 		      op->enqueue_ns != RS_NO_TIME && op->start_ns != RS_NO_TIME,
 		      (int64_t)rs_elapsed_ns(op->enqueue_ns, op->start_ns));
+	add_number_if(slice, "wait_ns", split_ns != RS_NO_TIME,
+		      (int64_t)rs_elapsed_ns(op->start_ns, split_ns));
+	add_number_if(slice, "transfer_ns", split_ns != RS_NO_TIME,
+		      (int64_t)rs_elapsed_ns(split_ns, op->end_ns));
 	add_text(slice, "state", rs_state_name(op->state));
 	add_number_if(slice, "in_flight", rs_state_in_flight(op->state), 1);
 	add_text(slice, "source", rs_source_name(op->source));
@@ -60,6 +65,7 @@ void rs_slice_describe_span(struct rs_slice *slice, const struct rs_model *model
 	}
 	add_number_if(slice, is_step ? "step" : "bytes",
 		      (is_step || span->value) && span->value <= INT64_MAX, (int64_t)span->value);
+	add_number_if(slice, "inferred", is_step && rank->steps_are_inferred, 1);
 	add_number_if(slice, "device", is_on_gpu, span->detail);
 	add_number_if(slice, "in_flight", span->end_ns == RS_NO_TIME, 1);
 }

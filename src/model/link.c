@@ -12,15 +12,18 @@ static int compare_spans(const void *left, const void *right)
 	return RS_COMPARE((uint64_t)b->end_ns, (uint64_t)a->end_ns);
 }
 
-static void sort_spans(void *context, size_t index)
+void rs_rank_sort_spans(struct rs_rank *rank)
 {
-	struct rs_rank *rank = &((struct rs_model *)context)->ranks.items[index];
-
 	for (size_t i = 1; i < rank->spans.count; i++)
 		if (compare_spans(&rank->spans.items[i - 1], &rank->spans.items[i]) > 0) {
 			RS_SORT(rank->spans, compare_spans);
 			return;
 		}
+}
+
+static void sort_spans(void *context, size_t index)
+{
+	rs_rank_sort_spans(&((struct rs_model *)context)->ranks.items[index]);
 }
 
 void rs_model_link(struct rs_model *model)

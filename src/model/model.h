@@ -110,6 +110,8 @@ struct rs_rank {
 	uint8_t ending;
 	bool end_is_exact; /* last_seen_ns is the moment it ended */
 	int32_t status;    /* exit status or signal, by ending */
+	bool steps_are_inferred;
+	bool is_hidden; /* outside the window: analyses use it, but no row or export shows it */
 
 	double clock_offset_ns, clock_error_ns; /* NAN when unknown */
 };
@@ -144,6 +146,7 @@ struct rs_model {
 	RS_ARRAY(struct rs_lane) lanes;
 	RS_ARRAY(struct rs_warning) warnings;
 	size_t instance_count;
+	bool steps_are_settled; /* inference has been tried */
 	struct rs_pool *strings;
 	pthread_mutex_t lock;
 };
@@ -186,6 +189,7 @@ void rs_rank_init(struct rs_rank *rank);
 void rs_rank_fini(struct rs_rank *rank);
 /* Returns the index of an equal call, adding it if there is none. */
 uint32_t rs_rank_add_call(struct rs_rank *rank, const struct rs_call *call);
+void rs_rank_sort_spans(struct rs_rank *rank);
 /* Operations dropped or overwritten, whatever the cause. */
 uint64_t rs_rank_lost_ops(const struct rs_rank *rank);
 
@@ -197,6 +201,12 @@ static inline const struct rs_call *rs_op_call(const struct rs_rank *rank, const
 static inline bool rs_op_is_timed(const struct rs_op *op)
 {
 	return op->start_ns != RS_NO_TIME && op->end_ns != RS_NO_TIME;
+}
+
+/* When it was issued, or else started; RS_NO_TIME if neither is known. */
+static inline int64_t rs_op_issued_ns(const struct rs_op *op)
+{
+	return op->enqueue_ns != RS_NO_TIME ? op->enqueue_ns : op->start_ns;
 }
 
 /* The global rank of a group's member, or -1. */

@@ -1,0 +1,318 @@
+/*
+ * Operations alike in group, kind, peer and size are one word. A word beats when most stretches
+ * between its occurrences hold the same words. The slowest beat is the step, as layers and
+ * micro-batches repeat within it. Words that carry next to nothing are logging, and set no beat
+ * unless they are all that their group does.
+ */
+#include "analysis/rhythm.h"
+
+#include <math.h>
+
+#include "analysis/intervals.h"
+#include "base/stats.h"
+
+enum {
+	LEAST_BEATS = 3,
+	MOST_LIGHT_BYTES = 4096,
+	LIGHT_RATIO = 64,      /* the mean operation is this much larger than a light one */
+	MINOR_KIND_RATIO = 20, /* likewise a group's bytes and those of an occasional kind */
+	PAUSE_RATIO = 4,       /* a pause between bursts, and the spacing within one */
+};
+
+struct word {
+	uint32_t count, first, last, longest_absence; /* in operations */
+	uint32_t membership;
+	uint8_t kind;
+	bool is_light, is_steady;
+	double bytes;
+	uint32_t *places_end;
+};
+
+struct traffic {
+	double bytes, bytes_of_kind[RS_KIND_COUNT];
+	const struct word *commonest;
+	bool is_steady;
+};
+
+struct reading {
+	const struct rs_rank *rank;
+	bool heeds_sizes;
+	double light_bytes;
+	RS_ARRAY(struct word) words;
+	uint32_t *word_of_op;
+	struct traffic *traffic; /* by membership */
+	uint32_t *sums;          /* of the hashes of the steady operations before each place */
+	uint32_t *places;        /* of each word's operations among the steady ones, side by side */
+};
+
+static uint32_t find_word(struct reading *reading, struct rs_map *numbers, const struct rs_op *op)
+{
+	const struct rs_call *call = rs_op_call(reading->rank, op);
+	bool is_light = (double)op->bytes < reading->light_bytes;
+	bool by_size = reading->heeds_sizes && call->kind != RS_ALL_TO_ALL;
+	uint64_t key = rs_hash_mix((uint64_t)call->membership << 32 | (uint32_t)call->peer,
+				   call->kind * 2U + is_light);
+	size_t number = rs_map_number(numbers, rs_hash_mix(key, by_size ? op->bytes : 0));
+
+	if (number == reading->words.count)
+		*RS_PUSH(reading->words) = (struct word){
+			.membership = call->membership,
+			.kind = call->kind < RS_KIND_COUNT ? call->kind : RS_KIND_UNKNOWN,
+			.is_light = is_light,
+		};
+	return (uint32_t)number;
+}
+
+static void read_words(struct reading *reading)
+{
+	const struct rs_rank *rank = reading->rank;
+	uint32_t *previous = RS_NEW(uint32_t, rank->calls.count); /* a call's last operation + 1 */
+	struct rs_map numbers = { 0 };
+
+	for (uint32_t i = 0; i < rank->ops.count; i++) {
+		const struct rs_op *op = &rank->ops.items[i];
+		uint32_t before = previous[op->call];
+		reading->word_of_op[i] = before && rank->ops.items[before - 1].bytes == op->bytes
+						 ? reading->word_of_op[before - 1]
+						 : find_word(reading, &numbers, op);
+		previous[op->call] = i + 1;
+		struct word *word = &reading->words.items[reading->word_of_op[i]];
+		if (!word->count++)
+			word->first = word->last = i;
+		word->longest_absence = RS_MAX(word->longest_absence, i - word->last);
+		word->last = i;
+		word->bytes += op->bytes == RS_NO_BYTES ? 1 : (double)op->bytes + 1;
+	}
+	rs_map_fini(&numbers);
+	free(previous);
+}
+
+static bool recurs_throughout(const struct word *word, size_t op_count)
+{
+	double reach = (double)(word->last - word->first) * word->count / fmax(word->count - 1, 1);
+
+	return word->count >= LEAST_BEATS && 2 * reach >= (double)op_count &&
+	       word->longest_absence <= op_count / 2;
+}
+
+static void choose_steady_words(struct reading *reading)
+{
+	size_t op_count = reading->rank->ops.count;
+
+	RS_EACH(word, reading->words) {
+		struct traffic *traffic = &reading->traffic[word->membership];
+		if (!recurs_throughout(word, op_count))
+			continue;
+		word->is_steady = !word->is_light;
+		traffic->bytes += word->bytes;
+		traffic->bytes_of_kind[word->kind] += word->bytes;
+		if (!traffic->commonest || word->count > traffic->commonest->count)
+			traffic->commonest = word;
+	}
+	RS_EACH(word, reading->words) {
+		struct traffic *traffic = &reading->traffic[word->membership];
+		word->is_steady &=
+			traffic->bytes_of_kind[word->kind] * MINOR_KIND_RATIO >= traffic->bytes;
+		traffic->is_steady |= word->is_steady;
+	}
+}
+
+static void place_words(struct reading *reading, struct rs_places *steady)
+{
+	uint32_t *places = reading->places;
+
+	RS_EACH(word, reading->words) {
+		word->places_end = places;
+		places += word->count;
+	}
+	steady->count = 0;
+	RS_RESERVE(*steady, reading->rank->ops.count);
+	for (uint32_t i = 0; i < reading->rank->ops.count; i++) {
+		struct word *word = &reading->words.items[reading->word_of_op[i]];
+		*word->places_end++ = (uint32_t)steady->count;
+		if (!word->is_steady)
+			continue;
+		reading->sums[steady->count + 1] = reading->sums[steady->count] +
+						   (uint32_t)rs_hash_mix(1, reading->word_of_op[i]);
+		steady->items[steady->count++] = i;
+	}
+}
+
+/* The length of the stretches between beats, if most of them hold the same words; or else 0. */
+static uint32_t usual_period(const uint32_t *sums, const struct rs_places *beats)
+{
+	const uint32_t *at = beats->items;
+	uint32_t content = 0, period = 0;
+	size_t lead = 0, votes = 0;
+
+	if (beats->count < LEAST_BEATS)
+		return 0;
+	for (size_t i = 1; i < beats->count; i++) {
+		if (!lead) {
+			content = sums[at[i]] - sums[at[i - 1]];
+			period = at[i] - at[i - 1];
+		}
+		lead = sums[at[i]] - sums[at[i - 1]] == content ? lead + 1 : lead - 1;
+	}
+	for (size_t i = 1; i < beats->count; i++)
+		votes += sums[at[i]] - sums[at[i - 1]] == content;
+	return 2 * votes > beats->count - 1 ? period : 0;
+}
+
+/* A word that comes once a layer, but only in one part of the step, beats once a burst. */
+static void keep_first_of_bursts(struct rs_places *beats)
+{
+	size_t count = beats->count - 1, longer = 0, kept = 1;
+	double *distances = RS_NEW(double, count), excess = 0;
+	uint32_t *at = beats->items;
+
+	for (size_t i = 0; i < count; i++)
+		distances[i] = at[i + 1] - at[i];
+	double usual = rs_quantile(distances, count, 0.5);
+	for (size_t i = 0; i < count; i++)
+		if (distances[i] > usual)
+			distances[longer++] = distances[i];
+	double between = rs_quantile(distances, longer, 0.5);
+	free(distances);
+	excess = (between - usual) * (double)(longer + 1);
+	if (longer + 1 < LEAST_BEATS || 5 * excess < at[count] - at[0])
+		return;
+	for (uint32_t i = 1, before = at[0]; i <= count; i++) {
+		uint32_t place = at[i];
+		if (place - before >= between)
+			at[kept++] = place;
+		before = place;
+	}
+	beats->count = kept;
+}
+
+static void offer(struct rs_rhythm *rhythm, const uint32_t *sums, struct rs_places *beats)
+{
+	uint32_t period = usual_period(sums, beats);
+
+	if (period > rhythm->period) {
+		struct rs_places beaten = rhythm->beats;
+		rhythm->beats = *beats;
+		rhythm->period = period;
+		*beats = beaten;
+	}
+}
+
+static void offer_word(struct rs_rhythm *rhythm, const uint32_t *sums, const struct word *word)
+{
+	struct rs_places beats = { 0 };
+
+	for (const uint32_t *at = word->places_end - word->count; at < word->places_end; at++)
+		if (!beats.count || *at != at[-1])
+			*RS_PUSH(beats) = *at;
+	if (beats.count >= LEAST_BEATS)
+		keep_first_of_bursts(&beats);
+	offer(rhythm, sums, &beats);
+	RS_CLEAR(beats);
+}
+
+static void offer_words(struct rs_rhythm *rhythm, const struct reading *reading)
+{
+	uint32_t rarest = UINT32_MAX;
+	size_t heavy_groups = 0;
+
+	for (size_t i = 0; i < reading->rank->memberships.count; i++) {
+		const struct traffic *traffic = &reading->traffic[i];
+		heavy_groups += traffic->is_steady && !rs_kind_is_p2p(traffic->commonest->kind);
+	}
+	RS_EACH(word, reading->words)
+		if (word->is_steady)
+			rarest = RS_MIN(rarest, word->count);
+	RS_EACH(word, reading->words) {
+		const struct traffic *traffic = &reading->traffic[word->membership];
+		/* Of two groups that move data, one moves the gradients: that is the step. */
+		bool speaks_for_group =
+			!traffic->is_steady && word == traffic->commonest && heavy_groups < 2;
+		if (speaks_for_group || (word->is_steady && word->count / 4 <= rarest))
+			offer_word(rhythm, reading->sums, word);
+	}
+}
+
+static double spacing_ns(const struct rs_rank *rank, const struct rs_places *steady, size_t place)
+{
+	int64_t before_ns = rs_op_issued_ns(&rank->ops.items[steady->items[place - 1]]);
+	int64_t ns = rs_op_issued_ns(&rank->ops.items[steady->items[place]]);
+
+	return before_ns == RS_NO_TIME ? 0 : (double)rs_elapsed_ns(before_ns, ns);
+}
+
+/* Equal buckets are one word, and only the pauses between their bursts show the step. */
+static void offer_pauses(struct rs_rhythm *rhythm, const struct reading *reading)
+{
+	static const double shares[] = { 0.8, 0.95, 0.995 };
+	size_t count = rhythm->steady.count - 1;
+	double *spacings = RS_NEW(double, count);
+	struct rs_places beats = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		spacings[i] = spacing_ns(reading->rank, &rhythm->steady, i + 1);
+	double usual_ns = fmax(rs_quantile(spacings, count, 0.4), 1);
+	for (size_t i = 0; i < RS_COUNT_OF(shares) && rhythm->period == 1; i++) {
+		double pause_ns = rs_quantile(spacings, count, shares[i]);
+		if (pause_ns < PAUSE_RATIO * usual_ns)
+			continue;
+		double least_ns = sqrt(pause_ns * usual_ns);
+		beats.count = 0;
+		for (uint32_t place = 1; place <= count; place++)
+			if (spacing_ns(reading->rank, &rhythm->steady, place) > least_ns)
+				*RS_PUSH(beats) = place;
+		offer(rhythm, reading->sums, &beats);
+	}
+	RS_CLEAR(beats);
+	free(spacings);
+}
+
+static void listen(struct rs_rhythm *rhythm, const struct rs_rank *rank, bool heeds_sizes,
+		   double light_bytes)
+{
+	struct reading reading = {
+		.rank = rank,
+		.heeds_sizes = heeds_sizes,
+		.light_bytes = light_bytes,
+		.word_of_op = RS_NEW(uint32_t, rank->ops.count),
+		.traffic = RS_NEW(struct traffic, rank->memberships.count + 1),
+		.sums = RS_NEW(uint32_t, rank->ops.count + 1),
+		.places = RS_NEW(uint32_t, rank->ops.count),
+	};
+
+	read_words(&reading);
+	choose_steady_words(&reading);
+	place_words(&reading, &rhythm->steady);
+	offer_words(rhythm, &reading);
+	if (rhythm->period == 1)
+		offer_pauses(rhythm, &reading);
+	RS_CLEAR(reading.words);
+	free(reading.word_of_op);
+	free(reading.traffic);
+	free(reading.sums);
+	free(reading.places);
+}
+
+void rs_rhythm_init(struct rs_rhythm *rhythm, const struct rs_rank *rank)
+{
+	double bytes = 0;
+
+	*rhythm = (struct rs_rhythm){ 0 };
+	if (rank->ops.count < LEAST_BEATS || rank->ops.count >= UINT32_MAX)
+		return;
+	RS_EACH(op, rank->ops)
+		bytes += op->bytes == RS_NO_BYTES ? 0 : (double)op->bytes;
+	double light_bytes = fmin(bytes / (double)rank->ops.count / LIGHT_RATIO, MOST_LIGHT_BYTES);
+
+	listen(rhythm, rank, true, light_bytes);
+	if (!rhythm->period) /* sizes may follow the batch */
+		listen(rhythm, rank, false, light_bytes);
+	if (!rhythm->period) /* only the start-up may be heavy */
+		listen(rhythm, rank, true, 0);
+}
+
+void rs_rhythm_fini(struct rs_rhythm *rhythm)
+{
+	RS_CLEAR(rhythm->steady);
+	RS_CLEAR(rhythm->beats);
+}

@@ -53,4 +53,4 @@ def run(options: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
         libraries = [find_library("libcudart"), nccl, shutil.copy(nccl, folder)]
         launch = partial(AllReduce, libraries)
-        compare("8 KiB all-reduce", ["Enqueue µs", "Total µs"], launch, 15, options)
+        compare("8 KiB all-reduce", ["Enqueue µs", "Total µs", "CPU µs"], launch, 15, options)

@@ -72,6 +72,7 @@ def compare(
     variants = [
         Variant("no plugin", None),
         Variant("does nothing, kernel events", IDLE_PLUGIN, {"IDLE_MASK": "0x46"}),
+        Variant("does nothing, ringside's events", IDLE_PLUGIN, {"IDLE_MASK": "0x75f"}),
         *contenders(options.plugins),
     ]
     compare_variants(title, columns, launch, variants, turns=turns, rounds=options.rounds)

@@ -3,7 +3,8 @@
  *
  * Two processes would share the GPU by time slices of milliseconds. So both ranks are threads
  * here, each with its own copy of libnccl that believes it is on another host. For each line of
- * input, prints the microseconds that one all-reduce took to enqueue and to finish.
+ * input, prints the microseconds that one all-reduce took to enqueue and to finish, and its CPU
+ * time for each rank on all threads.
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -62,34 +63,37 @@ static void check(const char *name, int status)
 #define CALL(library, type, name, ...)                                                             \
 	check(name, ((type *)need(dlsym(library, name)))(__VA_ARGS__))
 
-static double clock_us(void)
+static double clock_us(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
 }
 
 static void take_turn(const struct rank *rank)
 {
 	all_reduce_fn *all_reduce = (all_reduce_fn *)need(dlsym(rank->nccl, "ncclAllReduce"));
-	double enqueue_us = 0, total_us = 0;
+	double enqueue_us = 0, total_us = 0, cpu_us = 0;
 
 	for (int batch = -1; batch < BATCHES; batch++) {
 		pthread_barrier_wait(&together);
-		double began_us = clock_us();
+		double cpu_began_us = clock_us(CLOCK_PROCESS_CPUTIME_ID);
+		double began_us = clock_us(CLOCK_MONOTONIC);
 		for (int i = 0; i < BATCH; i++)
 			check("ncclAllReduce", all_reduce(rank->buffer, rank->buffer, BYTES / 4,
 							  FLOAT32, SUM, rank->comm, rank->stream));
-		double enqueued_us = clock_us();
+		double enqueued_us = clock_us(CLOCK_MONOTONIC);
 		CALL(cuda, of_handle_fn, "cudaStreamSynchronize", rank->stream);
 		if (batch < 0) /* it wakes the threads and wins the GPU back */
 			continue;
 		enqueue_us += enqueued_us - began_us;
-		total_us += clock_us() - began_us;
+		total_us += clock_us(CLOCK_MONOTONIC) - began_us;
+		cpu_us += (clock_us(CLOCK_PROCESS_CPUTIME_ID) - cpu_began_us) / 2;
 	}
 	if (!rank->index) {
-		printf("us %f %f\n", enqueue_us / (BATCH * BATCHES), total_us / (BATCH * BATCHES));
+		printf("us %f %f %f\n", enqueue_us / (BATCH * BATCHES),
+		       total_us / (BATCH * BATCHES), cpu_us / (BATCH * BATCHES));
 		fflush(stdout);
 	}
 }

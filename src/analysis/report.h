@@ -9,6 +9,7 @@
 #include "analysis/by_rank.h"
 #include "analysis/by_site.h"
 #include "analysis/by_step.h"
+#include "analysis/overlap.h"
 
 struct rs_report {
 	const struct rs_model *model;
@@ -18,6 +19,7 @@ struct rs_report {
 	struct rs_by_collective collectives;
 	struct rs_by_step steps;
 	struct rs_by_site sites;
+	struct rs_overlap overlap;
 };
 
 /* The model is linked and outlives the report. Sections may add warnings to it. */

@@ -1,8 +1,11 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/memory.h"
 
@@ -110,4 +113,35 @@ struct rs_phrase rs_human_ranks(const int32_t *ranks, size_t count)
 	else
 		rs_text_add_ranges(&text, ranks, count, 6);
 	return rs_text_phrase(&text);
+}
+
+static bool are_alike(char one, char other)
+{
+	return tolower((unsigned char)one) == tolower((unsigned char)other);
+}
+
+size_t rs_edit_distance(const char *text, const char *other, size_t other_length)
+{
+	enum {
+		LONGEST = 80
+	};
+	size_t length = strlen(text), rows[3][LONGEST + 1] = { 0 };
+
+	if (length > LONGEST || other_length > LONGEST)
+		return RS_MAX(length, other_length);
+	for (size_t i = 0; i <= length; i++) {
+		size_t *row = rows[i % 3], *above = rows[(i + 2) % 3],
+		       *two_above = rows[(i + 1) % 3];
+		for (size_t j = 0; j <= other_length; j++) {
+			row[j] = i + j;
+			if (i && j)
+				row[j] = RS_MIN(RS_MIN(above[j], row[j - 1]) + 1,
+						above[j - 1] +
+							!are_alike(text[i - 1], other[j - 1]));
+			if (i > 1 && j > 1 && are_alike(text[i - 1], other[j - 2]) &&
+			    are_alike(text[i - 2], other[j - 1]))
+				row[j] = RS_MIN(row[j], two_above[j - 2] + 1);
+		}
+	}
+	return rows[length % 3][other_length];
 }

@@ -22,6 +22,9 @@ void rs_text_add_ranges(struct rs_text *text, const int32_t *numbers, size_t cou
 /* Hands the string to the caller to free, never NULL, and leaves text empty. */
 char *rs_text_take(struct rs_text *text);
 
+/* The insertions, deletions, replacements and swaps that turn text into the other, case aside. */
+size_t rs_edit_distance(const char *text, const char *other, size_t other_length);
+
 /* Returned by value, for use within one call: printf("%s", rs_human_ns(ns).text). */
 struct rs_phrase {
 	char text[240];

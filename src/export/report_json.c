@@ -1,6 +1,7 @@
 #include "export/report_json.h"
 
 #include "export/blame_json.h"
+#include "export/overlap_json.h"
 static void put_us(struct rs_json_writer *json, const char *key, double ns)
 {
 	rs_json_put_double(json, key, ns / 1000);
@@ -47,6 +48,7 @@ static void put_rank(struct rs_json_writer *json, const struct rs_rank_row *row)
 	put_us(json, "comm_us", row->comm_ns);
 	put_us(json, "compute_us", row->compute_ns);
 	put_us(json, "overlap_us", row->overlap_ns);
+	put_us(json, "exposed_us", row->comm_ns - row->overlap_ns);
 	put_us(json, "idle_us", row->idle_ns);
 	put_us(json, "wait_us", row->wait_ns);
 	put_us(json, "transfer_us", row->transfer_ns);
@@ -170,6 +172,7 @@ void rs_report_write_json(const struct rs_report *report, struct rs_out *out)
 	RS_EACH(row, report->sites.rows)
 		put_site(&json, row);
 	rs_json_end_array(&json);
+	rs_json_put_overlap(&json, &report->overlap);
 	rs_json_put_blame(&json, &report->blame);
 	rs_json_put_warnings(&json, report->model);
 	rs_json_end_object(&json);

@@ -13,8 +13,8 @@ enum {
 static const struct rs_column columns[] = {
 	{ "rank", true },    { "host" },          { "ops", true },     { "in flight", true },
 	{ "lost", true },    { "comm", true },    { "waiting", true }, { "transfer", true },
-	{ "compute", true }, { "overlap", true }, { "idle", true },    { "clock", true },
-	{ "ending" },
+	{ "compute", true }, { "overlap", true }, { "exposed", true }, { "idle", true },
+	{ "clock", true },   { "ending" },
 };
 
 static bool ended_badly(const struct rs_rank *rank)
@@ -50,6 +50,7 @@ static void add_row(struct rs_table *table, const struct rs_rank_row *row)
 	rs_table_add_ns(table, row->transfer_ns);
 	rs_table_add_ns(table, row->compute_ns);
 	rs_table_add_percent(table, row->comm_ns > 0 ? row->overlap_ns / row->comm_ns : NAN);
+	rs_table_add_ns(table, row->comm_ns - row->overlap_ns);
 	rs_table_add_ns(table, row->idle_ns);
 	rs_table_add_ns(table, offset_ns == 0 ? NAN : offset_ns);
 	add_ending(table, row->latest);

@@ -2,6 +2,8 @@
 #ifndef RS_FORMAT_RING_FILE_H
 #define RS_FORMAT_RING_FILE_H
 
+#include <sys/vfs.h>
+
 #include "format/files.h"
 #include "format/state.h"
 
@@ -23,5 +25,7 @@ struct rs_path rs_node_ring_path(const char *node_folder, const char *process_fo
 
 /* The ring of a process, in its folder or on this node. The path is empty if there is none. */
 struct rs_path rs_ring_locate(const char *process_folder);
+
+bool rs_can_hold_ring(const struct statfs *system);
 
 #endif

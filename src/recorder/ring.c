@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +19,6 @@
 #define SMALLEST_RING_BYTES ((size_t)64 << 10)
 /* NCCL crashes when /dev/shm runs out, so a small one is left to it. */
 #define SHM_RESERVE_BYTES ((uint64_t)512 << 20)
-#define XFS_MAGIC 0x58465342
 
 uint64_t rs_largest_file_bytes(void)
 {
@@ -97,13 +95,6 @@ static int create_file(struct rs_ring_mapping *ring, const char *path, const cha
 	return 0;
 }
 
-/* Elsewhere a page may wait for a server, or need new room when it is written again. */
-static bool is_safe_to_map(const struct statfs *system)
-{
-	return system->f_type == EXT4_SUPER_MAGIC || system->f_type == XFS_MAGIC ||
-	       system->f_type == TMPFS_MAGIC || system->f_type == OVERLAYFS_SUPER_MAGIC;
-}
-
 /* Whoever reads the recording later need not have the variable set. */
 static void note_chosen_folder(const char *folder, const char *chosen)
 {
@@ -127,7 +118,7 @@ int rs_ring_create_in_folder(struct rs_ring_mapping *ring, const char *folder, s
 		return -errno;
 	if (chosen)
 		note_chosen_folder(folder, chosen);
-	if (chosen || !is_safe_to_map(&system))
+	if (chosen || !rs_can_hold_ring(&system))
 		return -EREMOTE;
 	if (strncmp(folder, "/dev/shm/", 9) == 0 &&
 	    (uint64_t)system.f_bavail * (uint64_t)system.f_bsize < SHM_RESERVE_BYTES)
@@ -142,7 +133,7 @@ static int create_in_node_folder(struct rs_ring_mapping *ring, const char *node_
 
 	if (statfs(node_folder, &system))
 		return -errno;
-	if (!is_safe_to_map(&system))
+	if (!rs_can_hold_ring(&system))
 		return -EREMOTE;
 	if (strcmp(node_folder, "/dev/shm") == 0 &&
 	    (uint64_t)system.f_bavail * (uint64_t)system.f_bsize < SHM_RESERVE_BYTES + budget_bytes)

@@ -125,7 +125,7 @@ static int set_folder(struct rs_setup *setup, const char *option, struct rs_erro
 }
 
 /* The build tree and the installed tree both have lib/ beside bin/. */
-static int find_library(char *path, size_t size, struct rs_error *error)
+int rs_setup_find_library(char *path, size_t size, struct rs_error *error)
 {
 	char prefix[PATH_MAX];
 
@@ -183,7 +183,7 @@ static int set_plugin(struct rs_setup *setup, struct rs_error *error)
 {
 	const char *earlier = chosen(NULL, "NCCL_PROFILER_PLUGIN");
 	char path[PATH_MAX];
-	int err = find_library(path, sizeof path, error);
+	int err = rs_setup_find_library(path, sizeof path, error);
 
 	if (err)
 		return err;

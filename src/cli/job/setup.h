@@ -31,6 +31,9 @@ int rs_setup_init(struct rs_setup *setup, const struct rs_arguments *arguments,
 		  struct rs_error *error);
 void rs_setup_fini(struct rs_setup *setup);
 
+/* The recorder that goes with this program. */
+int rs_setup_find_library(char *path, size_t size, struct rs_error *error);
+
 /* Returns text as one word for a POSIX shell. The caller frees it. */
 char *rs_shell_quote(const char *text);
 

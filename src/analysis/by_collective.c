@@ -6,6 +6,7 @@
 #include "analysis/intervals.h"
 #include "base/parallel.h"
 #include "base/stats.h"
+#include "model/label.h"
 
 /* What a row needs only while it is being built. */
 struct tally {
@@ -85,12 +86,6 @@ static uint32_t find_row(struct builder *builder, const struct rs_call *call, ui
 	return (uint32_t)number;
 }
 
-static void merge_label(const char **label, const char *value)
-{
-	if (value && *label != value)
-		*label = *label ? "mixed" : value;
-}
-
 static uint32_t row_for(struct builder *builder, struct shortcut *shortcut,
 			const struct rs_call *call, uint64_t bytes)
 {
@@ -99,9 +94,9 @@ static uint32_t row_for(struct builder *builder, struct shortcut *shortcut,
 	uint32_t number = find_row(builder, call, bytes);
 	struct rs_collective_row *row = &builder->section->rows.items[number];
 
-	merge_label(&row->dtype, rs_dtype_name(call->dtype));
-	merge_label(&row->algorithm, call->algorithm);
-	merge_label(&row->protocol, call->protocol);
+	rs_label_merge(&row->dtype, rs_dtype_name(call->dtype));
+	rs_label_merge(&row->algorithm, call->algorithm);
+	rs_label_merge(&row->protocol, call->protocol);
 	*shortcut = (struct shortcut){ bytes, number + 1 };
 	return number;
 }

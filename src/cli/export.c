@@ -4,13 +4,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/window.h"
 #include "export/formats.h"
 
 enum {
 	FORMAT,
 	OUTPUT,
-	WIDE
+	WIDE,
+	WINDOW
 };
 
 static bool is_an_input(const char *path, const struct rs_model *model)
@@ -59,7 +60,8 @@ static int run(const struct rs_arguments *arguments)
 		return rs_cli_misuse(arguments->verb, "%s is binary; write it to a file or a pipe",
 				     name);
 
-	struct rs_model *model = rs_cli_load(arguments);
+	struct rs_model *model =
+		rs_cli_load_window(arguments, arguments->values + WINDOW, RS_EVERY_ATTEMPT);
 	if (!model)
 		return RS_EXIT_USAGE;
 	/* A file size limit is then an error like any other, and leaves no draft behind. */
@@ -79,6 +81,7 @@ static const struct rs_option options[] = {
 	[OUTPUT] = { .name = "output", .letter = 'o', .value = "FILE", .required = true,
 		     .help = "Where to write it; - is standard output; a folder for flight-recorder", },
 	[WIDE] = { .name = "wide", .help = "Add type, algorithm, state and more columns to csv" },
+	[WINDOW] = RS_WINDOW_OPTIONS,
 	{ 0 },
 };
 
@@ -92,7 +95,7 @@ static const struct rs_example examples[] = {
 const struct rs_verb rs_verb_export = {
 	.name = "export",
 	.summary = "Write a timeline or a table for other tools",
-	.usage = "PATH... --format FORMAT -o FILE [--wide]",
+	.usage = "PATH... --format FORMAT -o FILE [--wide] [OPTIONS]",
 	.description = "FILE is replaced only when all of it could be written.",
 	.options = options,
 	.examples = examples,

@@ -5,8 +5,8 @@
 #include "cli/cli.h"
 
 static const struct rs_verb *const verbs[] = {
-	&rs_verb_run,      &rs_verb_env,    &rs_verb_report,
-	&rs_verb_diagnose, &rs_verb_export, &rs_verb_doctor,
+	&rs_verb_run,    &rs_verb_env,  &rs_verb_report, &rs_verb_diagnose,
+	&rs_verb_export, &rs_verb_diff, &rs_verb_doctor,
 };
 
 static int print_overview(FILE *out, int status)

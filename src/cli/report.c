@@ -1,16 +1,18 @@
 /* report.c - `ringside report`. */
-#include "cli/cli.h"
+#include "cli/window.h"
 #include "export/report_json.h"
 #include "export/report_text.h"
 
 enum {
 	JSON,
-	ALL
+	ALL,
+	WINDOW
 };
 
 static int run(const struct rs_arguments *arguments)
 {
-	struct rs_model *model = rs_cli_load(arguments);
+	struct rs_model *model =
+		rs_cli_load_window(arguments, arguments->values + WINDOW, RS_EVERY_ATTEMPT);
 	struct rs_report report;
 
 	if (!model)
@@ -30,19 +32,21 @@ static int run(const struct rs_arguments *arguments)
 static const struct rs_option options[] = {
 	[JSON] = { .name = "json", .help = "Print JSON, with every row and the warnings in it" },
 	[ALL] = { .name = "all", .help = "Print every row of long tables" },
+	[WINDOW] = RS_WINDOW_OPTIONS,
 	{ 0 },
 };
 
 static const struct rs_example examples[] = {
 	{ "ringside report run1", "Report on the recording in the folder run1" },
 	{ "ringside report node1 node2 --json", "Join the folders of two nodes, for a program" },
+	{ "ringside report run1 --from -5min --ranks 0-7", "The last five minutes of eight ranks" },
 	{ 0 },
 };
 
 const struct rs_verb rs_verb_report = {
 	.name = "report",
 	.summary = "Show where the time went, by rank, step, collective and call site",
-	.usage = "PATH... [--json] [--all]",
+	.usage = "PATH... [--json] [--all] [OPTIONS]",
 	.description = "Each PATH is a file or a folder; together they are read as one job.",
 	.options = options,
 	.examples = examples,

@@ -17,12 +17,27 @@ static void add_count(struct rs_text *line, const char *before, uint64_t count, 
 	rs_text_add(line, "%s%" PRIu64 " %s%s", before, count, noun, count == 1 ? "" : "s");
 }
 
+static size_t count_shown_groups(const struct rs_model *model)
+{
+	bool *is_counted = RS_NEW(bool, model->groups.count);
+	size_t count = 0;
+
+	RS_EACH(rank, model->ranks) {
+		RS_EACH(membership, rank->memberships) {
+			count += !rank->is_hidden && !is_counted[membership->group];
+			is_counted[membership->group] |= !rank->is_hidden;
+		}
+	}
+	free(is_counted);
+	return count;
+}
+
 static void write_headline(const struct rs_report *report, struct rs_out *out)
 {
 	struct rs_interval extent = { RS_NO_TIME, RS_NO_TIME };
 	struct rs_map hosts = { 0 };
 	struct rs_text line = { 0 };
-	uint64_t ops = 0, attempts = 0;
+	uint64_t ops = 0, attempts = 0, groups = count_shown_groups(report->model);
 
 	RS_EACH(row, report->ranks.rows) {
 		ops += row->ops;
@@ -36,8 +51,8 @@ static void write_headline(const struct rs_report *report, struct rs_out *out)
 	if (hosts.count)
 		add_count(&line, " on ", hosts.count, "host");
 	add_count(&line, ", ", ops, "operation");
-	if (report->model->groups.count)
-		add_count(&line, " in ", report->model->groups.count, "group");
+	if (groups)
+		add_count(&line, " in ", groups, "group");
 	if (extent.end_ns > extent.start_ns)
 		rs_text_add(
 			&line, ", over %s",

@@ -32,6 +32,12 @@ struct rs_phrase rs_group_label(const struct rs_group *group)
 	return label;
 }
 
+void rs_label_merge(const char **label, const char *value)
+{
+	if (value && *label != value)
+		*label = *label ? "mixed" : value;
+}
+
 const char *rs_site_label(const char *site)
 {
 	const char *slash = site ? strrchr(site, '/') : NULL;

@@ -1,0 +1,98 @@
+#include "analysis/diff/change.h"
+
+#include <math.h>
+
+enum {
+	LEAST_BATCHES = 3,
+	TIMER_NOISE_NS = 500
+};
+
+struct level {
+	double ns;
+	double variance; /* of its logarithm */
+	double freedom;
+};
+
+void rs_series_add(struct rs_series *series, size_t place, size_t count, double ns)
+{
+	size_t batch = place * RS_BATCHES / count;
+
+	series->sums[batch] += series->holds_logarithms ? log1p(ns) : ns;
+	series->counts[batch]++;
+}
+
+static double mean_ns(const struct rs_series *series, double sum, double count)
+{
+	return series->holds_logarithms ? expm1(sum / count) : sum / count;
+}
+
+static struct level level_of(const struct rs_series *series)
+{
+	double sum = 0, count = 0, batches = 0, logs = 0, squares = 0;
+
+	for (size_t i = 0; i < RS_BATCHES; i++) {
+		if (series->counts[i] == 0)
+			continue;
+		double value = log1p(mean_ns(series, series->sums[i], series->counts[i]));
+		sum += series->sums[i];
+		count += series->counts[i];
+		batches++;
+		logs += value;
+		squares += value * value;
+	}
+	struct level level = { count > 0 ? mean_ns(series, sum, count) : NAN, NAN, batches - 1 };
+	/*
+	 * One run cannot show how runs differ. They are taken to differ as its batches do, which
+	 * adds a whole variance to that of the mean: a longer run never claims more than it has
+	 * seen.
+	 */
+	if (batches >= LEAST_BATCHES)
+		level.variance = fmax(squares - logs * logs / batches, 0) / (batches - 1) *
+				 (1 + 1 / batches);
+	return level;
+}
+
+/* Student's t that is exceeded either way with chance `risk`, by Wallace's approximation. */
+static double critical_t(double risk, double freedom)
+{
+	double low = 0, high = 10;
+
+	while (high - low > 1e-6) {
+		double z = (low + high) / 2;
+		*(erfc(z / M_SQRT2) > risk ? &low : &high) = z;
+	}
+	double scaled = high * (8 * freedom + 3) / (8 * freedom + 1);
+	return sqrt(freedom * expm1(scaled * scaled / freedom));
+}
+
+struct rs_change rs_change_between(const struct rs_series series[2], double least_noise,
+				   size_t comparisons)
+{
+	struct level a = level_of(&series[0]), b = level_of(&series[1]);
+	struct rs_change change = { { a.ns, b.ns }, NAN, NAN, NAN, RS_TREND_UNKNOWN };
+
+	if (!(a.ns > 0 && b.ns > 0))
+		return change;
+	change.share = b.ns / a.ns - 1;
+	double variance = a.variance + b.variance;
+	if (isnan(variance))
+		return change;
+	double spread = a.variance * a.variance / a.freedom + b.variance * b.variance / b.freedom;
+	double freedom = spread > 0 ? variance * variance / spread : a.freedom + b.freedom;
+	double margin = hypot(critical_t(0.05 / (double)comparisons, freedom) * sqrt(variance),
+			      log1p(least_noise + TIMER_NOISE_NS / fmin(a.ns, b.ns)));
+
+	change.low = expm1(log(b.ns / a.ns) - margin);
+	change.high = expm1(log(b.ns / a.ns) + margin);
+	change.trend = change.low > 0    ? RS_TREND_SLOWER
+		       : change.high < 0 ? RS_TREND_FASTER
+					 : RS_TREND_SAME;
+	return change;
+}
+
+const char *rs_trend_name(enum rs_trend trend)
+{
+	static const char *const names[] = { NULL, "same", "slower", "faster" };
+
+	return names[trend];
+}

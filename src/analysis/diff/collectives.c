@@ -1,0 +1,192 @@
+/* Matches the operations of two runs by what their groups are for, as names differ between runs. */
+#include <math.h>
+#include <string.h>
+
+#include "analysis/arrivals.h"
+#include "analysis/by_collective.h"
+#include "analysis/diff/parts.h"
+#include "analysis/intervals.h"
+#include "analysis/steps.h"
+#include "model/label.h"
+
+#define LEAST_NOISE 0.05
+
+struct tally {
+	struct rs_series durations[2], transfers[2];
+};
+
+struct matcher {
+	struct rs_diff *diff;
+	RS_ARRAY(struct tally) tallies; /* beside the rows */
+	struct rs_map row_numbers;
+	/* Of the run being read. */
+	int run;
+	struct rs_arrivals arrivals;
+	const char **roles; /* by group */
+};
+
+/* Both runs' strings go to one pool, where equal text is an equal pointer. */
+static const char *shared(const struct matcher *matcher, const char *text)
+{
+	return rs_model_string(matcher->diff->models[0], text);
+}
+
+static const char *describe(struct rs_model *pool, const struct rs_group *group, int32_t world_size)
+{
+	const char *text = group->description;
+	int32_t first = rs_group_member(group, 0), second = rs_group_member(group, 1);
+
+	if (text && *text && strcmp(text, "undefined") != 0) /* PyTorch's word for none */
+		return rs_model_string(pool, text);
+	if (group->size == world_size)
+		return rs_model_string(pool, "all ranks");
+	if (first < 0 || second < 0 || second == first + 1)
+		return rs_model_format(pool, "%d ranks", group->size);
+	return rs_model_format(pool, "%d ranks, %d apart", group->size, abs(second - first));
+}
+
+/* Groups that look alike are told apart by the order in which a rank made them. */
+static void name_roles(struct matcher *matcher, const struct rs_model *model)
+{
+	struct rs_model *pool = matcher->diff->models[0];
+	int32_t world_size = rs_model_last_attempt(model).world_size;
+
+	RS_EACH(rank, model->ranks) {
+		struct rs_map seen = { 0 };
+		RS_EACH(membership, rank->memberships) {
+			const struct rs_group *group = &model->groups.items[membership->group];
+			const char *looks = describe(pool, group, world_size);
+			uint64_t key = rs_hash_mix((uintptr_t)looks, (uintptr_t)group->backend);
+			unsigned place = (unsigned)++*rs_map_at(&seen, key);
+			if (!matcher->roles[membership->group])
+				matcher->roles[membership->group] =
+					place > 1 ? rs_model_format(pool, "%s #%u", looks, place)
+						  : looks;
+		}
+		rs_map_fini(&seen);
+	}
+}
+
+static size_t find_row(struct matcher *matcher, const struct rs_call *call, uint64_t bytes)
+{
+	const struct rs_group *group = &matcher->arrivals.model->groups.items[call->group];
+	const char *role = matcher->roles[call->group], *backend = shared(matcher, group->backend);
+	uint64_t key = rs_hash_mix(rs_hash_mix((uintptr_t)role, (uintptr_t)backend), call->kind);
+
+	if (call->kind == RS_ALL_TO_ALL ||
+	    (matcher->tallies.count >= RS_MOST_EXACT_ROWS &&
+	     !rs_map_find(&matcher->row_numbers, rs_hash_mix(key, bytes))))
+		bytes = RS_NO_BYTES;
+	size_t number = rs_map_number(&matcher->row_numbers, rs_hash_mix(key, bytes));
+	if (number == matcher->tallies.count) {
+		struct rs_series empty = { .holds_logarithms = true };
+		*RS_PUSH(matcher->tallies) = (struct tally){ { empty, empty }, { empty, empty } };
+		*RS_PUSH(matcher->diff->rows) =
+			(struct rs_diff_row){ role, backend, call->kind, bytes };
+	}
+	struct rs_diff_row *row = &matcher->diff->rows.items[number];
+	rs_label_merge(&row->algorithm[matcher->run], shared(matcher, call->algorithm));
+	rs_label_merge(&row->protocol[matcher->run], shared(matcher, call->protocol));
+	return number;
+}
+
+static size_t count_warm_up_ops(const struct rs_rank *rank)
+{
+	struct rs_steps steps;
+	size_t count = 0;
+
+	rs_steps_init(&steps, rank);
+	if (steps.count > 1 && steps.items[0].number == 0)
+		while (count < rank->ops.count &&
+		       rs_op_issued_ns(&rank->ops.items[count]) < steps.items[0].end_ns)
+			count++;
+	rs_steps_fini(&steps);
+	return count;
+}
+
+static void read_rank(struct matcher *matcher, const struct rs_rank *rank)
+{
+	struct shortcut {
+		uint64_t bytes;
+		size_t row_plus_one;
+	} *shortcuts = RS_NEW(struct shortcut, rank->calls.count);
+	size_t first = count_warm_up_ops(rank), count = rank->ops.count - first;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct rs_op *op = &rank->ops.items[first + i];
+		struct shortcut *known = &shortcuts[op->call];
+		if (!known->row_plus_one || known->bytes != op->bytes)
+			*known = (struct shortcut){
+				op->bytes, 1 + find_row(matcher, rs_op_call(rank, op), op->bytes)
+			};
+		struct tally *tally = &matcher->tallies.items[known->row_plus_one - 1];
+		int64_t split_ns = rs_transfer_start_ns(&matcher->arrivals, rank, op);
+		matcher->diff->rows.items[known->row_plus_one - 1].ops[matcher->run]++;
+		if (rs_op_is_timed(op))
+			rs_series_add(&tally->durations[matcher->run], i, count,
+				      (double)rs_elapsed_ns(op->start_ns, op->end_ns));
+		if (split_ns != RS_NO_TIME)
+			rs_series_add(&tally->transfers[matcher->run], i, count,
+				      (double)rs_elapsed_ns(split_ns, op->end_ns));
+	}
+	free(shortcuts);
+}
+
+static void read_run(struct matcher *matcher, const struct rs_model *model)
+{
+	matcher->roles = RS_NEW(const char *, model->groups.count);
+	name_roles(matcher, model);
+	rs_arrivals_init(&matcher->arrivals, model);
+	RS_EACH(rank, model->ranks)
+		if (!rank->is_hidden)
+			read_rank(matcher, rank);
+	rs_arrivals_fini(&matcher->arrivals);
+	free((void *)matcher->roles);
+}
+
+static bool labels_differ(const char *const labels[2])
+{
+	return labels[0] && labels[1] && strcmp(labels[0], labels[1]) != 0;
+}
+
+bool rs_diff_row_changed_method(const struct rs_diff_row *row)
+{
+	return labels_differ(row->algorithm) || labels_differ(row->protocol);
+}
+
+bool rs_diff_row_differs(const struct rs_diff_row *row)
+{
+	return rs_change_is_real(&row->duration) || rs_change_is_real(&row->transfer) ||
+	       rs_diff_row_changed_method(row) || !row->ops[0] || !row->ops[1];
+}
+
+static int weightiest_first(const void *left, const void *right)
+{
+	const struct rs_diff_row *a = left, *b = right;
+	int order = rs_diff_row_differs(b) - rs_diff_row_differs(a);
+
+	order = order ? order : RS_COMPARE(b->weight_ns, a->weight_ns);
+	order = order ? order : strcmp(a->role, b->role);
+	return order ? order : RS_COMPARE(b->bytes, a->bytes);
+}
+
+void rs_diff_collectives(struct rs_diff *diff)
+{
+	struct matcher matcher = { .diff = diff };
+	size_t comparisons = 0;
+
+	for (; matcher.run < 2; matcher.run++)
+		read_run(&matcher, diff->models[matcher.run]);
+	RS_EACH(row, diff->rows)
+		comparisons += row->ops[0] && row->ops[1] ? 2 : 0;
+	RS_EACH(tally, matcher.tallies) {
+		struct rs_diff_row *row = &diff->rows.items[tally - matcher.tallies.items];
+		row->duration = rs_change_between(tally->durations, LEAST_NOISE, comparisons);
+		row->transfer = rs_change_between(tally->transfers, LEAST_NOISE, comparisons);
+		row->weight_ns = fabs(fmax(row->duration.ns[1], 0) - fmax(row->duration.ns[0], 0)) *
+				 (double)RS_MAX(row->ops[0], row->ops[1]);
+	}
+	RS_SORT(diff->rows, weightiest_first);
+	RS_CLEAR(matcher.tallies);
+	rs_map_fini(&matcher.row_numbers);
+}

@@ -1,0 +1,113 @@
+/* diff.c - `ringside diff`. */
+#include <math.h>
+
+#include "cli/window.h"
+#include "export/diff_writers.h"
+
+enum {
+	JSON,
+	ALL,
+	FAIL_ABOVE,
+	WINDOW
+};
+
+/* NAN for what is not a percentage. */
+static double parse_percent(const char *text)
+{
+	char *end;
+	double percent = strtod(text, &end);
+	bool is_whole = end > text && (!*end || strcmp(end, "%") == 0);
+
+	return is_whole && isfinite(percent) && percent >= 0 ? percent : NAN;
+}
+
+/* A gate that cannot judge must not pass. */
+static int judge(const struct rs_change *step_time, double most_percent)
+{
+	if (step_time->trend == RS_TREND_UNKNOWN) {
+		rs_cli_say("--fail-above cannot judge so few steps; record at least 4 in each run");
+		return RS_EXIT_USAGE;
+	}
+	if (step_time->trend != RS_TREND_SLOWER || 100 * step_time->share <= most_percent)
+		return 0;
+	rs_cli_say("a step takes %.1f%% longer, and --fail-above allows %g%%",
+		   100 * step_time->share, most_percent);
+	return 1;
+}
+
+static int compare(const struct rs_arguments *arguments, struct rs_model *models[2])
+{
+	struct rs_out *out = rs_out_stdout();
+	struct rs_diff diff;
+
+	rs_diff_init(&diff, models[0], models[1]);
+	if (arguments->values[JSON])
+		rs_diff_write_json(&diff, out);
+	else
+		rs_diff_write_text(&diff, arguments->values[ALL], out);
+	int status = rs_cli_finish(out, NULL);
+	for (int run = 0; run < 2 && !arguments->values[JSON]; run++)
+		RS_EACH(warning, models[run]->warnings)
+			rs_cli_say("warning: in %s: %s [%s]", arguments->operands[run],
+				   warning->message, warning->code);
+	if (!status && arguments->values[FAIL_ABOVE])
+		status = judge(&diff.step_time, parse_percent(arguments->values[FAIL_ABOVE]));
+	rs_diff_fini(&diff);
+	return status;
+}
+
+static struct rs_model *load(const struct rs_arguments *arguments, size_t run)
+{
+	struct rs_arguments one = *arguments;
+
+	one.operands += run;
+	one.operand_count = 1;
+	return rs_cli_load_window(&one, arguments->values + WINDOW, RS_LAST_ATTEMPT);
+}
+
+static int run(const struct rs_arguments *arguments)
+{
+	const char *limit = arguments->values[FAIL_ABOVE];
+
+	if (arguments->operand_count != 2)
+		return rs_cli_misuse(arguments->verb, "diff needs two paths, one for each run");
+	if (limit && isnan(parse_percent(limit)))
+		return rs_cli_misuse(arguments->verb,
+				     "--fail-above takes a percentage such as 5, not '%s'", limit);
+	struct rs_model *models[2] = { load(arguments, 0) };
+	models[1] = models[0] ? load(arguments, 1) : NULL;
+	int status = models[1] ? compare(arguments, models) : RS_EXIT_USAGE;
+
+	rs_model_close(models[0]);
+	rs_model_close(models[1]);
+	return status;
+}
+
+static const struct rs_option options[] = {
+	[JSON] = { .name = "json", .help = "Print JSON, with every row and the warnings in it" },
+	[ALL] = { .name = "all", .help = "Print every collective, changed or not" },
+	[FAIL_ABOVE] = { .name = "fail-above", .value = "PERCENT",
+			 .help = "Exit 1 if B's steps are longer beyond noise, and by more than this", },
+	[WINDOW] = RS_WINDOW_OPTIONS,
+	{ 0 },
+};
+
+static const struct rs_example examples[] = {
+	{ "ringside diff before after", "Say what changed" },
+	{ "ringside diff main branch --steps 10- --fail-above 3",
+	  "Fail a CI job when steps from the tenth on take over 3% longer" },
+	{ 0 },
+};
+
+const struct rs_verb rs_verb_diff = {
+	.name = "diff",
+	.summary = "Say what changed between two runs, and what is only noise",
+	.usage = "A B [--json] [--all] [--fail-above PERCENT] [OPTIONS]",
+	.description =
+		"A and B are each a file or a folder. Their last attempts are compared, and a "
+		"window applies to both.",
+	.options = options,
+	.examples = examples,
+	.operands = RS_OPERANDS_PATHS,
+	.run = run,
+};

@@ -36,14 +36,14 @@ def test_collectives_agree_with_the_operations(case, tmp_path):
 def test_a_replay_under_run_is_reported(tmp_path):
     ringside("run", "-o", tmp_path, "--", PLAYER, DATA / "nccl" / "slow-host")
     text = ringside("report", tmp_path).stdout
-    assert text.startswith("4 ranks") and "[0-3]" in text
+    assert text.startswith("Rank 2 ") and "\n4 ranks" in text and "[0-3]" in text
     assert "12 steps" in text and "inferred" in text and "Call sites" not in text
 
 
 def test_text_shows_what_a_hung_job_left_in_flight(tmp_path):
     play("hang-missing", tmp_path)
     text = ringside("report", tmp_path).stdout
-    assert text.startswith("4 ranks on 4 hosts, ")
+    assert "4 ranks on 4 hosts, " in text
     assert "in flight" in text and "all_reduce" in text and "\033" not in text
 
 
@@ -54,6 +54,8 @@ def test_colour_is_for_terminals_that_want_it(no_colour, tmp_path):
     env = environment(NO_COLOR=no_colour, TERM="xterm")
     with subprocess.Popen([RINGSIDE, "report", tmp_path], stdout=terminal, env=env):
         os.close(terminal)
-        first = os.read(screen, 65536)
+        shown = b""
+        while b"4 ranks" not in shown:
+            shown += os.read(screen, 65536)
     os.close(screen)
-    assert first.startswith(b"4 ranks" if no_colour else b"\033[")
+    assert (b"\033[" in shown) == (not no_colour)

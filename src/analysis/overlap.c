@@ -170,7 +170,7 @@ void rs_overlap_init(struct rs_overlap *section, const struct rs_model *model)
 
 	*section = (struct rs_overlap){ 0 };
 	RS_EACH(rank, model->ranks) {
-		if (!has_kernels(rank))
+		if (rank->is_hidden || !has_kernels(rank))
 			continue;
 		rs_activity_init(&activity, rank);
 		if (activity.has_kernels && activity.busy.count)

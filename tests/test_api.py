@@ -97,11 +97,9 @@ def test_batched_messages_launch_after_their_calls_return(tmp_path, version):
 @each_interface
 def test_a_captured_call_counts_by_its_replays(tmp_path, version):
     rows = record(tmp_path, version, "single graph single batched-collectives")
-    # Before interface 5 nothing tells a capture from a call that launched nothing.
-    capture = [200] if version < 5 else []
-    sizes = [100, *capture, 200, 200, 100, 4, 8]
+    sizes = [100, 200, 200, 100, 4, 8]
     assert fields(rows, "group seq bytes") == [("world", i + 1, n) for i, n in enumerate(sizes)]
-    assert [row["bytes"] for row in rows if row["end_ns"] is None] == capture
+    assert [row["bytes"] for row in rows if row["end_ns"] is None] == []
     if version >= 5:
         assert fields(rows[1:3], "replayed site") == [("1", "train.py:88")] * 2
 

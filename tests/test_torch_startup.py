@@ -7,7 +7,7 @@ from statistics import mode
 
 import pytest
 
-from support import ROOT, report, run
+from support import ROOT, report, ringside, run
 from tapes import job_warnings, rows_of
 from torch_jobs import python_with, recording_variables, run_script
 
@@ -73,7 +73,8 @@ def test_the_demo_under_torchrun_shows_its_slow_loader(tmp_path):
     launch = ["-m", "torch.distributed.run", "--nproc-per-node", "4", "--local-addr", "127.0.0.1"]
     launch += ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
     script = ROOT / "examples" / "slow_loader.py"
-    run_script(python_with("torch-latest"), tmp_path, *launch, script, timeout=170)
+    command = [python_with("torch-latest"), *launch, script]
+    ringside("run", "-o", tmp_path, "--", *command, env={"GLOO_SOCKET_IFNAME": "lo"}, timeout=170)
     found = report(tmp_path)
     assert found["warnings"] == []
     assert [(rank["rank"], rank["exit_status"]) for rank in found["ranks"]] == [

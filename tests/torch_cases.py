@@ -166,6 +166,7 @@ def ddp(workers=0):
 def profiled_ddp():
     with joined(), torch.profiler.profile() as profiler:
         losses = train(DistributedDataParallel(layers()), map(batch, range(STEPS)))
+        time.sleep(0.2)  # Gloo ends a record after it has woken DDP
     return losses, sum(event.name == "gloo:all_reduce" for event in profiler.events())
 
 

@@ -118,7 +118,8 @@ struct ringside_op_info {
 enum ringside_outcome {
 	RINGSIDE_DONE = 0,
 	RINGSIDE_FAILED = 1,
-	RINGSIDE_UNSEEN = 2 /* the caller will never learn whether it finished */
+	RINGSIDE_UNSEEN = 2,  /* the caller will never learn whether it finished */
+	RINGSIDE_CAPTURED = 3 /* for ringside_op_issued(): it went into a CUDA graph */
 };
 
 typedef uint64_t ringside_op;

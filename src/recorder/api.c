@@ -219,7 +219,7 @@ void ringside_op_end(ringside_op handle, enum ringside_outcome outcome)
 
 	if (!op)
 		return;
-	if (outcome == RINGSIDE_UNSEEN) {
+	if (outcome == RINGSIDE_UNSEEN || outcome == RINGSIDE_CAPTURED) {
 		RS_STORE(op->shape.state, RS_UNVERIFIED);
 	} else {
 		if (!RS_LOAD(op->start_ticks))
@@ -236,5 +236,5 @@ void ringside_op_end(ringside_op handle, enum ringside_outcome outcome)
 void ringside_op_issued(ringside_op handle, enum ringside_outcome outcome)
 {
 	if (handle)
-		rs_call_leave((rs_ref)handle, outcome == RINGSIDE_FAILED);
+		rs_call_leave((rs_ref)handle, outcome);
 }

@@ -38,18 +38,20 @@ static void forget_unjoined(struct rs_open_call *call)
 	call->unjoined_count = kept;
 }
 
-void rs_call_leave(rs_ref ref, bool has_failed)
+void rs_call_leave(rs_ref ref, enum ringside_outcome outcome)
 {
 	struct rs_open_call *call = &rs_open_call;
 	struct rs_op_slot *op = rs_op_find(ref);
 	bool is_alone = call->op == ref && !call->joined;
 
-	if (op && has_failed) {
+	if (op && outcome == RINGSIDE_FAILED) {
 		/* A call that was refused outright takes no number: the other members never see it.
 		 */
 		RS_STORE(op->end_ticks, rs_ticks());
 		RS_STORE(op->shape.state, RS_FAILED);
 		rs_slot_rehold(op, ref, RS_HOLDS, 0);
+	} else if (op && is_alone && outcome == RINGSIDE_CAPTURED) {
+		rs_slot_cancel(op, ref); /* NCCL reports each replay */
 	} else if (op && is_alone) {
 		rs_group_number(call->group, op);
 		RS_STORE(op->shape.state, RS_UNVERIFIED);

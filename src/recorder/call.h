@@ -6,6 +6,7 @@
 #define RS_RECORDER_CALL_H
 
 #include "recorder/entries.h"
+#include "ringside/ringside.h"
 
 enum {
 	RS_MOST_UNJOINED = 128
@@ -30,6 +31,6 @@ extern bool rs_calls_are_recorded;
 
 void rs_call_enter(rs_ref op, struct rs_live_group *group, uint16_t site);
 /* Numbers the operation if no probe below has joined it, and lets go of it. */
-void rs_call_leave(rs_ref ref, bool has_failed);
+void rs_call_leave(rs_ref ref, enum ringside_outcome outcome);
 
 #endif

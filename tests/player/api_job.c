@@ -101,7 +101,7 @@ static void call_only(struct fake_event *tasks, int count, void *batch)
 		call.parent = batch;
 		tasks[i].parent = fake_start(&comm, &call);
 		fake_stop(tasks[i].parent);
-		ringside_op_issued(op, RINGSIDE_DONE);
+		ringside_op_issued(op, call.captured ? RINGSIDE_CAPTURED : RINGSIDE_DONE);
 	}
 }
 

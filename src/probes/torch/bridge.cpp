@@ -10,7 +10,10 @@
 #include <atomic>
 #include <cstring>
 #include <mutex>
+#include <optional>
+#include <utility>
 
+#include "capture.h"
 #include "python.h"
 
 namespace
@@ -55,8 +58,18 @@ struct Tag : c10::DebugInfoBase {
 	}
 };
 
-// A Work ends its record while it holds its own lock, so its getters would deadlock there.
 struct WorkInside : c10d::Work {
+	// To end its record, Gloo copies and swaps all of PyTorch's thread-local state while the
+	// caller waits. Without this callback, the record ends when the work is freed.
+	static void drop_record_end(c10d::Work &work)
+	{
+		std::function<void()> dropped; // freed after the lock, as that may take the GIL
+		const std::lock_guard<std::mutex> guard(work.*&WorkInside::mutex_);
+
+		dropped.swap(work.*&WorkInside::recordFunctionEndCallback_);
+	}
+
+	// A Work ends its record while it holds its own lock, so its getters would deadlock there.
 	static ringside_outcome outcome(const c10d::Work &work)
 	{
 		if (!(work.*&WorkInside::completed_))
@@ -153,6 +166,15 @@ void on_record_end(const at::RecordFunction & /*record*/, at::ObserverContext *c
 	}
 }
 
+// Whether nobody else, such as torch.profiler, listens to this thread's records.
+bool is_only_observer()
+{
+	if (at::hasThreadLocalCallbacks() ||
+	    at::getStepCallbacksUnlessEmpty(at::RecordScope::FUNCTION))
+		return false;
+	return at::getStepCallbacks(at::RecordScope::USER_SCOPE).callbacks_.size() == 1;
+}
+
 int32_t dtype_of(c10::ScalarType type)
 {
 	switch (type) {
@@ -193,7 +215,7 @@ struct Payload {
 	uint64_t bytes = 0;
 	int tensors = 0;
 	int32_t dtype = 0;
-	c10::DeviceType device = c10::DeviceType::CPU;
+	c10::Device device = c10::DeviceType::CPU;
 
 	void add(const c10::IValue &value) // NOLINT(misc-no-recursion): lists of lists at most
 	{
@@ -205,7 +227,7 @@ struct Payload {
 			bytes += static_cast<uint64_t>(tensor.numel()) * tensor.element_size();
 			if (!tensors++) {
 				dtype = dtype_of(tensor.scalar_type());
-				device = tensor.device().type();
+				device = tensor.device();
 			}
 		}
 	}
@@ -215,16 +237,17 @@ struct Group {
 	std::string name;
 	ringside_group *handle;
 	int size;
-	bool is_nccl;
+	bool is_nccl, is_gloo;
 };
 
 Group describe(c10d::ProcessGroup &group, c10::DeviceType device)
 {
-	Group described{ group.getGroupName(), nullptr, group.getSize(), false };
+	Group described{ group.getGroupName(), nullptr, group.getSize(), false, false };
 	const std::string backend = group.getBackend(device)->getBackendName();
 
 	described.is_nccl =
 		device == c10::DeviceType::CUDA && backend.find("nccl") != std::string::npos;
+	described.is_gloo = backend == "gloo";
 	described.handle = open_group(described.name.c_str(), backend.c_str(), group.getRank(),
 				      described.size);
 	return described;
@@ -251,7 +274,8 @@ struct Call {
 	ringside_op op = 0;
 	ringside_group *group = nullptr;
 	int parts = 1;
-	bool is_delegated = false, is_from_anyone = false;
+	bool is_delegated = false, is_gloo = false, is_from_anyone = false;
+	c10::DeviceIndex device = -1;
 };
 
 struct InCall {
@@ -293,7 +317,7 @@ public:
 			if (meaning.is_blocking)
 				tag->end(RINGSIDE_DONE);
 			else
-				await(tag, stack->back());
+				await(call, tag, stack->back());
 		}
 	}
 
@@ -311,7 +335,7 @@ private:
 		payload.add(arguments[meaning.tensors_at]);
 		const Group &group =
 			group_for(*arguments[meaning.group_at].toCustomClass<c10d::ProcessGroup>(),
-				  payload.device);
+				  payload.device.type());
 		if (!group.handle)
 			return {};
 
@@ -332,9 +356,13 @@ private:
 		}
 		const bool is_split =
 			meaning.kind == RINGSIDE_REDUCE_SCATTER && arguments[0].isList();
-		return { ringside_op_begin(&info), group.handle,
+		return { ringside_op_begin(&info),
+			 group.handle,
 			 is_split ? static_cast<int>(arguments[0].toListRef().size()) : 1,
-			 group.is_nccl, meaning.kind == RINGSIDE_RECV && info.peer < 0 };
+			 group.is_nccl,
+			 group.is_gloo,
+			 meaning.kind == RINGSIDE_RECV && info.peer < 0,
+			 payload.device.index() };
 	} catch (const std::exception &) {
 		return {};
 	}
@@ -344,12 +372,18 @@ private:
 		const InCall in_call;
 
 		try {
+			// An observer makes NCCL's Work keep a record, which costs more than all
+			// else here.
+			std::optional<at::DisableRecordFunctionGuard> unobserved;
+			if (is_only_observer())
+				unobserved.emplace();
 			run();
 		} catch (...) {
 			ringside_op_issued(call.op, RINGSIDE_FAILED);
 			throw;
 		}
-		ringside_op_issued(call.op, RINGSIDE_DONE);
+		ringside_op_issued(call.op, rs_torch_is_capturing(call.device) ? RINGSIDE_CAPTURED
+									       : RINGSIDE_DONE);
 	}
 
 	template <typename Run> static std::shared_ptr<Tag> run_tagged(const Call &call, Run run)
@@ -372,7 +406,8 @@ private:
 	}
 
 	// The future ends before the observer's record does, and is the truer time.
-	void await(const std::shared_ptr<Tag> &tag, const c10::IValue &result) noexcept
+	void await(const Call &call, const std::shared_ptr<Tag> &tag,
+		   const c10::IValue &result) noexcept
 	try {
 		const auto work = result.toCustomClass<c10d::Work>();
 
@@ -383,9 +418,12 @@ private:
 		} else if (lacks_future) {
 			tag->finish_part();
 		} else {
-			work->getFuture()->addCallback([tag](c10::ivalue::Future &future) {
+			const auto end = [tag](c10::ivalue::Future &future) {
 				tag->end(future.hasError() ? RINGSIDE_FAILED : RINGSIDE_DONE);
-			});
+			};
+			work->getFuture()->addCallback(end, /*uses_future=*/false);
+			if (call.is_gloo && !tag->has_ended && is_only_observer())
+				WorkInside::drop_record_end(*work);
 		}
 	} catch (const std::exception &) {
 		lacks_future = true;

@@ -138,6 +138,22 @@ static const struct known_code *code_of(void *frame)
 	return known;
 }
 
+/* By hand, as snprintf would cost as much as finding the frame. A long path keeps its end. */
+static void write_site(char *site, size_t size, const char *file, int line)
+{
+	char digits[16], *end = digits + sizeof digits, *start = end;
+	unsigned rest = line > 0 ? (unsigned)line : 0;
+
+	*--start = 0;
+	do
+		*--start = (char)('0' + rest % 10);
+	while (rest /= 10);
+	*--start = ':';
+	size_t tail = (size_t)(end - start), length = strlen(file);
+	size_t kept = length < size - tail ? length : size - tail;
+	memcpy(mempcpy(site, file + length - kept, kept), start, tail);
+}
+
 static bool find_site(void *thread, bool only_in_backward, char *site, size_t size)
 {
 	void *frame = python.top_frame(thread);
@@ -147,7 +163,7 @@ static bool find_site(void *thread, bool only_in_backward, char *site, size_t si
 		if (only_in_backward && !depth && !code->is_autograd)
 			break;
 		if (code->is_users)
-			snprintf(site, size, "%s:%d", code->file, python.line_of(frame));
+			write_site(site, size, code->file, python.line_of(frame));
 		void *caller = *site ? NULL : python.caller_of(frame);
 		python.release(frame);
 		frame = caller;

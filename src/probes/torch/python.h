@@ -18,7 +18,8 @@ extern "C" {
  * frames are not looked at. Returns 0 if this interpreter cannot be used. Call it holding the GIL.
  */
 RINGSIDE_API int rs_python_attach(const char *torch_folder, const char *probe_folder, int has_gil);
-/* Writes the user's "file:line" that led to this call, or "". Takes the GIL if it needs to. */
+/* Writes the user's "file:line" that led to this call, or "", in 16 bytes or more. Takes the GIL.
+ */
 RINGSIDE_API void rs_python_site(char *site, size_t size);
 /* For gc.callbacks. */
 RINGSIDE_API void rs_python_on_collection(void *phase, void *details);

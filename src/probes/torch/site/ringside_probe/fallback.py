@@ -26,6 +26,7 @@ _DTYPES = (
     "float8_e5m2 bool complex64 complex128"
 )
 _DTYPE_NUMBERS = {f"torch.{name}": at + 1 for at, name in enumerate(_DTYPES.split())}
+_CURRENT_DEVICE = -1
 _POLL_SECONDS = 0.001
 _MOST_PENDING = 4096
 _OWN_REFERENCES = 2  # a _Pending's, and the argument of sys.getrefcount
@@ -180,7 +181,8 @@ class Fallback:
                 end(op, recorder.FAILED)
                 raise
             if is_delegated:
-                api.ringside_op_issued(op, recorder.DONE)
+                is_captured = api.rs_torch_is_capturing(_CURRENT_DEVICE)
+                api.ringside_op_issued(op, recorder.CAPTURED if is_captured else recorder.DONE)
             else:
                 with contextlib.suppress(Exception):
                     self._await(ends, op, info, result)

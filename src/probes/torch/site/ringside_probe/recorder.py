@@ -11,7 +11,7 @@ LIBRARY = SITE.parent.parent / "libnccl-profiler-ringside.so"
 
 RANGE_PLAIN, RANGE_DATA_LOADER, RANGE_CONNECT = 0, 2, 4
 DELEGATED, APPROXIMATE = 1, 2
-DONE, FAILED, UNSEEN = 0, 1, 2
+DONE, FAILED, UNSEEN, CAPTURED = 0, 1, 2, 3
 
 
 class GroupInfo(ctypes.Structure):

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import os
+import subprocess
+import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("RINGSIDE_BUILD", ROOT / "build")).resolve()
@@ -41,6 +46,31 @@ def contenders(peers: Sequence[Path]) -> list[Variant]:
         Variant("ringside, no kernel events", RECORDER, {"RINGSIDE_KERNEL_EVENTS": "off"}),
         *(Variant(path.name, path.resolve()) for path in peers),
     ]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: float
+
+
+def generate(folder: Path, settings: str) -> Any:
+    """Records a simulated job in `folder`, and returns what was planted."""
+    command = [str(BUILD / "bin/ringside-generate"), str(folder), *settings.split()]
+    return json.loads(subprocess.check_output(command))
+
+
+def time_verb(verb: str, folder: Path) -> tuple[bytes, Cost]:
+    """What `ringside VERB FOLDER --json` prints, and its cost on two cores."""
+    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    command = ["taskset", "-c", cores, str(RINGSIDE), verb, str(folder), "--json"]
+    with tempfile.TemporaryFile() as output:
+        began = time.perf_counter()
+        with subprocess.Popen(command, stdout=output) as process:
+            usage = os.wait4(process.pid, 0)[2]
+        seconds = time.perf_counter() - began
+        output.seek(0)
+        return output.read(), Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
 def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:

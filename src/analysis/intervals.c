@@ -1,24 +1,52 @@
 #include "analysis/intervals.h"
 
+#include <string.h>
+
 enum {
+	NEARBY = 16,
 	DIGIT_BITS = 11,
 	DIGITS = 1 << DIGIT_BITS
 };
 
+/* Operations on several streams come only a little out of order, which needs no sort. */
+static bool merge_nearby(struct rs_intervals *set, struct rs_interval added)
+{
+	struct rs_interval *items = set->items;
+	size_t end = set->count;
+
+	for (; end && items[end - 1].start_ns > added.end_ns; end--)
+		if (set->count - end == NEARBY)
+			return false;
+	size_t first = end;
+	for (; first && items[first - 1].end_ns >= added.start_ns; first--) {
+		added.start_ns = RS_MIN(added.start_ns, items[first - 1].start_ns);
+		added.end_ns = RS_MAX(added.end_ns, items[first - 1].end_ns);
+	}
+	RS_RESERVE(*set, set->count + 1);
+	memmove(set->items + first + 1, set->items + end, (set->count - end) * sizeof added);
+	set->items[first] = added;
+	set->count = first + 1 + set->count - end;
+	return true;
+}
+
 void rs_intervals_add(struct rs_intervals *set, int64_t start_ns, int64_t end_ns)
 {
+	struct rs_interval added = { start_ns, end_ns };
+
 	if (end_ns < start_ns)
 		return;
 	if (set->count) {
 		struct rs_interval *last = &set->items[set->count - 1];
 		if (start_ns < last->start_ns) {
+			if (!set->is_unsorted && merge_nearby(set, added))
+				return;
 			set->is_unsorted = true;
 		} else if (start_ns <= last->end_ns) {
 			last->end_ns = RS_MAX(last->end_ns, end_ns);
 			return;
 		}
 	}
-	*RS_PUSH(*set) = (struct rs_interval){ start_ns, end_ns };
+	*RS_PUSH(*set) = added;
 }
 
 static void sort_by_digit(const struct rs_interval *from, struct rs_interval *to, size_t count,

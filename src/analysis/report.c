@@ -1,8 +1,23 @@
 #include "analysis/report.h"
 
 #include "analysis/settings.h"
-
 #include "analysis/steps.h"
+#include "base/parallel.h"
+
+/* Each half has passes that only one thread can make, so the two run side by side. */
+static void make_half(void *context, size_t index)
+{
+	struct rs_report *report = context;
+
+	if (index == 0) {
+		rs_by_collective_init(&report->collectives, &report->arrivals);
+		return;
+	}
+	rs_by_site_init(&report->sites, report->model);
+	rs_overlap_init(&report->overlap, report->model);
+	rs_by_step_init(&report->steps, report->model);
+	rs_by_rank_init(&report->ranks, &report->arrivals);
+}
 
 void rs_report_init(struct rs_report *report, struct rs_model *model)
 {
@@ -10,11 +25,7 @@ void rs_report_init(struct rs_report *report, struct rs_model *model)
 	rs_steps_infer(model);
 	rs_blame_init(&report->blame, model);
 	rs_arrivals_init(&report->arrivals, model);
-	rs_by_rank_init(&report->ranks, &report->arrivals);
-	rs_by_collective_init(&report->collectives, &report->arrivals);
-	rs_by_step_init(&report->steps, model);
-	rs_by_site_init(&report->sites, model);
-	rs_overlap_init(&report->overlap, model);
+	rs_parallel_for(2, make_half, report);
 	rs_check_recorded_settings(model);
 }
 

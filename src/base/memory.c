@@ -1,6 +1,12 @@
 #include "base/memory.h"
 
+#include <malloc.h>
+#include <stdint.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define LARGE_BYTES ((size_t)4 << 20)
 
 static void *checked(void *memory)
 {
@@ -11,14 +17,27 @@ static void *checked(void *memory)
 	_Exit(2);
 }
 
+/* Faulting in small pages takes a fifth of a large report's time. */
+static void *prefer_huge_pages(void *memory)
+{
+	size_t size = malloc_usable_size(memory);
+
+	if (size >= LARGE_BYTES) {
+		/* All of the mapping, as realloc() cannot move one that has been split. */
+		size_t lead = (uintptr_t)memory % (size_t)getpagesize();
+		madvise((char *)memory - lead, lead + size, MADV_HUGEPAGE);
+	}
+	return memory;
+}
+
 void *rs_alloc(size_t count, size_t size)
 {
-	return checked(calloc(count ? count : 1, size ? size : 1));
+	return prefer_huge_pages(checked(calloc(count ? count : 1, size ? size : 1)));
 }
 
 void *rs_resize(void *items, size_t count, size_t size)
 {
-	return checked(reallocarray(items, count ? count : 1, size ? size : 1));
+	return prefer_huge_pages(checked(reallocarray(items, count ? count : 1, size ? size : 1)));
 }
 
 void *rs_array_grow(void *items, size_t *capacity, size_t wanted, size_t size)

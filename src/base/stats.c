@@ -5,33 +5,56 @@
 #include "base/map.h"
 #include "base/memory.h"
 
+enum {
+	SAMPLES = 15
+};
+
+/* Moves the values below `limit` to the front and counts them, with no branch to mispredict. */
+static size_t partition(double *values, size_t count, double limit)
+{
+	size_t below = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		double value = values[i];
+		values[i] = values[below];
+		values[below] = value;
+		below += value < limit;
+	}
+	return below;
+}
+
+/* Scattered samples keep periodic data, the usual kind here, linear. */
+static double choose_pivot(const double *values, size_t count, size_t place)
+{
+	double samples[SAMPLES];
+	size_t taken = count / SAMPLES < 8 ? 1 : SAMPLES;
+
+	for (size_t i = 0; i < taken; i++)
+		samples[i] = values[rs_hash_mix(count, i) % count];
+	return taken == 1 ? samples[0] : rs_select(samples, taken, place * taken / count);
+}
+
 double rs_select(double *values, size_t count, size_t place)
 {
 	if (place >= count)
 		return NAN;
-	ptrdiff_t low = 0, high = (ptrdiff_t)count - 1, wanted = (ptrdiff_t)place;
-	while (low < high) {
-		/* A scattered pivot keeps periodic data, the usual kind here, linear. */
-		uint64_t scatter = rs_hash_mix((uint64_t)low, (uint64_t)high);
-		double pivot = values[low + (ptrdiff_t)(scatter % (uint64_t)(high - low + 1))];
-		ptrdiff_t left = low, right = high;
-		while (left <= right) {
-			while (values[left] < pivot)
-				left++;
-			while (values[right] > pivot)
-				right--;
-			if (left <= right) {
-				double swapped = values[left];
-				values[left++] = values[right];
-				values[right--] = swapped;
-			}
+	while (count > 1) {
+		double pivot = choose_pivot(values, count, place);
+		size_t below = partition(values, count, pivot);
+		if (place < below) {
+			count = below;
+			continue;
 		}
-		if (right < wanted)
-			low = left;
-		if (wanted < left)
-			high = right;
+		if (!below) {
+			below = partition(values, count, nextafter(pivot, INFINITY));
+			if (place < below || !below)
+				return pivot;
+		}
+		values += below;
+		count -= below;
+		place -= below;
 	}
-	return values[place];
+	return *values;
 }
 
 double rs_quantile(double *values, size_t count, double share)

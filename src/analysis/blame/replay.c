@@ -7,6 +7,7 @@
 #include "analysis/blame/graph.h"
 
 enum {
+	FETCH_AHEAD = 8,
 	MEMORY = 2 * RS_LOOK_BACK
 };
 
@@ -75,7 +76,11 @@ static inline void arrive(struct replay *replay, size_t instance, int64_t start_
 	struct meeting *meeting = &replay->meetings[instance];
 	double lateness_ns =
 		(double)(start_ns - replay->graph->last_arrival_ns[instance]) + shift_ns;
+	size_t ahead = RS_MIN(instance + FETCH_AHEAD, replay->graph->model->instance_count);
 
+	__builtin_prefetch(&replay->meetings[ahead]);
+	__builtin_prefetch(&replay->graph->last_arrival_ns[ahead]);
+	__builtin_prefetch(&replay->graph->arrivals[ahead]);
 	if (!meeting->arrived || lateness_ns > meeting->last_arrival_shift_ns)
 		meeting->last_arrival_shift_ns = lateness_ns;
 	if (++meeting->arrived == replay->graph->arrivals[instance])
@@ -93,6 +98,9 @@ static inline bool start_next(struct replay *replay, uint32_t place)
 	double ready_shift_ns = runner->ready_shift_ns, end_shift_ns = 0;
 	int64_t ready_ns = rs_ready_ns(op, node, runner->ready_ns);
 
+	/* Ranks take short turns, so the processor sees no stream to fetch ahead. */
+	__builtin_prefetch(op + RS_MIN(rank->ops.count - runner->next, FETCH_AHEAD));
+	__builtin_prefetch(node + RS_MIN(rank->ops.count - runner->next, FETCH_AHEAD));
 	if (node->after &&
 	    !find_end_shift(replay, place, runner->next - node->after, &end_shift_ns))
 		return false;

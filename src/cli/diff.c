@@ -25,11 +25,18 @@ static double parse_percent(const char *text)
 static int judge(const struct rs_change *step_time, double most_percent)
 {
 	if (step_time->trend == RS_TREND_UNKNOWN) {
-		rs_cli_say("--fail-above cannot judge so few steps; record at least 4 in each run");
+		rs_cli_say("--fail-above cannot judge so few steps; it takes 3 in each run besides "
+			   "step 0");
 		return RS_EXIT_USAGE;
 	}
-	if (step_time->trend != RS_TREND_SLOWER || 100 * step_time->share <= most_percent)
+	if (100 * step_time->share <= most_percent)
 		return 0;
+	if (step_time->trend != RS_TREND_SLOWER) {
+		rs_cli_say("--fail-above passes, as the %.1f%% by which a step is longer may be "
+			   "noise; record more steps to be sure",
+			   100 * step_time->share);
+		return 0;
+	}
 	rs_cli_say("a step takes %.1f%% longer, and --fail-above allows %g%%",
 		   100 * step_time->share, most_percent);
 	return 1;

@@ -340,7 +340,8 @@ int rs_export_flight_recorder(const struct rs_model *model, const char *folder,
 	describe_lanes(&dumps);
 	take_attendance(&dumps);
 	for (size_t i = 0; !err && i < dumps.attempt.count; i++)
-		err = write_dump(&dumps, &dumps.attempt.items[i], folder, error);
+		if (!dumps.attempt.items[i].is_hidden)
+			err = write_dump(&dumps, &dumps.attempt.items[i], folder, error);
 	for (size_t i = 0; i < model->lanes.count; i++) {
 		free(dumps.groups[i].name);
 		free(dumps.groups[i].ranks);

@@ -80,7 +80,7 @@ def draw_case(seed):
     if ranks >= 8 and draw.random() < 0.08:
         case["unrecorded"] = "bystander"
     if draw.random() < 0.5:
-        case |= {"offset_ms": draw.choice([1, 50]), "drift_ppm": 100}
+        case |= {"offset_ms": draw.choice([50, 10000]), "drift_ppm": 100}
     return case
 
 

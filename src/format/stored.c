@@ -12,6 +12,22 @@
 /* A state from another node is rewritten twice a second, but the nodes' clocks may differ. */
 #define FRESH_STATE_NS 5000000000
 
+static int64_t beat_age_ns(const struct rs_status *status)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return (int64_t)((uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec -
+			 (uint64_t)status->beat.realtime_ns);
+}
+
+static bool beat_is_fresh(const struct rs_status *status)
+{
+	int64_t age_ns = beat_age_ns(status);
+
+	return age_ns < FRESH_STATE_NS && age_ns > -FRESH_STATE_NS;
+}
+
 static int read_ring(struct rs_stored *stored)
 {
 	struct rs_ring_file ring;
@@ -20,6 +36,7 @@ static int read_ring(struct rs_stored *stored)
 	if (err)
 		return err;
 	struct rs_status status = rs_ring_status(ring.view.header);
+	stored->beat_age_ns = ring.writer_lives ? beat_age_ns(&status) : 0;
 	err = rs_state_capture(&ring.view, &status, NULL, &stored->state_file);
 	if (!err)
 		err = rs_state_parse(&stored->state_file, &stored->state);
@@ -43,16 +60,6 @@ static void replace_outdated_ring(struct rs_stored *stored)
 	stored->state_file = file;
 	stored->state = image;
 	stored->from_ring = false;
-}
-
-static bool beat_is_fresh(const struct rs_status *status)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	double age_ns =
-		(double)now.tv_sec * 1e9 + (double)now.tv_nsec - (double)status->beat.realtime_ns;
-	return age_ns < FRESH_STATE_NS && age_ns > -FRESH_STATE_NS;
 }
 
 static int read_state(struct rs_stored *stored)

@@ -21,6 +21,7 @@ struct rs_stored {
 	struct rs_buffer state_file;
 	struct rs_timeline timeline; /* during a walk, it covers the entry at hand */
 	int64_t epoch_ns;            /* the Unix time at which the monotonic clock was 0 */
+	int64_t beat_age_ns;         /* when the ring of a live process was read */
 	bool has_state;
 	bool from_ring; /* so nothing is missing at the end */
 	bool alive;

@@ -107,6 +107,7 @@ struct rs_rank {
 	int64_t began_ns;
 	int64_t last_seen_ns; /* its last heartbeat, or its end; RS_NO_TIME when unknown */
 	int64_t last_beat_ns; /* far earlier if it was frozen; likewise */
+	int64_t beat_age_ns;  /* of a live rank on this machine, when it was read; otherwise 0 */
 	uint8_t ending;
 	bool end_is_exact; /* last_seen_ns is the moment it ended */
 	int32_t status;    /* exit status or signal, by ending */

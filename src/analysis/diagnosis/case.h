@@ -28,6 +28,7 @@ struct rs_party {
 	uint32_t unaddressed;                   /* an open send or receive with no known peer */
 	const struct rs_span *connecting;
 	uint32_t connects;
+	uint32_t clock; /* its times compare only with those of parties that agree on this */
 	RS_ARRAY(uint32_t) waits;
 	bool has_died, is_frozen;
 };
@@ -53,6 +54,7 @@ struct rs_case {
 	struct rs_attempt attempt;
 	int64_t patience_ns;
 	struct rs_party *parties; /* beside the attempt's ranks */
+	size_t clock_count;
 	uint64_t *roles;
 	RS_ARRAY(struct rs_wait_point) waits;
 	struct rs_diagnosis *diagnosis;
@@ -81,11 +83,26 @@ void rs_case_find_positions(struct rs_case *facts);
 void rs_case_find_waits(struct rs_case *facts);
 void rs_case_find_deaths(struct rs_case *facts);
 
+/* Called by rs_case_find_positions(). */
+void rs_case_find_clocks(struct rs_case *facts);
+/* The rank that vanished while the others on its host ran on, if there is just one. */
+struct rs_party *rs_case_lone_first_end(const struct rs_case *facts);
+
+/* Whether it was killed or failed, rather than finishing its work. */
+bool rs_party_was_cut_off(const struct rs_party *party);
+/* From its last progress to its last sign of life; 0 when unknown. */
+int64_t rs_party_quiet_ns(const struct rs_party *party);
+/* By at least how long it was seen after the other, on any clocks. 0 for NULL or when unknown. */
+int64_t rs_party_outlived_ns(const struct rs_party *party, const struct rs_party *other);
 const struct rs_position *rs_party_position(const struct rs_party *party, uint32_t lane);
 /* Searches from the end. */
 const struct rs_op *rs_party_op(const struct rs_party *party, uint32_t lane, uint32_t seq);
 /* Whether the call before op (or NULL) is a usual one that such a call has never followed. */
 bool rs_party_breaks_habit(const struct rs_party *party, const struct rs_op *op);
+/* Whether it has made that call before, after the same call as now. False for NULL. */
+bool rs_party_keeps_habit(const struct rs_party *party, const struct rs_op *op);
+/* Whether it has made that call several times before, and never with another size. */
+bool rs_party_keeps_size(const struct rs_party *party, const struct rs_op *op);
 /* The ranks that use a lane: index counts up from 0, and -2 follows the last. */
 int32_t rs_case_lane_member(const struct rs_case *facts, uint32_t lane, int32_t index);
 /* The ranks that a wait is for, likewise, but -1 follows the last. */
@@ -101,6 +118,8 @@ bool rs_judge_absence(struct rs_case *facts);
 bool rs_judge_deadlock(struct rs_case *facts);
 bool rs_judge_unrecorded(struct rs_case *facts);
 bool rs_judge_stall(struct rs_case *facts);
+/* Only for a job that would otherwise count as interrupted. */
+bool rs_judge_unseen_death(struct rs_case *facts);
 
 /* Telling. */
 void rs_ranks_settle(rs_rank_list *ranks); /* sorts, and drops repeats and unknown ranks */

@@ -155,8 +155,7 @@ static const struct link *find_culprits(struct rs_case *facts, links *cycle)
 	return example;
 }
 
-/* With more than two ranks in it, a tie would name bystanders. Only one may have changed its ways.
- */
+/* Of those in a tie, only one may have changed its ways. */
 static const struct link *break_tie(struct rs_case *facts, const links *cycle,
 				    const struct link *example)
 {
@@ -188,7 +187,8 @@ bool rs_judge_deadlock(struct rs_case *facts)
 	RS_EACH(link, cycle)
 		is_stuck |= facts->waits.items[link->sits_in].is_stuck;
 	const struct link *example = is_stuck ? find_culprits(facts, &cycle) : NULL;
-	if (example && facts->diagnosis->is_tie && facts->attempt.count > 2)
+	bool was_tie = facts->diagnosis->is_tie;
+	if (example && was_tie)
 		example = break_tie(facts, &cycle, example);
 	if (example) {
 		const struct rs_wait_point *sits_in = &facts->waits.items[example->sits_in],
@@ -206,6 +206,9 @@ bool rs_judge_deadlock(struct rs_case *facts)
 		if (facts->diagnosis->is_tie)
 			rs_text_add(&facts->answer,
 				    " Neither order is a majority's, so either may be at fault.");
+		else if (was_tie)
+			rs_text_add(&facts->answer, " Neither order is a majority's, but the first "
+						    "departs from that rank's earlier calls.");
 		rs_advise(facts,
 			  "Make all ranks use their groups in one order: look for a branch, a set "
 			  "or dictionary, or a second thread that orders these two calls.");

@@ -32,6 +32,7 @@ struct dispute {
 	RS_ARRAY(struct side) sides; /* the best supported first */
 	int64_t at_ns;
 	bool is_tie, is_by_habit;
+	bool is_sequel; /* one of its ranks had been in a dispute before */
 };
 
 typedef RS_ARRAY(struct dispute) disputes;
@@ -90,6 +91,11 @@ static int compare_sides(const void *left, const void *right)
 					: RS_COMPARE(a->ranks.items[0], b->ranks.items[0]);
 }
 
+static bool differ_in_size(const struct side *one, const struct side *other)
+{
+	return (one->signature ^ other->signature) <= SIZE_BITS;
+}
+
 static void take_side(struct dispute *dispute, const struct rs_party *party, const struct rs_op *op)
 {
 	uint64_t signature = signature_of(rs_op_call(party->rank, op), op);
@@ -146,16 +152,17 @@ static void ask_other_senders(const struct rs_case *facts, struct dispute *dispu
 		sides[0].support = sides[1].support = 0;
 }
 
-/* A job of two ranks is left a tie: there is little to search, and both sides are shown. */
-static void ask_their_past(const struct rs_case *facts, struct dispute *dispute)
+static void ask_their_past(struct dispute *dispute)
 {
 	struct side *sides = dispute->sides.items;
 
-	if (facts->attempt.count <= 2 || dispute->sides.count > 2 || sides[0].support ||
-	    sides[1].support)
+	if (dispute->sides.count > 2 || sides[0].support || sides[1].support)
 		return;
 	for (size_t i = 0; i < 2; i++)
 		sides[i].support = rs_party_breaks_habit(sides[!i].first, sides[!i].op);
+	if (sides[0].support == sides[1].support && differ_in_size(&sides[0], &sides[1]))
+		for (size_t i = 0; i < 2; i++)
+			sides[i].support = rs_party_keeps_size(sides[i].first, sides[i].op);
 	dispute->is_by_habit = true;
 }
 
@@ -189,7 +196,7 @@ static void hear(const struct scan *scan, uint32_t lane, uint32_t seq, disputes 
 			ask_sibling_groups(scan, &dispute);
 		else
 			ask_other_senders(scan->facts, &dispute);
-		ask_their_past(scan->facts, &dispute);
+		ask_their_past(&dispute);
 		RS_SORT(dispute.sides, compare_sides);
 		dispute.is_tie = !sides[0].support || sides[1].support;
 	}
@@ -238,25 +245,46 @@ static disputes find_disputes(const struct scan *scan)
 	return all;
 }
 
+/* A rank's own order of calls holds whatever the clocks say. */
+static void mark_sequels(const struct rs_case *facts, disputes *all)
+{
+	const struct rs_op **earliest = RS_NEW(const struct rs_op *, facts->attempt.count);
+
+	RS_EACH(dispute, *all)
+		RS_EACH(side, dispute->sides) {
+			const struct rs_op **known = &earliest[side->first - facts->parties];
+			*known = !*known || side->op < *known ? side->op : *known;
+		}
+	RS_EACH(dispute, *all)
+		RS_EACH(side, dispute->sides)
+			dispute->is_sequel |= side->op != earliest[side->first - facts->parties];
+	free((void *)earliest);
+}
+
 static int compare_disputes(const void *left, const void *right)
 {
 	const struct dispute *a = left, *b = right;
 
+	if (a->is_sequel != b->is_sequel)
+		return RS_COMPARE(a->is_sequel, b->is_sequel);
 	return a->at_ns != b->at_ns ? RS_COMPARE(a->at_ns, b->at_ns) : RS_COMPARE(a->lane, b->lane);
 }
 
-static struct rs_phrase say_call(const struct rs_case *facts, const struct side *side)
+/* "all_reduce #5 of 4096 bytes (float32) at train.py:88", without the number if seq is 0. */
+static struct rs_phrase say_call(const struct rs_case *facts, const struct side *side, uint32_t seq)
 {
 	const struct rs_call *call = rs_op_call(side->first->rank, side->op);
 	struct rs_text text = { 0 };
 
 	rs_text_add(&text, "%s", rs_kind_name(call->kind));
+	if (seq)
+		rs_text_add(&text, " #%u", seq);
 	if (side->op->bytes != RS_NO_BYTES && call->kind != RS_BARRIER)
-		rs_text_add(&text, " of %llu bytes", (unsigned long long)side->op->bytes);
+		rs_text_add(&text, " with %llu bytes", (unsigned long long)side->op->bytes);
 	if (rs_dtype_name(call->dtype))
-		rs_text_add(&text, " (%s)", rs_dtype_name(call->dtype));
+		rs_text_add(&text, " of %s", rs_dtype_name(call->dtype));
 	if (call->peer >= 0 && !rs_kind_is_p2p(call->kind))
-		rs_text_add(&text, " with root %d",
+		rs_text_add(&text, " and root %d",
 			    rs_group_member(&facts->model->groups.items[call->group], call->peer));
 	if (call->site)
 		rs_text_add(&text, " at %s", rs_site_label(call->site));
@@ -267,9 +295,9 @@ static void add_sides(struct rs_case *facts, const struct dispute *dispute)
 {
 	RS_EACH(side, dispute->sides) {
 		struct rs_evidence *evidence = rs_add_evidence(
-			facts, "side", &side->ranks, "#%u on group %s: %s called %s", dispute->seq,
-			rs_group_label(rs_case_group(facts, dispute->lane)).text,
-			rs_say_ranks(&side->ranks).text, say_call(facts, side).text);
+			facts, "side", &side->ranks, "%s called %s on group %s",
+			rs_say_ranks(&side->ranks).text, say_call(facts, side, dispute->seq).text,
+			rs_group_label(rs_case_group(facts, dispute->lane)).text);
 		evidence->group = facts->model->lanes.items[dispute->lane].group;
 		evidence->seq = dispute->seq;
 		evidence->op_kind = rs_op_call(side->first->rank, side->op)->kind;
@@ -279,21 +307,23 @@ static void add_sides(struct rs_case *facts, const struct dispute *dispute)
 static void tell_of_dispute(struct rs_case *facts, const struct dispute *dispute)
 {
 	const struct side *most = &dispute->sides.items[0], *odd = &dispute->sides.items[1];
-	bool differs_in_size = (most->signature ^ odd->signature) <= SIZE_BITS;
+	bool differs_in_size = differ_in_size(most, odd);
 
 	facts->diagnosis->verdict =
 		differs_in_size ? RS_VERDICT_SIZE_MISMATCH : RS_VERDICT_OP_MISMATCH;
-	rs_text_add(&facts->answer, "%s called %s as #%u on group %s, where %s called %s.",
-		    rs_capitalised(rs_say_who(facts, &odd->ranks)).text, say_call(facts, odd).text,
-		    dispute->seq, rs_group_label(rs_case_group(facts, dispute->lane)).text,
-		    rs_say_ranks(&most->ranks).text, say_call(facts, most).text);
+	rs_text_add(&facts->answer, "%s called %s on group %s, where %s called %s.",
+		    rs_capitalised(rs_say_who(facts, &odd->ranks)).text,
+		    say_call(facts, odd, dispute->seq).text,
+		    rs_group_label(rs_case_group(facts, dispute->lane)).text,
+		    rs_say_ranks(&most->ranks).text, say_call(facts, most, 0).text);
 	if (dispute->is_tie)
 		rs_text_add(&facts->answer,
 			    " Neither side is a majority, so either may be at fault.");
 	else if (dispute->is_by_habit)
-		rs_text_add(&facts->answer, " Only the latter is what was called there before.");
+		rs_text_add(&facts->answer, " Neither side is a majority, but only the second "
+					    "repeats its earlier calls.");
 	else if (most->ranks.count == odd->ranks.count)
-		rs_text_add(&facts->answer, " Other groups of its kind side with the latter.");
+		rs_text_add(&facts->answer, " Other groups of this kind made the second call.");
 	if (odd->op->state == RS_DONE || most->op->state == RS_DONE)
 		rs_text_add(&facts->answer, " That call completed on some ranks, so its results "
 					    "are wrong and a hang comes only later.");
@@ -319,6 +349,7 @@ bool rs_judge_mismatch(struct rs_case *facts)
 
 	rs_parallel_for(facts->attempt.count, scan_party, &scan);
 	disputes all = find_disputes(&scan);
+	mark_sequels(facts, &all);
 	RS_SORT(all, compare_disputes);
 	/* A rank that has gone astray may go on to tie with innocent ones. */
 	RS_EACH(dispute, all)

@@ -11,7 +11,7 @@ enum {
 /* The member that is furthest behind on a lane. */
 struct laggard {
 	uint32_t seq;
-	int64_t last_seen_ns;
+	const struct rs_party *party;
 };
 
 struct survey {
@@ -162,25 +162,29 @@ static void find_laggards(struct survey *survey)
 			if (!party || (!position && rs_rank_lost_ops(party->rank)) ||
 			    seq >= laggard->seq)
 				continue;
-			*laggard = (struct laggard){ seq, party->rank->last_seen_ns };
+			*laggard = (struct laggard){ seq, party };
 		}
 	}
 }
 
 /* An operation cannot be over while a member that it needs has not come, whatever it says. */
-static bool is_ahead_of_a_member(const struct rs_op *op, unsigned kind,
+static bool is_ahead_of_a_member(const struct rs_party *party, const struct rs_op *op,
 				 const struct laggard *laggard)
 {
 	if (op->seq <= laggard->seq)
 		return false;
+	unsigned kind = rs_op_call(party->rank, op)->kind;
 	if (op->state == RS_UNVERIFIED)
 		return true;
 	if (!rs_kind_synchronizes(kind) && kind != RS_RECV)
 		return false;
 	/* Unless that member's recording merely ends earlier. */
-	return laggard->last_seen_ns == RS_NO_TIME || op->enqueue_ns == RS_NO_TIME
-		       ? op->source == RS_SOURCE_NONE
-		       : laggard->last_seen_ns > op->enqueue_ns + RS_SECOND_NS;
+	int64_t last_seen_ns = laggard->party->rank->last_seen_ns;
+	if (last_seen_ns == RS_NO_TIME || op->enqueue_ns == RS_NO_TIME)
+		return op->source == RS_SOURCE_NONE;
+	return laggard->party->clock == party->clock
+		       ? last_seen_ns > op->enqueue_ns + RS_SECOND_NS
+		       : rs_party_quiet_ns(laggard->party) > RS_SECOND_NS;
 }
 
 static void note_failure(struct rs_party *party, const struct rs_op *op)
@@ -218,8 +222,8 @@ static void find_open_ops(void *context, size_t index)
 			    (rank->ops.items[position->open].state == RS_FAILED ||
 			     op->seq - position->open_seq > RECENT_OPS))
 				position->open = RS_NONE;
-		} else if (is_open || is_ahead_of_a_member(op, rs_op_call(rank, op)->kind,
-							   &survey->laggards[position->lane])) {
+		} else if (is_open ||
+			   is_ahead_of_a_member(party, op, &survey->laggards[position->lane])) {
 			position->open = i;
 			position->open_seq = op->seq ? op->seq : *last + 1;
 			position->last_seq = RS_MAX(position->last_seq, position->open_seq);
@@ -242,6 +246,7 @@ void rs_case_find_positions(struct rs_case *facts)
 	struct survey survey = { facts, RS_NEW(struct laggard, facts->model->lanes.count) };
 
 	rs_parallel_for(facts->attempt.count, survey_party, &survey);
+	rs_case_find_clocks(facts);
 	find_laggards(&survey);
 	rs_parallel_for(facts->attempt.count, find_open_ops, &survey);
 	free(survey.laggards);

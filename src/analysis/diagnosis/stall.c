@@ -150,7 +150,10 @@ static void blame_common_ends(struct rs_diagnosis *diagnosis, const stops *all)
 	const struct stop *first = all->items;
 	int32_t ends[] = { first->rank, first->peer };
 
-	for (size_t end = 0; first->weight >= 3 && end < 2; end++) {
+	/* Data that waits to be flushed has crossed the network, which clears its sender. */
+	size_t suspects = first->link->wait == RS_WAIT_RECV_FLUSH ? 1 : 2;
+
+	for (size_t end = 0; first->weight >= 3 && end < suspects; end++) {
 		bool is_common = ends[end] >= 0;
 		RS_EACH(stop, *all)
 			is_common &= stop->weight < 3 || stop->rank == ends[end] ||
@@ -170,6 +173,9 @@ static void tell_of_links(struct rs_case *facts, const struct rs_wait_point *wai
 
 	rs_text_add(&facts->answer, " Progress stopped %s.", say_stop(all->items).text);
 	blame_common_ends(facts->diagnosis, all);
+	if (facts->diagnosis->is_tie)
+		rs_text_add(&facts->answer,
+			    " The fault is at either end of that link, or between them.");
 	for (const struct stop *stop = all->items;
 	     stop < all->items + RS_MIN(all->count, MOST_TOLD); stop++) {
 		struct rs_evidence *evidence = rs_add_evidence(
@@ -180,6 +186,13 @@ static void tell_of_links(struct rs_case *facts, const struct rs_wait_point *wai
 		evidence->channel = stop->link->channel;
 		evidence->peer = stop->peer;
 		evidence->wait = stop->link->wait;
+	}
+	if (all->items->link->wait == RS_WAIT_RECV_FLUSH) {
+		rs_advise(facts,
+			  "Check the path from the network card to the GPU of %s: PCIe errors and "
+			  "Xid lines in dmesg.",
+			  rs_say_who(facts, RS_ONE_RANK(all->items->rank)).text);
+		return;
 	}
 	rs_advise(facts,
 		  "Check the network between %s and %s: link state, error counters, and "

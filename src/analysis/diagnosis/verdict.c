@@ -20,19 +20,6 @@ static int64_t usual_patience_ns(const struct rs_case *facts)
 	return patience_ns;
 }
 
-/* Workers that multiprocessing forks leave by _exit(), which only a watcher can tell from a kill.
- */
-static bool was_cut_off(const struct rs_rank *rank)
-{
-	bool has_open_group = !rank->memberships.count;
-
-	if (rank->ending != RS_ENDING_VANISHED)
-		return rank->ending > RS_ENDING_ALIVE && rank->status;
-	RS_EACH(membership, rank->memberships)
-		has_open_group |= membership->closed_ns == RS_NO_TIME;
-	return has_open_group;
-}
-
 static void judge_quiet_job(struct rs_case *facts)
 {
 	size_t ops = 0, alive = 0, cut_off = 0, vanished = 0, stuck = 0;
@@ -43,9 +30,9 @@ static void judge_quiet_job(struct rs_case *facts)
 		ops += party->rank->ops.count;
 		alive += rs_party_is_alive(party);
 		vanished += party->rank->ending == RS_ENDING_VANISHED;
-		cut_off += was_cut_off(party->rank);
-		if (party->rank->last_seen_ns != RS_NO_TIME && party->progress_ns != RS_NO_TIME)
-			quiet_ns = RS_MIN(quiet_ns, party->rank->last_seen_ns - party->progress_ns);
+		cut_off += rs_party_was_cut_off(party);
+		if (party->rank->last_seen_ns != RS_NO_TIME)
+			quiet_ns = RS_MIN(quiet_ns, rs_party_quiet_ns(party));
 	}
 	RS_EACH(wait, facts->waits)
 		stuck += wait->is_stuck && !wait->is_weak;
@@ -58,6 +45,8 @@ static void judge_quiet_job(struct rs_case *facts)
 				 "nodes; `ringside doctor` says what can be recorded.");
 		return;
 	}
+	if (cut_off && !alive && rs_judge_unseen_death(facts))
+		return;
 	facts->diagnosis->verdict = cut_off && !alive ? RS_VERDICT_INTERRUPTED : RS_VERDICT_HEALTHY;
 	rs_text_add(&facts->answer, "%s",
 		    alive ? "The job is running, and no rank has waited long for another."

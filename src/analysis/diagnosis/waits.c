@@ -102,17 +102,29 @@ static void enter_waits(struct rs_case *facts, struct rs_party *party, const str
 		     (struct rs_wait_point){ .lane = RS_NONE, .seq = party->connects });
 }
 
-static int64_t first_failure_ns(const struct rs_case *facts, const struct rs_wait_point *wait)
+/* When the first waiter on each clock gave up. */
+static struct rs_map first_failures(const struct rs_case *facts, const struct rs_wait_point *wait)
 {
-	int64_t first_ns = INT64_MAX - TOO_LATE_NS;
+	struct rs_map by_clock = { 0 };
 
 	RS_EACH(waiter, wait->waiters) {
-		const struct rs_op *op =
-			rs_party_op(rs_case_party(facts, *waiter), wait->lane, wait->seq);
-		if (op && op->state == RS_FAILED && op->end_ns != RS_NO_TIME)
-			first_ns = RS_MIN(first_ns, op->end_ns);
+		const struct rs_party *party = rs_case_party(facts, *waiter);
+		const struct rs_op *op = rs_party_op(party, wait->lane, wait->seq);
+		if (!op || op->state != RS_FAILED || op->end_ns == RS_NO_TIME)
+			continue;
+		uint64_t *first_ns = rs_map_at(&by_clock, party->clock);
+		if (!*first_ns || op->end_ns < (int64_t)*first_ns)
+			*first_ns = (uint64_t)op->end_ns;
 	}
-	return first_ns;
+	return by_clock;
+}
+
+static bool came_too_late(const struct rs_map *failures, const struct rs_party *party,
+			  const struct rs_op *op)
+{
+	const uint64_t *first_ns = rs_map_find(failures, party->clock);
+
+	return first_ns && op->enqueue_ns > (int64_t)*first_ns + TOO_LATE_NS;
 }
 
 static void leave(struct rs_case *facts, struct rs_party *party, struct rs_wait_point *wait)
@@ -149,7 +161,7 @@ static bool may_be_over(const struct rs_wait_point *wait, size_t finished)
 
 static void call_the_roll(struct rs_case *facts, struct rs_wait_point *wait)
 {
-	int64_t too_late_ns = first_failure_ns(facts, wait) + TOO_LATE_NS;
+	struct rs_map failures = first_failures(facts, wait);
 	size_t finished = 0;
 	int32_t member;
 
@@ -164,7 +176,7 @@ static void call_the_roll(struct rs_case *facts, struct rs_wait_point *wait)
 			*RS_PUSH(wait->unrecorded) = member;
 		} else if (!position || position->last_seq < wait->seq) {
 			*RS_PUSH(wait->missing) = member;
-		} else if (is_in && open_op(party, position)->enqueue_ns > too_late_ns) {
+		} else if (is_in && came_too_late(&failures, party, open_op(party, position))) {
 			*RS_PUSH(wait->missing) = member;
 			leave(facts, party, wait);
 		} else if (position->open == RS_NONE || position->open_seq > wait->seq) {
@@ -175,6 +187,7 @@ static void call_the_roll(struct rs_case *facts, struct rs_wait_point *wait)
 	}
 	drop_missing_waiters(wait);
 	wait->is_weak = may_be_over(wait, finished);
+	rs_map_fini(&failures);
 }
 
 /* Any member that is not in such a call itself may be the one that it needs. */

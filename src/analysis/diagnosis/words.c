@@ -180,7 +180,8 @@ static void tell_of_wait(struct rs_case *facts, const struct rs_wait_point *wait
 	int32_t rank;
 
 	for (size_t index = 0; (rank = rs_wait_awaited(wait, index)) >= 0; index++)
-		*RS_PUSH(awaited) = rank;
+		if (wait->waiters.count > 1 || rank != wait->waiters.items[0])
+			*RS_PUSH(awaited) = rank;
 	if (!awaited.count)
 		RS_EACH(unrecorded, wait->unrecorded)
 			*RS_PUSH(awaited) = *unrecorded;

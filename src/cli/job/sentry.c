@@ -31,7 +31,7 @@ enum {
 
 /* What every wrapper of the job needs to know. The one that judged leaves it in the folder. */
 struct finding {
-	uint32_t is_hang, suspect_count;
+	uint32_t is_hang, is_busy, suspect_count;
 	struct suspect {
 		int32_t rank, pid;
 		int64_t pid_space; /* a host's name does not say whose process ids they are */
@@ -74,27 +74,29 @@ static void note_suspects(const struct rs_attempt *attempt, const struct rs_diag
 	}
 }
 
-/*
- * Whether a rank lives, and none has just called. States stand still on a full disk while the job
- * runs on, but the model has read the rings too.
- */
-static bool is_alive_and_quiet(const struct rs_attempt *attempt, int64_t patience_ns)
+static bool has_live_rank(const struct rs_attempt *attempt)
+{
+	RS_EACH(rank, *attempt)
+		if (rank->ending == RS_ENDING_ALIVE)
+			return true;
+	return false;
+}
+
+/* States stand still on a full disk while the job runs on, but the model has read the rings too. */
+static bool has_just_called(const struct rs_attempt *attempt, int64_t patience_ns)
 {
 	int64_t now_ns = rs_job_clock_ns(CLOCK_REALTIME);
-	bool one_lives = false;
 
 	RS_EACH(rank, *attempt) {
-		if (rank->ending != RS_ENDING_ALIVE)
-			continue;
-		one_lives = true;
 		int64_t called_ns = rank->ops.count
 					    ? rank->ops.items[rank->ops.count - 1].enqueue_ns
 					    : RS_NO_TIME;
-		if (called_ns > rank->last_seen_ns - patience_ns &&
+		if (rank->ending == RS_ENDING_ALIVE &&
+		    called_ns > rank->last_seen_ns - patience_ns &&
 		    called_ns > now_ns - patience_ns && rank->last_seen_ns < now_ns + patience_ns)
-			return false;
+			return true;
 	}
-	return one_lives;
+	return false;
 }
 
 /* A job that has yet to communicate is `unknown` too, and must not be ended for it. */
@@ -117,7 +119,8 @@ static void judge_model(const struct sentry *sentry, const struct rs_model *mode
 	struct rs_diagnosis diagnosis;
 	struct rs_error unheard;
 
-	if (!is_alive_and_quiet(&attempt, patience_ns))
+	finding->is_busy = has_just_called(&attempt, patience_ns);
+	if (finding->is_busy || !has_live_rank(&attempt))
 		return;
 	rs_diagnose(model, patience_ns, &diagnosis);
 	finding->is_hang =
@@ -167,16 +170,22 @@ static void act_on(const struct finding *finding, bool is_own)
 		send(STDERR_FILENO, "", 1, MSG_NOSIGNAL);
 }
 
+static void start_over(struct sentry *sentry)
+{
+	sentry->moved_ms = rs_job_clock_ms();
+	sentry->has_spoken = false;
+	sentry->claim.text[0] = '\0';
+}
+
 /* Of the wrappers that share a folder, the first to make the file judges for all. */
 static void speak(struct sentry *sentry)
 {
 	struct finding finding;
+	struct rs_path path = rs_path_of("%s/.hang-%016" PRIx64, sentry->setup->folder,
+					 rs_progress_point(&sentry->progress));
 	int claim = -1;
 
 	if (sentry->setup->launch.has_siblings) {
-		struct rs_path path = rs_path_of("%s/.hang-%016" PRIx64, sentry->setup->folder,
-						 rs_progress_point(&sentry->progress));
-
 		claim = open(path.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 		if (claim < 0 && errno == EEXIST) {
 			sentry->claim = path;
@@ -186,17 +195,24 @@ static void speak(struct sentry *sentry)
 	memset(&finding, 0, sizeof finding);
 	judge(sentry, &finding);
 	if (claim >= 0) {
-		rs_file_write_at(claim, &finding, sizeof finding, 0);
+		/* With the file gone, the others judge for themselves. */
+		if (finding.is_busy || rs_file_write_at(claim, &finding, sizeof finding, 0))
+			unlink(path.text);
 		close(claim);
 	}
+	if (finding.is_busy)
+		start_over(sentry);
 	act_on(&finding, true);
 }
 
 static void follow_claim(struct sentry *sentry)
 {
 	struct rs_buffer file = { 0 };
+	int err = rs_file_read(sentry->claim.text, &file);
 
-	if (!rs_file_read(sentry->claim.text, &file) && file.length == sizeof(struct finding)) {
+	if (err == -ENOENT) {
+		start_over(sentry);
+	} else if (!err && file.length == sizeof(struct finding)) {
 		sentry->claim.text[0] = '\0';
 		act_on((const void *)file.bytes, false);
 	}
@@ -211,9 +227,7 @@ static void look(struct sentry *sentry)
 	if (sentry->claim.text[0])
 		follow_claim(sentry);
 	if (rs_progress_poll(&sentry->progress)) {
-		sentry->moved_ms = rs_job_clock_ms();
-		sentry->has_spoken = false;
-		sentry->claim.text[0] = '\0';
+		start_over(sentry);
 	} else if (sentry->progress.marks.count && !sentry->has_spoken &&
 		   began_ms - sentry->moved_ms >= sentry->setup->hang_timeout_ms) {
 		sentry->has_spoken = true;

@@ -53,6 +53,7 @@ static void read_ending(struct rs_process *process)
 	/* A state from another node is as old as its last copy, not as the last heartbeat. */
 	if (stored->from_ring || status->ending != RS_ENDING_UNKNOWN)
 		rank->last_beat_ns = rank->last_seen_ns;
+	rank->beat_age_ns = stored->beat_age_ns;
 	rank->status = (int32_t)status->status;
 	rank->ending = stored->alive ? RS_ENDING_ALIVE : RS_ENDING_VANISHED;
 	if (!stored->alive &&

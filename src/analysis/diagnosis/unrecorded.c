@@ -1,0 +1,156 @@
+/* Ranks with no data, when all that have data wait for them. */
+#include "analysis/diagnosis/case.h"
+
+enum {
+	CALLS_VOUCHED = 3 /* a mismatch may complete, and hang a call or two later */
+};
+
+/* Of the ranks with no data, those that every wait at the end of a chain could be for. */
+static const struct rs_wait_point *find_suspects(const struct rs_case *facts,
+						 rs_rank_list *suspects, bool *has_nameless)
+{
+	const struct rs_wait_point *example = NULL;
+
+	RS_EACH(wait, facts->waits) {
+		if (!wait->is_stuck || !wait->unrecorded.count || rs_wait_awaited(wait, 0) >= 0)
+			continue;
+		example = !example || wait->waited_ns > example->waited_ns ? wait : example;
+		RS_EACH(rank, wait->unrecorded) {
+			*RS_PUSH(*suspects) = *rank;
+			*has_nameless |= *rank < 0;
+		}
+	}
+	/* A member that no input names is one of the ranks with no data. */
+	for (int32_t rank = 0; *has_nameless && rank < facts->attempt.world_size; rank++)
+		if (!rs_case_party(facts, rank))
+			*RS_PUSH(*suspects) = rank;
+	rs_ranks_settle(suspects);
+	return example;
+}
+
+/* It is in no wait, or in one for its own GPU, so the rank without data may be waiting for it. */
+static bool stands_apart(const struct rs_case *facts, const struct rs_party *party)
+{
+	if (party->first_open == RS_NONE)
+		return !party->waits.count && rs_party_quiet_ns(party) >= facts->patience_ns;
+	return party->rank->ops.items[party->first_open].state == RS_QUEUED;
+}
+
+/* No other member with data is there to agree with its calls, and nor does its own past. */
+static bool is_unvouched(const struct rs_case *facts, const struct rs_party *party)
+{
+	RS_EACH(number, party->waits) {
+		const struct rs_wait_point *wait = &facts->waits.items[*number];
+		if (wait->lane == RS_NONE || wait->waiters.count > 1 || !wait->unrecorded.count ||
+		    facts->attempt.count == 1)
+			continue;
+		for (uint32_t back = 0; back < RS_MIN(wait->seq, CALLS_VOUCHED); back++)
+			if (!rs_party_keeps_habit(party,
+						  rs_party_op(party, wait->lane, wait->seq - back)))
+				return true;
+	}
+	return false;
+}
+
+static bool has_changed_ways(const struct rs_party *party)
+{
+	RS_EACH(position, party->positions)
+		if (position->open != RS_NONE &&
+		    (rs_party_breaks_habit(party, &party->rank->ops.items[position->open]) ||
+		     rs_party_breaks_habit(
+			     party, rs_party_op(party, position->lane, position->open_seq - 1))))
+			return true;
+	return false;
+}
+
+static rs_rank_list find_strays(const struct rs_case *facts)
+{
+	rs_rank_list strays = { 0 };
+	size_t changed = 0;
+
+	for (size_t i = 0; i < facts->attempt.count; i++)
+		changed += has_changed_ways(&facts->parties[i]);
+	for (const struct rs_party *party = facts->parties;
+	     party < facts->parties + facts->attempt.count; party++)
+		/* When most have changed, it is the script that has reached something new. */
+		if (stands_apart(facts, party) || is_unvouched(facts, party) ||
+		    (changed * 2 < facts->attempt.count && has_changed_ways(party)))
+			*RS_PUSH(strays) = party->rank->rank;
+	return strays;
+}
+
+/* A rank without data may only be waiting for one that made the wrong call. */
+static bool tell_of_strays(struct rs_case *facts, const struct rs_wait_point *wait)
+{
+	rs_rank_list strays = find_strays(facts);
+	bool has_strays = strays.count;
+
+	if (has_strays) {
+		rs_text_add(&facts->answer,
+			    "The job is stuck in %s, and there is no data from %s. But the last "
+			    "calls of %s are new, unstarted or long past, so the fault may lie "
+			    "there.",
+			    rs_say_wait(facts, wait, false).text,
+			    rs_say_ranks(&facts->diagnosis->culprits).text,
+			    rs_say_ranks(&strays).text);
+		rs_advise(facts, "Give the folders of all nodes together.");
+		facts->diagnosis->verdict = RS_VERDICT_UNKNOWN;
+		facts->diagnosis->culprits.count = 0;
+	}
+	RS_CLEAR(strays);
+	return has_strays;
+}
+
+static bool is_explained_by_a_link(const struct rs_case *facts)
+{
+	RS_EACH(wait, facts->waits)
+		if (wait->is_stuck && rs_wait_awaited(wait, 0) < 0 &&
+		    rs_wait_has_broken_link(facts, wait))
+			return true;
+	return false;
+}
+
+bool rs_judge_unrecorded(struct rs_case *facts)
+{
+	rs_rank_list *suspects = &facts->diagnosis->culprits;
+	bool has_nameless = false;
+	const struct rs_wait_point *wait = find_suspects(facts, suspects, &has_nameless);
+
+	if (!wait || is_explained_by_a_link(facts)) {
+		suspects->count = 0;
+		return false;
+	}
+	/* Beyond a node or so, it is likelier that files were left behind than that all these died.
+	 */
+	if (!suspects->count ||
+	    (suspects->count > 1 &&
+	     (has_nameless || suspects->count > (size_t)facts->attempt.world_size / 8))) {
+		facts->diagnosis->verdict = RS_VERDICT_UNKNOWN;
+		rs_text_add(&facts->answer,
+			    "The job is stuck in %s, and every rank with data has come. There is "
+			    "no data from %s.",
+			    rs_say_wait(facts, wait, false).text,
+			    suspects->count ? rs_say_ranks(suspects).text : "its other members");
+		rs_advise(facts, "Give the folders of all nodes together; the culprit is probably "
+				 "among the ranks without data.");
+		suspects->count = 0;
+		return true;
+	}
+	if (tell_of_strays(facts, wait))
+		return true;
+	facts->diagnosis->verdict = wait->op ? RS_VERDICT_DIED : RS_VERDICT_ABSENT;
+	if (wait->op)
+		rs_text_add(&facts->answer,
+			    "%s left no data, and every other member has come to %s, so it most "
+			    "likely died.",
+			    rs_capitalised(rs_say_ranks(suspects)).text,
+			    rs_say_wait(facts, wait, false).text);
+	else
+		rs_text_add(&facts->answer, "%s never reached %s: it left no data at all.",
+			    rs_capitalised(rs_say_ranks(suspects)).text,
+			    rs_say_wait(facts, wait, false).text);
+	rs_tell_of_waiters(facts);
+	rs_advise(facts, "Check that it was started and that its node is up; if its data is only "
+			 "elsewhere, give that folder too.");
+	return true;
+}

@@ -1,5 +1,20 @@
 #include "analysis/roles.h"
 
+/* By the first two members that are known. */
+static int32_t stride_of(const struct rs_group *group)
+{
+	int32_t first = -1;
+
+	for (int32_t index = 0; index < group->size; index++) {
+		if (group->members[index] < 0)
+			continue;
+		if (first >= 0)
+			return (group->members[index] - group->members[first]) / (index - first);
+		first = index;
+	}
+	return 0;
+}
+
 /* Groups that look alike are told apart by the order in which a rank made them. */
 static uint64_t *group_roles(const struct rs_model *model)
 {
@@ -9,7 +24,7 @@ static uint64_t *group_roles(const struct rs_model *model)
 		struct rs_map seen = { 0 };
 		RS_EACH(membership, rank->memberships) {
 			const struct rs_group *group = &model->groups.items[membership->group];
-			int32_t stride = rs_group_member(group, 1) - rs_group_member(group, 0);
+			int32_t stride = stride_of(group);
 			uint64_t looks = rs_hash_mix((uintptr_t)group->description,
 						     (uintptr_t)group->backend);
 			looks = rs_hash_mix(looks, (uint64_t)group->size << 32 | (uint32_t)stride);

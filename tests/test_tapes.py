@@ -125,7 +125,7 @@ def test_times_said_to_be_the_gpus_are_on_the_tape(recording, case):
         is_stale = any(s + gpu_behind_ns(case) < op.call_ns - CLOCK_FIT_NS for s, _ in op.samples)
         assert not (is_stale and row["source"] == "kernel"), row
         checked += 1
-    assert checked >= 16
+    assert checked >= 12
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if is_hung(case)])
@@ -136,3 +136,16 @@ def test_a_hung_operation_is_not_done(recording, case):
         assert row["state"] in ("queued", "running"), row
         assert row["end_ns"] is None
         assert row["enqueue_ns"] is not None
+
+
+@pytest.mark.parametrize("case", STALE)
+def test_a_split_kernel_lasts_until_its_transfers_end(recording, case):
+    """NCCL's own end for these is its first thread's, which may be milliseconds too early."""
+    split = [
+        (op, row)
+        for op, row in pairs(recording(case), case)
+        if op.network_end_ns and (op.kind == "all_to_all" or op.fields.get("algo") == "TREE")
+    ]
+    assert split
+    for op, row in split:
+        assert row["end_ns"] > op.network_end_ns - CLOCK_FIT_NS, row

@@ -92,6 +92,9 @@ enum {
 enum {
 	RS_OP_REPLAYED = 0x01,
 	RS_OP_PER_RANK = 0x02, /* bytes is one member's share, as the group's size was unknown */
+	/* The GPU end is one thread's, and others ran on. Start ticks are then the network's end.
+	 */
+	RS_OP_SPLIT = 0x04,
 };
 
 struct rs_op_shape {

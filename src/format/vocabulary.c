@@ -45,7 +45,8 @@ const char *rs_state_name(unsigned state)
 const char *rs_source_name(unsigned source)
 {
 	static const char *const names[RS_SOURCE_COUNT] = {
-		NULL, "kernel", "channels", "repaired", "proxy", "host", "approximate",
+		NULL,   "kernel",      "channels",  "repaired",     "proxy",
+		"host", "approximate", "proxy_end", "first_thread",
 	};
 	return NAME_IN(names, source);
 }

@@ -62,6 +62,9 @@ enum rs_source {
 	RS_SOURCE_PROXY,       /* the network proxy's first and last event */
 	RS_SOURCE_HOST,        /* the host's clock, read as the work began and ended */
 	RS_SOURCE_APPROXIMATE, /* the host's clock, read some time after */
+	/* Readers make these two of a split operation. Its start is by the GPU's timer. */
+	RS_SOURCE_PROXY_END,    /* the end is the network proxy's last event */
+	RS_SOURCE_FIRST_THREAD, /* the end is a lower bound */
 	RS_SOURCE_COUNT
 };
 
@@ -149,6 +152,13 @@ static inline bool rs_kind_counts_shares(unsigned kind)
 {
 	return kind == RS_ALL_GATHER || kind == RS_REDUCE_SCATTER || kind == RS_ALL_TO_ALL ||
 	       kind == RS_GATHER || kind == RS_SCATTER;
+}
+
+/* Whether a stored operation of this source has its start and end in the GPU's own time. */
+static inline bool rs_source_is_gpu_timer(unsigned source)
+{
+	return source == RS_SOURCE_KERNEL || source == RS_SOURCE_CHANNELS ||
+	       source == RS_SOURCE_REPAIRED;
 }
 
 static inline bool rs_state_in_flight(unsigned state)

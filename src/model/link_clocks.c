@@ -45,9 +45,10 @@ typedef RS_ARRAY(struct rs_clock_sample) samples;
 static struct anchor *anchor_of(const struct alignment *alignment, const struct rs_rank *rank,
 				const struct rs_op *op)
 {
-	size_t instance = op->state == RS_DONE && rs_op_is_timed(op)
-				  ? rs_op_instance(alignment->model, rank, op)
-				  : RS_NO_INSTANCE;
+	size_t instance =
+		op->state == RS_DONE && rs_op_is_timed(op) && op->source != RS_SOURCE_FIRST_THREAD
+			? rs_op_instance(alignment->model, rank, op)
+			: RS_NO_INSTANCE;
 
 	return instance == RS_NO_INSTANCE ? NULL : &alignment->anchors[instance];
 }

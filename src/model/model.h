@@ -109,8 +109,9 @@ struct rs_rank {
 	int64_t last_beat_ns; /* far earlier if it was frozen; likewise */
 	int64_t beat_age_ns;  /* of a live rank on this machine, when it was read; otherwise 0 */
 	uint8_t ending;
-	bool end_is_exact; /* last_seen_ns is the moment it ended */
-	int32_t status;    /* exit status or signal, by ending */
+	bool end_is_exact;   /* last_seen_ns is the moment it ended */
+	int32_t status;      /* exit status or signal, by ending */
+	bool has_early_ends; /* some operation's source is RS_SOURCE_FIRST_THREAD */
 	bool steps_are_inferred;
 	bool is_hidden; /* outside the window: analyses use it, but no row or export shows it */
 

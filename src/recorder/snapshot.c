@@ -131,7 +131,9 @@ static bool describe(struct reading *reading, const struct rs_op_slot *slot,
 	if (shape->flags & RS_OP_PER_RANK)
 		op->bytes *= (uint32_t)op->group_size;
 	op->enqueue_ns = time_of(reading, slot->enqueue_ticks);
-	op->start_ns = op->state >= RS_RUNNING ? time_of(reading, slot->start_ticks) : 0;
+	op->start_ns = op->state >= RS_RUNNING && !rs_source_is_gpu_timer(shape->source)
+			       ? time_of(reading, slot->start_ticks)
+			       : 0;
 	op->end_ns = op->state > RS_RUNNING ? time_of(reading, slot->end_ticks) : 0;
 	op->site = reading->names[shape->site] ? reading->names[shape->site] : "";
 	return true;

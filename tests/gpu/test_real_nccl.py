@@ -19,13 +19,22 @@ HERE = Path(__file__).parent
 LOOPBACK = dict(line.split("=") for line in (HERE / "loopback.env").read_text().splitlines())
 DDP = ROOT / "examples" / "ddp.py"
 RECORD = [RINGSIDE, "run", "-o", "recording", "--"]
-SMALL_SHM = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=64m none /dev/shm && "$@"', "sh"]
+# Ranks that share a GPU use the network, for which NCCL needs 4 x 34 MB with or without us.
+SMALL_SHM = [
+    "unshare",
+    "-rm",
+    "sh",
+    "-c",
+    'mount -t tmpfs -o size=160m none /dev/shm && "$@"',
+    "sh",
+]
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "4"]
 TORCHRUN += ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
 TORCHRUN += ["--local-addr", "127.0.0.1", HERE / "profiled_rank.py"]
 JOBS = {
     "unrecorded": [*TORCHRUN, DDP],
     "ddp": [*RECORD, *TORCHRUN, DDP],
+    "tree": ["env", "NCCL_ALGO=allreduce:tree", *RECORD, *TORCHRUN, DDP],
     "small-shm": [*SMALL_SHM, *RECORD, *TORCHRUN, DDP],
     "all-to-all": [*RECORD, *TORCHRUN, HERE / "stale_times.py", "all-to-all"],
     "graph-mixed": [*RECORD, *TORCHRUN, HERE / "stale_times.py", "graph-mixed"],
@@ -73,26 +82,29 @@ def test_the_loss_is_unchanged(finished):
     assert losses(finished("ddp")[1]) == expected
 
 
-@pytest.mark.parametrize("name", ["ddp", "all-to-all", "graph-mixed"])
+@pytest.mark.parametrize("name", ["ddp", "tree", "all-to-all", "graph-mixed"])
 def test_counts_are_exact(finished, name):
     assert_counts_are_exact(finished(name)[0])
 
 
-@pytest.mark.parametrize("name", ["ddp", "all-to-all", "graph-mixed"])
+@pytest.mark.parametrize("name", ["ddp", "tree", "all-to-all", "graph-mixed"])
 def test_gpu_times_agree_with_the_profilers(finished, name):
     folder, _ = finished(name)
     for rank in RANKS:
-        rows = rows_of(folder / "recording", rank)
+        # An eager call may be made before the replays that it runs after.
+        rows = sorted(rows_of(folder / "recording", rank), key=lambda row: row["seq"])
         assert {row["state"] for row in rows} == {"done"}
-        # The proxy's times are the network's, not the kernel's, and are marked so.
-        timed = [
-            ((row["end_ns"] - row["start_ns"]) / 1000, kernel_us)
-            for row, kernel_us in zip(rows, kernel_durations_us(folder, rank))
-            if row["source"] != "proxy"
-        ]
-        assert len(timed) >= (len(rows) if name == "ddp" else 4)
-        ours, theirs = zip(*timed)
-        assert ours == pytest.approx(theirs, rel=0.02, abs=10)
+        timed = 0
+        for row, kernel_us in zip(rows, kernel_durations_us(folder, rank)):
+            ours_us = (row["end_ns"] - row["start_ns"]) / 1000
+            print(name, rank, row["op"], row["algorithm"], row["source"], ours_us, kernel_us)
+            # Times from the proxy are the network's, not the kernel's, and are marked so.
+            if row["source"] == "proxy_end":
+                assert ours_us > 0.98 * kernel_us - 10, row
+            elif row["source"] != "proxy":
+                assert ours_us == pytest.approx(kernel_us, rel=0.02, abs=10), row
+                timed += 1
+        assert timed >= (len(rows) if name == "ddp" else 1)
 
 
 def test_a_small_dev_shm_costs_a_warning_and_not_the_job(finished):

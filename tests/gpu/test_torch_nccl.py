@@ -12,7 +12,7 @@ if not torch.cuda.is_available():
     pytest.skip("needs an NVIDIA GPU", allow_module_level=True)
 
 STEPS = 4
-GPU_SOURCES = {"kernel", "channels", "repaired"}
+GPU_SOURCES = {"kernel", "channels", "repaired", "proxy_end"}
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +62,6 @@ def test_a_graph_counts_its_replays_and_not_its_capture(on_gpu):
     job = on_gpu("graph")
     assert job.values() == [[32.0] * 4] * 2
     for rank in range(2):
-        assert [(row["seq"], row["replayed"], row["group"]) for row in job.rows(rank)] == [
+        assert sorted((row["seq"], row["replayed"], row["group"]) for row in job.rows(rank)) == [
             (seq, replayed, "0") for seq, replayed in enumerate("01110", 1)
         ]

@@ -25,7 +25,7 @@ enum {
 };
 
 static long interface = 5, size = 2, rank, first_id = 0x5700, gpu_ahead_ms;
-static long channels = 4, elements = 256, growth, rate, threads = 1;
+static long channels = 4, elements = 256, growth, rate, threads = 1, tree;
 static struct fake_comm comms[MAX_COMMS];
 static long comm_count, ops_each;
 static _Atomic uint64_t uncounted, *finished = &uncounted;
@@ -40,7 +40,11 @@ static struct fake_comm *last_comm(void)
 
 static struct fake_event next_call(const struct fake_comm *comm)
 {
-	return fake_all_reduce((uint64_t)elements + (uint64_t)growth * comm->seq, (int)channels);
+	struct fake_event call =
+		fake_all_reduce((uint64_t)elements + (uint64_t)growth * comm->seq, (int)channels);
+
+	call.algo = tree ? "TREE" : call.algo;
+	return call;
 }
 
 static void all_reduce(struct fake_comm *comm, bool finishes)
@@ -134,6 +138,24 @@ static void hang(long queued_behind)
 
 		fake_enqueue(last_comm(), &call, 1, &handle);
 	}
+}
+
+/* The kernel's end is reported at once, and its transfer ends so much later; never if negative. */
+static void outlast_kernel(long ms)
+{
+	struct fake_event call = next_call(last_comm());
+	void *handle;
+
+	fake_enqueue(last_comm(), &call, 1, &handle);
+	struct fake_event receive = { FAKE_PROXY_OP, handle, .pid = getpid(), .steps = 1,
+				      .peer = !rank };
+	void *transfer = fake_start(last_comm(), &receive);
+	fake_state(transfer, FAKE_IN_PROGRESS, 0);
+	fake_run(last_comm(), handle, call.channels, true);
+	if (ms < 0)
+		return;
+	fake_sleep_ns(ms * 1000000);
+	fake_stop(transfer);
 }
 
 /* A transfer that this process's proxy carries for another, whose pointers mean nothing here. */
@@ -272,10 +294,12 @@ static const struct step {
 	{ "growth", &growth },          /* more for each earlier one, to tell them apart */
 	{ "rate", &rate },              /* a second on each thread; 0 for no limit */
 	{ "threads", &threads },
+	{ "tree", &tree }, /* rather than a ring */
 	{ "comms", NULL, make_comms },
 	{ "ops", NULL, run_ops },                 /* all-reduces on each thread */
 	{ "group", NULL, run_group },             /* so many all-reduces in one group */
 	{ "copy-engine", NULL, run_copy_engine }, /* all-gathers */
+	{ "late-transfer", NULL, outlast_kernel },
 	{ "junk", NULL, run_with_junk },
 	{ "hang", NULL, hang }, /* with so many queued behind */
 	{ "finalize", NULL, finalize },

@@ -4,6 +4,12 @@
 #include "import/native/gpu_timer.h"
 #include "import/native/process.h"
 
+/* What the network saw of the end of an operation whose GPU end may be early. */
+struct split_end {
+	uint32_t op; /* its ref, and then its index */
+	int64_t network_ns;
+};
+
 struct reading {
 	struct rs_process *process;
 	struct rs_rank *rank;
@@ -15,6 +21,7 @@ struct reading {
 	RS_ARRAY(struct rs_gpu_timer) timers;
 	uint32_t *timer_of; /* by membership */
 	uint32_t *least_seqs;
+	RS_ARRAY(struct split_end) split_ends;
 };
 
 static uint32_t call_for(struct reading *reading, const struct rs_op_shape *shape)
@@ -47,12 +54,6 @@ static int64_t time_of(struct reading *reading, uint64_t ticks)
 	return ticks ? rs_stored_ns(&reading->process->stored, ticks) : RS_NO_TIME;
 }
 
-static bool is_on_gpu_timer(unsigned source)
-{
-	return source == RS_SOURCE_KERNEL || source == RS_SOURCE_CHANNELS ||
-	       source == RS_SOURCE_REPAIRED;
-}
-
 /* GPU times stay as they are until the timer has been fitted. */
 static void take_times(struct reading *reading, struct rs_op *op, const struct rs_op_slot *slot,
 		       uint32_t membership)
@@ -60,11 +61,11 @@ static void take_times(struct reading *reading, struct rs_op *op, const struct r
 	struct rs_gpu_timer *timer = &reading->timers.items[reading->timer_of[membership]];
 	bool is_over = op->state == RS_DONE || op->state == RS_FAILED;
 	bool has_gpu_times =
-		is_over ? is_on_gpu_timer(op->source) && slot->gpu_end_ns && slot->end_ticks
+		is_over ? rs_source_is_gpu_timer(op->source) && slot->gpu_end_ns && slot->end_ticks
 			: op->state == RS_RUNNING;
 
 	if (!has_gpu_times || !slot->gpu_start_ns) {
-		op->source = is_on_gpu_timer(op->source) ? RS_SOURCE_NONE : op->source;
+		op->source = rs_source_is_gpu_timer(op->source) ? RS_SOURCE_NONE : op->source;
 		op->start_ns = is_over || op->state == RS_RUNNING
 				       ? time_of(reading, slot->start_ticks)
 				       : RS_NO_TIME;
@@ -78,6 +79,10 @@ static void take_times(struct reading *reading, struct rs_op *op, const struct r
 				 op->source != RS_SOURCE_REPAIRED);
 	else
 		op->source = RS_SOURCE_KERNEL;
+	if (is_over && slot->shape.flags & RS_OP_SPLIT)
+		*RS_PUSH(reading->split_ends) =
+			(struct split_end){ (uint32_t)(slot->tag >> RS_TICKET_SHIFT),
+					    time_of(reading, slot->start_ticks) };
 	rs_gpu_timer_followed(timer, slot->gpu_start_ns, op->enqueue_ns);
 }
 
@@ -231,6 +236,8 @@ static void resolve_refs(struct reading *reading)
 
 	RS_EACH(span, rank->spans)
 		span->op = index_of(reading, span->op);
+	RS_EACH(end, reading->split_ends)
+		end->op = index_of(reading, end->op);
 	RS_EACH(link, rank->links) {
 		link->op = index_of(reading, link->op);
 		if (link->op != RS_NONE)
@@ -257,25 +264,46 @@ static void pool_unknown_gpus(struct reading *reading)
 	}
 }
 
-static void finish_times(struct reading *reading)
+static void convert_gpu_times(struct reading *reading)
 {
-	struct rs_rank *rank = reading->rank;
-	int64_t *busy_until = RS_NEW(int64_t, rank->memberships.count);
-
 	pool_unknown_gpus(reading);
 	RS_EACH(timer, reading->timers)
 		rs_gpu_timer_fit(timer);
+	RS_EACH(op, reading->rank->ops) {
+		if (!rs_source_is_gpu_timer(op->source))
+			continue;
+		uint32_t membership = rs_op_call(reading->rank, op)->membership;
+		struct rs_gpu_timer *timer = &reading->timers.items[reading->timer_of[membership]];
+		uint64_t start = (uint64_t)op->start_ns;
+		op->start_ns = rs_gpu_timer_host_ns(timer, start, start);
+		if (op->end_ns != RS_NO_TIME)
+			op->end_ns = rs_gpu_timer_host_ns(timer, (uint64_t)op->end_ns, start);
+	}
+}
+
+static void mend_split_ends(struct reading *reading)
+{
+	RS_EACH(end, reading->split_ends) {
+		if (end->op == RS_NONE)
+			continue;
+		struct rs_op *op = &reading->rank->ops.items[end->op];
+		if (end->network_ns == RS_NO_TIME) {
+			op->source = RS_SOURCE_FIRST_THREAD;
+			reading->rank->has_early_ends = true;
+		} else if (end->network_ns > op->end_ns) {
+			op->source = RS_SOURCE_PROXY_END;
+			op->end_ns = end->network_ns;
+		}
+	}
+	RS_CLEAR(reading->split_ends);
+}
+
+static void put_times_in_order(struct rs_rank *rank)
+{
+	int64_t *busy_until = RS_NEW(int64_t, rank->memberships.count);
+
 	RS_EACH(op, rank->ops) {
 		const struct rs_call *call = rs_op_call(rank, op);
-		if (is_on_gpu_timer(op->source)) {
-			struct rs_gpu_timer *timer =
-				&reading->timers.items[reading->timer_of[call->membership]];
-			uint64_t start = (uint64_t)op->start_ns;
-			op->start_ns = rs_gpu_timer_host_ns(timer, start, start);
-			if (op->end_ns != RS_NO_TIME)
-				op->end_ns =
-					rs_gpu_timer_host_ns(timer, (uint64_t)op->end_ns, start);
-		}
 		/* The proxy takes an operation up while the kernel before it may still run. */
 		if (op->source == RS_SOURCE_PROXY && rs_op_is_timed(op) &&
 		    busy_until[call->membership] < op->end_ns)
@@ -291,6 +319,12 @@ static void finish_times(struct reading *reading)
 	free(busy_until);
 }
 
+static bool was_seen_to_run(unsigned source)
+{
+	return source != RS_SOURCE_NONE && source != RS_SOURCE_HOST &&
+	       source != RS_SOURCE_APPROXIMATE;
+}
+
 /* A communicator's kernels run in turn, so one that is known to have run vouches for those before.
  */
 static void verify_by_later_ops(struct rs_rank *rank)
@@ -304,7 +338,7 @@ static void verify_by_later_ops(struct rs_rank *rank)
 		bool is_p2p = rs_kind_is_p2p(call->kind);
 		if (op->state == RS_UNVERIFIED && *vouching && (is_p2p || op->seq < *vouching))
 			op->state = RS_DONE;
-		else if (!is_p2p && (is_on_gpu_timer(op->source) || op->source == RS_SOURCE_PROXY))
+		else if (!is_p2p && was_seen_to_run(op->source))
 			*vouching = RS_MAX(*vouching, op->seq);
 	}
 	free(vouching_seqs);
@@ -339,7 +373,9 @@ int rs_process_read_entries(struct rs_process *process)
 		restore_order(&reading);
 	resolve_refs(&reading);
 	RS_CLEAR(reading.tickets);
-	finish_times(&reading);
+	convert_gpu_times(&reading);
+	mend_split_ends(&reading);
+	put_times_in_order(&process->rank);
 	verify_by_later_ops(&process->rank);
 	RS_EACH(timer, reading.timers)
 		RS_CLEAR(timer->windows);

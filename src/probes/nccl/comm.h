@@ -12,6 +12,8 @@ struct rs_p2p_launch {
 	uint16_t stream;
 	uint64_t enqueue_ticks;
 	rs_ref self[2], first_other, all_to_all;
+	rs_ref first;
+	bool has_tasks;
 	uint64_t sent_bytes;
 	struct {
 		rs_ref op;
@@ -71,6 +73,7 @@ struct rs_nccl_op {
 	bool expects_kernels, is_pending, has_many_tasks, had_links;
 	bool is_doubted; /* some sample that came with it was not its own */
 	bool has_own_sample, lacks_sample;
+	bool awaits_links; /* it is split, so only its transfers can say that it is over */
 };
 
 _Static_assert(sizeof(struct rs_nccl_op) <= RS_STRIDE(RS_OPS), "must fit a slot");

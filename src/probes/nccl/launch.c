@@ -1,6 +1,7 @@
 #include "probes/nccl/launch.h"
 
 #include "probes/nccl/policy.h"
+#include "probes/nccl/split.h"
 #include "recorder/names.h"
 
 void rs_launch_begin(struct rs_comm *comm)
@@ -10,7 +11,7 @@ void rs_launch_begin(struct rs_comm *comm)
 	comm->launch++;
 	p2p->self[0] = p2p->self[1] = p2p->first_other = p2p->all_to_all = 0;
 	p2p->sent_bytes = 0;
-	p2p->send.is_last = false;
+	p2p->send.is_last = p2p->has_tasks = false;
 	if (!comm->has_launched && comm->size != 1)
 		rs_policy_room_taken();
 	comm->has_launched = true;
@@ -90,8 +91,10 @@ RS_HOT rs_handle rs_launch_collective(struct rs_comm *comm, const struct rs_nccl
 	if (rs_launch_is_phantom(comm, task))
 		return 0;
 	struct rs_nccl_op *op = op_for(comm, task);
-	return rs_handle_make(RS_HANDLE_TASK, 0,
-			      op ? rs_launch_add_task(comm, op, task->channels) : 0);
+	if (!op)
+		return rs_handle_make(RS_HANDLE_TASK, 0, 0);
+	rs_split_check_collective(op, task->algorithm);
+	return rs_handle_make(RS_HANDLE_TASK, 0, rs_launch_add_task(comm, op, task->channels));
 }
 
 /* Its events time only the enqueue, and no kernel or proxy follows. */

@@ -4,6 +4,7 @@
  */
 #include "probes/nccl/drift.h"
 #include "probes/nccl/launch.h"
+#include "probes/nccl/split.h"
 
 static bool is_to_self(const struct rs_comm *comm, const struct rs_nccl_task *task)
 {
@@ -172,6 +173,7 @@ rs_handle rs_launch_p2p(struct rs_comm *comm, const struct rs_nccl_task *task)
 	if (!rs_kind_is_p2p(task->kind) || rs_launch_is_phantom(comm, task))
 		return 0;
 	struct rs_nccl_op *op = op_for(comm, task);
+	rs_split_check_message(comm, op);
 	if (is_to_self(comm, task)) {
 		launch_self_copy(comm, task, op);
 		return 0;

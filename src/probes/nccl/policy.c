@@ -134,6 +134,9 @@ static void introduce(const struct rs_nccl_greeting *greeting)
 				version % 100);
 	rs_journal_fact("version.nccl_profiler_interface", "%d", greeting->version);
 	rs_identity_record_settings();
+	RS_STORE(rs_nccl_policy.links_end,
+		 rs_setting_count("NCCL_P2P_USE_CUDA_MEMCPY") <= 0 &&
+			 rs_setting_count("NCCL_SHM_USE_CUDA_MEMCPY") <= 0);
 	if (rs_setting_is_on("RINGSIDE_NET"))
 		rs_proxy_time_steps();
 }

@@ -7,6 +7,7 @@
 struct rs_nccl_policy {
 	int32_t pid;
 	bool wants_kernels; /* once off, never on again: that would make NCCL's counters drift */
+	bool links_end;     /* those of the proxies that copy with CUDA start and never stop */
 };
 
 extern struct rs_nccl_policy rs_nccl_policy;

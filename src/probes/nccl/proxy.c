@@ -65,12 +65,6 @@ static rs_ref op_of(rs_handle handle, const struct rs_link_slot *link)
 	return rs_handle_type(handle) == RS_HANDLE_BARE_LINK ? (rs_ref)handle : 0;
 }
 
-/* Whether the proxy's times may be all that the operation will have. */
-static bool relies_on_proxy(const struct rs_nccl_op *op)
-{
-	return !RS_LOAD(op->expects_kernels) || RS_LOAD(op->is_doubted);
-}
-
 void rs_proxy_progress(rs_handle handle)
 {
 	struct rs_link_slot *link = link_of(handle);
@@ -78,11 +72,11 @@ void rs_proxy_progress(rs_handle handle)
 
 	if (link)
 		RS_STORE(link->progress_ticks, RS_LOAD(rs_clock.coarse_ticks));
-	if (!op || RS_LOAD(op->slot.shape.source) == RS_SOURCE_CHANNELS)
+	if (!op || rs_source_is_gpu_timer(RS_LOAD(op->slot.shape.source)))
 		return;
 	if (!RS_LOAD(op->slot.start_ticks))
 		RS_STORE(op->slot.start_ticks, rs_ticks());
-	if (relies_on_proxy(op) && RS_LOAD(op->slot.shape.state) != RS_FAILED)
+	if (rs_relies_on_proxy(op) && RS_LOAD(op->slot.shape.state) != RS_FAILED)
 		RS_STORE(op->slot.shape.state, RS_RUNNING);
 }
 
@@ -94,15 +88,8 @@ void rs_proxy_end(rs_handle handle)
 
 	if (link)
 		rs_slot_cancel(link, (rs_ref)handle);
-	if (!op || __atomic_sub_fetch(&op->links_open, 1, __ATOMIC_SEQ_CST) > 0)
-		return;
-	unsigned source = RS_LOAD(op->slot.shape.source);
-	if (source == RS_SOURCE_NONE || source == RS_SOURCE_PROXY)
-		RS_STORE(op->slot.end_ticks, rs_ticks());
-	/* A kernel that has given all its own times has settled it, and so has one that soon will.
-	 */
-	if (relies_on_proxy(op) || RS_LOAD(op->works_owed) > 0 || source == RS_SOURCE_HOST)
-		rs_settle(op, ref);
+	if (op && __atomic_sub_fetch(&op->links_open, 1, __ATOMIC_SEQ_CST) <= 0)
+		rs_settle_by_links(op, ref);
 }
 
 rs_handle rs_proxy_begin_step(rs_handle link, uint32_t step)

@@ -11,30 +11,58 @@ static void conclude(struct rs_nccl_op *op, rs_ref ref, enum rs_state state, enu
 	rs_slot_rehold(op, ref, RS_HOLD_WORK | RS_HOLD_LINGER, may_learn_more ? RS_HOLD_LINGER : 0);
 }
 
+/* The proxy and the GPU's poller may be two threads; one must see the other's last word. */
+static bool has_open_links(struct rs_nccl_op *op)
+{
+	return __atomic_fetch_add(&op->links_open, 0, __ATOMIC_SEQ_CST) > 0;
+}
+
+/* With GPU times, end_ticks is when they were seen: readers fit the GPU's clock to that. */
+static void conclude_on_gpu_times(struct rs_nccl_op *op, rs_ref ref, enum rs_source source,
+				  bool may_learn_more, uint64_t now)
+{
+	unsigned earlier_source = RS_LOAD(op->slot.shape.source);
+	bool awaits_links = RS_LOAD(op->awaits_links);
+
+	if (!rs_source_is_gpu_timer(earlier_source))
+		RS_STORE(op->slot.start_ticks, awaits_links ? RS_LOAD(op->slot.end_ticks) : 0);
+	if (earlier_source != RS_SOURCE_CHANNELS)
+		RS_STORE(op->slot.end_ticks, now);
+	if (awaits_links) {
+		RS_STORE(op->slot.shape.source, (uint8_t)source);
+		if (has_open_links(op))
+			return;
+	}
+	conclude(op, ref, RS_DONE, source, may_learn_more);
+}
+
 void rs_settle_by_kernel(struct rs_nccl_op *op, rs_ref ref)
 {
 	uint64_t now = rs_ticks();
 
 	rs_gpu_clock_observe(rs_comms[RS_LOAD(op->comm_slot)], RS_LOAD(op->slot.gpu_end_ns), now);
-	RS_STORE(op->slot.start_ticks, 0);
-	RS_STORE(op->slot.end_ticks, now);
-	conclude(op, ref, RS_DONE, RS_SOURCE_KERNEL, false);
+	conclude_on_gpu_times(op, ref, RS_SOURCE_KERNEL, false, now);
 }
 
-/* With GPU times, end_ticks is when they were seen: readers fit the GPU's clock to that. */
-static void conclude_on_gpu_times(struct rs_nccl_op *op, rs_ref ref, enum rs_source source,
-				  bool may_learn_more)
+void rs_settle_by_links(struct rs_nccl_op *op, rs_ref ref)
 {
-	if (RS_LOAD(op->slot.shape.source) != RS_SOURCE_CHANNELS)
+	unsigned source = RS_LOAD(op->slot.shape.source);
+	bool ends_split_kernel = RS_LOAD(op->awaits_links) && rs_source_is_gpu_timer(source);
+
+	if (ends_split_kernel)
+		RS_STORE(op->slot.start_ticks, rs_ticks());
+	else if (source == RS_SOURCE_NONE || source == RS_SOURCE_PROXY)
 		RS_STORE(op->slot.end_ticks, rs_ticks());
-	RS_STORE(op->slot.start_ticks, 0);
-	conclude(op, ref, RS_DONE, source, may_learn_more);
+	/* Otherwise a kernel that has given all its own times has settled it, or soon will. */
+	if (rs_relies_on_proxy(op) || RS_LOAD(op->works_owed) > 0 || source == RS_SOURCE_HOST)
+		rs_settle(op, ref);
+	else if (ends_split_kernel)
+		conclude(op, ref, RS_DONE, source, false);
 }
 
 RS_RARE void rs_settle(struct rs_nccl_op *op, rs_ref ref)
 {
-	/* The proxy and the GPU's poller may be two threads; one must see the other's last word. */
-	int links_open = __atomic_fetch_add(&op->links_open, 0, __ATOMIC_SEQ_CST);
+	bool is_transferring = has_open_links(op);
 	bool expects_kernels = RS_LOAD(op->expects_kernels);
 	uint32_t expected = RS_LOAD(op->kernels_expected);
 	bool is_counted = rs_comms[RS_LOAD(op->comm_slot)]->version >= 4;
@@ -47,13 +75,13 @@ RS_RARE void rs_settle(struct rs_nccl_op *op, rs_ref ref)
 		conclude(op, ref, RS_DONE, RS_SOURCE_HOST, true);
 	else if (RS_LOAD(op->is_doubted) && !is_owed && !RS_LOAD(op->lacks_sample) &&
 		 RS_LOAD(op->slot.gpu_end_ns))
-		conclude_on_gpu_times(op, ref, RS_SOURCE_REPAIRED, false);
-	else if (links_open > 0)
+		conclude_on_gpu_times(op, ref, RS_SOURCE_REPAIRED, false, rs_ticks());
+	else if (is_transferring)
 		return;
 	/* A collective's channels all wait for the same ranks; those of an all-to-all do not. */
 	else if (RS_LOAD(op->has_own_sample) &&
 		 (!RS_LOAD(op->has_many_tasks) || rs_kind_synchronizes(kind)))
-		conclude_on_gpu_times(op, ref, RS_SOURCE_CHANNELS, is_owed);
+		conclude_on_gpu_times(op, ref, RS_SOURCE_CHANNELS, is_owed, rs_ticks());
 	else if (RS_LOAD(op->had_links))
 		conclude(op, ref, RS_DONE, RS_SOURCE_PROXY, is_owed || !is_counted);
 	else

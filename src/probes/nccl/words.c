@@ -1,5 +1,6 @@
 #include "probes/nccl/words.h"
 
+#include "probes/nccl/split.h"
 #include "recorder/names.h"
 
 enum {
@@ -71,6 +72,8 @@ uint16_t rs_word_learn(enum rs_word_class word_class, const char *text, uint64_t
 		value = words[word_class][rs_number_of_word(word_class, text)].value;
 	else if (text && strcmp(text, "Unknown") != 0)
 		value = rs_name(text);
+	if (word_class == RS_WORD_ALGORITHM && value)
+		rs_split_learn_algorithm(text, value);
 	RS_STORE(*cached, (uint64_t)(uintptr_t)text << 16 | value);
 	return value;
 }

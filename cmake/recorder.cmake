@@ -28,7 +28,7 @@ file(GLOB_RECURSE probe_scripts CONFIGURE_DEPENDS RELATIVE ${torch_probe} ${torc
 foreach(script ${probe_scripts})
   configure_file(${torch_probe}/${script} ${probe_home}/${script} COPYONLY)
 endforeach()
-foreach(source bridge.cpp capture.h python.h)
+foreach(source arguments.hpp bridge.cpp capture.h ends.hpp observer.hpp python.h)
   configure_file(${torch_probe}/${source} ${probe_home}/bridge/${source} COPYONLY)
 endforeach()
 configure_file(include/ringside/ringside.h ${probe_home}/bridge/ringside/ringside.h COPYONLY)

@@ -29,7 +29,9 @@ def faults(path: Path, allowed: dict[str, set[str]]) -> Iterator[str]:
 
 def main() -> int:
     allowed = allowed_uses()
-    paths = [path for path in (ROOT / "src").rglob("*") if path.suffix in (".c", ".h", ".cpp")]
+    paths = [
+        path for path in (ROOT / "src").rglob("*") if path.suffix in (".c", ".h", ".cpp", ".hpp")
+    ]
     found = [fault for path in sorted(paths) for fault in faults(path, allowed)]
     sys.stderr.writelines(f"{fault}\n" for fault in found)
     return 1 if found else 0

@@ -134,6 +134,30 @@ def test_an_asynchronous_call_ends_after_the_last_rank_arrives(record):
     assert early["end_ns"] > late["enqueue_ns"]
 
 
+def test_an_operation_does_not_outlast_the_wait_for_it(record):
+    rows = record("waits_on_futures", 200).rows(0)
+    assert len(rows) == 200
+    late = [one for one, after in zip(rows, rows[1:]) if one["end_ns"] > after["enqueue_ns"]]
+    assert len(late) <= 2  # a thread may still lose its core between the look and the clock
+
+
+def test_a_call_that_is_refused_takes_no_number(record):
+    job = record("refused_on_one_rank")
+    assert [(row["op"], row["seq"], row["state"]) for row in job.rows(0)] == [
+        ("barrier", 1, "done"),
+        ("all_gather", None, "failed"),
+        ("all_reduce", 2, "done"),
+    ]
+
+
+def test_the_checks_of_debug_detail_do_not_end_an_operation(launcher, tmp_path):
+    job = launcher.run("torch_cases:checked_in_detail", tmp_path)
+    assert_all_done(job, "host")
+    assert [row["op"] for row in job.rows(0)] == ["barrier", "all_reduce", "reduce_scatter"]
+    # No machine passes 40 MB through a socket in 2 ms; the checks take a tenth of that.
+    assert all(row["end_ns"] - row["start_ns"] > 2e6 for row in job.rows() if row["bytes"])
+
+
 def test_a_size_mismatch_that_aborts_a_rank_leaves_both_sizes(record):
     job = record("size_mismatch", may_fail=True)
     assert job.statuses[0] in (-signal.SIGABRT, 1), job.output(0)

@@ -232,6 +232,34 @@ def late_rank(delay_s):
         work.wait()
 
 
+def refused_on_one_rank():
+    with joined() as rank:
+        dist.barrier()
+        if rank == 0:
+            with suppress(RuntimeError, ValueError):
+                dist.all_gather([torch.ones(3)], torch.ones(2))
+        dist.all_reduce(torch.ones(4))
+
+
+def waits_on_futures(count):
+    """On one core, where the thread that is woken often runs before the worker goes on."""
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    with joined():
+        tensor = torch.ones(100_000)
+        for _ in range(count):
+            dist.all_reduce(tensor, async_op=True).get_future().wait()
+
+
+def checked_in_detail():
+    """Each call makes collectives of its own first, to compare the ranks' arguments."""
+    dist.set_debug_level(dist.DebugLevel.DETAIL)
+    with joined():
+        whole, share = torch.ones(10_000_000), torch.ones(5_000_000)
+        dist.barrier()
+        dist.all_reduce(whole)
+        dist.reduce_scatter_tensor(share, whole)
+
+
 def unknown_version():
     torch.__version__ = torch.version.__version__ = "99.0.0"
     return ddp()

@@ -131,7 +131,10 @@ RINGSIDE_API void ringside_op_start(ringside_op op);
 /* For a receive from anyone: who it was. Up to the next operation on the group. */
 RINGSIDE_API void ringside_op_set_peer(ringside_op op, ringside_group *group, int32_t peer);
 RINGSIDE_API void ringside_op_end(ringside_op op, enum ringside_outcome outcome);
-/* Takes the place of start and end for a delegated operation, on the thread that began it. */
+/*
+ * Takes the place of start and end for a delegated operation, on the thread that began it. With
+ * RINGSIDE_FAILED, also for any other that was refused outright: it then takes no number.
+ */
 RINGSIDE_API void ringside_op_issued(ringside_op op, enum ringside_outcome outcome);
 
 #ifdef __cplusplus

@@ -162,6 +162,12 @@ static struct rs_op_shape shape_of(const struct ringside_op_info *info,
 	};
 }
 
+/* The thread's latest operation that was not delegated, in case it is refused. */
+static _Thread_local struct {
+	rs_ref op;
+	struct rs_live_group *group;
+} numbered;
+
 ringside_op ringside_op_begin(const struct ringside_op_info *given)
 {
 	struct ringside_op_info info;
@@ -186,8 +192,12 @@ ringside_op ringside_op_begin(const struct ringside_op_info *given)
 	if (!is_delegated)
 		rs_group_number(group, op);
 	rs_ref ref = rs_slot_commit(op, RS_HOLD_OWNER);
-	if (is_delegated)
+	if (is_delegated) {
 		rs_call_enter(ref, group, shape.site);
+	} else {
+		numbered.op = ref;
+		numbered.group = group;
+	}
 	return ref | (info.flags & RINGSIDE_OP_APPROXIMATE ? IS_APPROXIMATE : 0);
 }
 
@@ -233,8 +243,24 @@ void ringside_op_end(ringside_op handle, enum ringside_outcome outcome)
 	rs_slot_rehold(op, (rs_ref)handle, RS_HOLD_OWNER, RS_LOAD(op->seq) ? 0 : RS_HOLD_LINGER);
 }
 
+static void take_back_number(rs_ref ref, struct rs_live_group *group)
+{
+	struct rs_op_slot *op = rs_op_find(ref);
+
+	if (!op || !rs_group_is_open(group))
+		return;
+	uint32_t *counter =
+		rs_group_counter(group, RS_LOAD(op->shape.kind), RS_LOAD(op->shape.peer));
+	if (counter && RS_LOAD(op->seq) && RS_LOAD(*counter) == RS_LOAD(op->seq)) {
+		RS_STORE(*counter, RS_LOAD(op->seq) - 1);
+		RS_STORE(op->seq, 0);
+	}
+}
+
 void ringside_op_issued(ringside_op handle, enum ringside_outcome outcome)
 {
+	if (outcome == RINGSIDE_FAILED && numbered.op == (rs_ref)handle)
+		take_back_number(numbered.op, numbered.group);
 	if (handle)
 		rs_call_leave((rs_ref)handle, outcome);
 }

@@ -1,19 +1,15 @@
 // Sees every c10d operator and every user range of PyTorch. It is compiled against each install,
 // on first use, and is told by the Python part which operators there are and what they mean.
+// Its parts are headers, because PyTorch's own take most of the time of each compilation.
 #include <ATen/core/dispatch/Dispatcher.h>
-#include <ATen/record_function.h>
-#include <c10/util/ThreadLocalDebugInfo.h>
 #include <pthread.h>
-#include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 #include <torch/library.h>
 
-#include <atomic>
-#include <cstring>
-#include <mutex>
 #include <optional>
-#include <utility>
 
+#include "arguments.hpp"
 #include "capture.h"
+#include "observer.hpp"
 #include "python.h"
 
 namespace
@@ -23,252 +19,6 @@ namespace
 struct Meaning {
 	int32_t kind, argument_count, group_at, tensors_at, peer_at, is_share, is_blocking;
 };
-
-using OpenGroup = ringside_group *(*)(const char *name, const char *backend, int index, int size);
-
-OpenGroup open_group;
-std::atomic<bool> is_active;
-std::atomic<unsigned> group_generation;
-
-// Gloo carries debug information to the worker that does the work, which joins that to the call.
-const auto tag_slot = c10::DebugInfoKind::TEST_INFO_2;
-
-struct Tag : c10::DebugInfoBase {
-	ringside_op op = 0;
-	ringside_group *group = nullptr;
-	bool is_from_anyone = false;
-	// For work with no future: its parts, and the call itself until that is known.
-	std::atomic<int> unfinished{ 2 };
-	std::atomic<bool> has_failed{ false }, has_ended{ false };
-	std::atomic<c10d::Work *> message{ nullptr }; // owns the observer's record, so outlives it
-
-	void end(ringside_outcome outcome)
-	{
-		if (!has_ended.exchange(true))
-			ringside_op_end(op, outcome);
-	}
-	void finish_part()
-	{
-		if (--unfinished == 0)
-			end(has_failed ? RINGSIDE_FAILED : RINGSIDE_DONE);
-	}
-	~Tag() override
-	{
-		end(RINGSIDE_UNSEEN);
-	}
-};
-
-struct WorkInside : c10d::Work {
-	// To end its record, Gloo copies and swaps all of PyTorch's thread-local state while the
-	// caller waits. Without this callback, the record ends when the work is freed.
-	static void drop_record_end(c10d::Work &work)
-	{
-		std::function<void()> dropped; // freed after the lock, as that may take the GIL
-		const std::lock_guard<std::mutex> guard(work.*&WorkInside::mutex_);
-
-		dropped.swap(work.*&WorkInside::recordFunctionEndCallback_);
-	}
-
-	// A Work ends its record while it holds its own lock, so its getters would deadlock there.
-	static ringside_outcome outcome(const c10d::Work &work)
-	{
-		if (!(work.*&WorkInside::completed_))
-			return RINGSIDE_UNSEEN;
-		return work.*&WorkInside::exception_ ? RINGSIDE_FAILED : RINGSIDE_DONE;
-	}
-};
-
-// Finished receives from anyone. Their senders are asked for before the next call is numbered.
-struct Anonymous {
-	c10::intrusive_ptr<c10d::Work> work;
-	ringside_op op;
-	ringside_group *group;
-};
-std::mutex anonymous_lock;
-std::atomic<bool> has_anonymous;
-auto &anonymous = *new std::vector<Anonymous>; // never destroyed: exit may come from any thread
-
-void name_senders()
-{
-	std::vector<Anonymous> finished;
-	{
-		const std::lock_guard<std::mutex> guard(anonymous_lock);
-		finished.swap(anonymous);
-		has_anonymous = false;
-	}
-	for (const Anonymous &receive : finished)
-		ringside_op_set_peer(receive.op, receive.group, receive.work->sourceRank());
-}
-
-void end_message(Tag &tag, c10d::Work *work)
-{
-	const ringside_outcome outcome = WorkInside::outcome(*work);
-
-	tag.end(outcome);
-	if (outcome != RINGSIDE_DONE || !tag.is_from_anyone)
-		return;
-	const std::lock_guard<std::mutex> guard(anonymous_lock);
-	anonymous.push_back(
-		{ c10::intrusive_ptr<c10d::Work>::reclaim_copy(work), tag.op, tag.group });
-	has_anonymous = true;
-}
-
-struct Observed : at::ObserverContext {
-	ringside_range range = 0;
-	Tag *tag = nullptr;
-	std::shared_ptr<c10::ThreadLocalDebugInfo> tag_owner;
-};
-
-thread_local bool is_in_call;
-
-bool starts_with(const char *text, const char *start)
-{
-	return std::strncmp(text, start, std::strlen(start)) == 0;
-}
-
-std::unique_ptr<at::ObserverContext> on_record_start(const at::RecordFunction &record)
-{
-	if (!is_active.load(std::memory_order_relaxed))
-		return nullptr;
-	auto *tag = dynamic_cast<Tag *>(c10::ThreadLocalDebugInfo::get(tag_slot));
-	const char *name = record.name();
-	if (!tag && (is_in_call || starts_with(name, "nccl:") || starts_with(name, "gloo:")))
-		return nullptr;
-
-	auto observed = std::make_unique<Observed>();
-	if (tag) {
-		observed->tag = tag;
-		observed->tag_owner = c10::ThreadLocalDebugInfo::current();
-		ringside_op_start(tag->op);
-	} else {
-		const bool is_loader = starts_with(name, "enumerate(DataLoader)");
-		observed->range = ringside_range_begin(name, is_loader ? RINGSIDE_RANGE_DATA_LOADER
-								       : RINGSIDE_RANGE_PLAIN);
-	}
-	return observed;
-}
-
-void on_record_end(const at::RecordFunction & /*record*/, at::ObserverContext *context)
-{
-	auto *observed = static_cast<Observed *>(context);
-
-	if (!observed)
-		return;
-	if (!observed->tag) {
-		ringside_range_end(observed->range);
-	} else if (c10d::Work *message = observed->tag->message) {
-		end_message(*observed->tag, message);
-	} else {
-		// Gloo's worker ends a failed record from within its handler.
-		if (!is_in_call && std::current_exception())
-			observed->tag->has_failed = true;
-		observed->tag->finish_part();
-	}
-}
-
-// Whether nobody else, such as torch.profiler, listens to this thread's records.
-bool is_only_observer()
-{
-	if (at::hasThreadLocalCallbacks() ||
-	    at::getStepCallbacksUnlessEmpty(at::RecordScope::FUNCTION))
-		return false;
-	return at::getStepCallbacks(at::RecordScope::USER_SCOPE).callbacks_.size() == 1;
-}
-
-int32_t dtype_of(c10::ScalarType type)
-{
-	switch (type) {
-	case c10::kChar:
-		return RINGSIDE_INT8;
-	case c10::kByte:
-		return RINGSIDE_UINT8;
-	case c10::kShort:
-		return RINGSIDE_INT16;
-	case c10::kInt:
-		return RINGSIDE_INT32;
-	case c10::kLong:
-		return RINGSIDE_INT64;
-	case c10::kHalf:
-		return RINGSIDE_FLOAT16;
-	case c10::kFloat:
-		return RINGSIDE_FLOAT32;
-	case c10::kDouble:
-		return RINGSIDE_FLOAT64;
-	case c10::kBFloat16:
-		return RINGSIDE_BFLOAT16;
-	case c10::kFloat8_e4m3fn:
-		return RINGSIDE_FLOAT8_E4M3;
-	case c10::kFloat8_e5m2:
-		return RINGSIDE_FLOAT8_E5M2;
-	case c10::kBool:
-		return RINGSIDE_BOOL;
-	case c10::kComplexFloat:
-		return RINGSIDE_COMPLEX64;
-	case c10::kComplexDouble:
-		return RINGSIDE_COMPLEX128;
-	default:
-		return 0;
-	}
-}
-
-struct Payload {
-	uint64_t bytes = 0;
-	int tensors = 0;
-	int32_t dtype = 0;
-	c10::Device device = c10::DeviceType::CPU;
-
-	void add(const c10::IValue &value) // NOLINT(misc-no-recursion): lists of lists at most
-	{
-		if (value.isList()) {
-			for (const c10::IValue &item : value.toListRef())
-				add(item);
-		} else if (value.isTensor() && value.toTensor().defined()) {
-			const at::Tensor &tensor = value.toTensor();
-			bytes += static_cast<uint64_t>(tensor.numel()) * tensor.element_size();
-			if (!tensors++) {
-				dtype = dtype_of(tensor.scalar_type());
-				device = tensor.device();
-			}
-		}
-	}
-};
-
-struct Group {
-	std::string name;
-	ringside_group *handle;
-	int size;
-	bool is_nccl, is_gloo;
-};
-
-Group describe(c10d::ProcessGroup &group, c10::DeviceType device)
-{
-	Group described{ group.getGroupName(), nullptr, group.getSize(), false, false };
-	const std::string backend = group.getBackend(device)->getBackendName();
-
-	described.is_nccl =
-		device == c10::DeviceType::CUDA && backend.find("nccl") != std::string::npos;
-	described.is_gloo = backend == "gloo";
-	described.handle = open_group(described.name.c_str(), backend.c_str(), group.getRank(),
-				      described.size);
-	return described;
-}
-
-const Group &group_for(c10d::ProcessGroup &group, c10::DeviceType device)
-{
-	thread_local std::unordered_map<uintptr_t, Group> known;
-	thread_local unsigned generation;
-
-	if (generation != group_generation.load(std::memory_order_relaxed)) {
-		known.clear();
-		generation = group_generation;
-	}
-	const uintptr_t key =
-		reinterpret_cast<uintptr_t>(&group) << 8 | static_cast<uint8_t>(device);
-	auto found = known.find(key);
-	if (found == known.end() || found->second.name != group.getGroupName())
-		found = known.insert_or_assign(key, describe(group, device)).first;
-	return found->second;
-}
 
 struct Call {
 	ringside_op op = 0;
@@ -302,7 +52,7 @@ public:
 		const auto below = keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER,
 							      c10::DispatchKey::BackendSelect);
 		// Tracing passes meta tensors, and sends nothing.
-		const bool is_real = is_active.load(std::memory_order_relaxed) && !is_in_call &&
+		const bool is_real = is_active && !is_in_call &&
 				     !keys.has_backend(c10::BackendComponent::MetaBit);
 		const Call call =
 			is_real ? begin(&(*stack)[stack->size() - meaning.argument_count]) : Call{};
@@ -325,10 +75,16 @@ private:
 	const Meaning meaning;
 	std::atomic<bool> lacks_future{ false }; // asking again would throw again, which is slow
 
+	bool is_message() const
+	{
+		return meaning.kind == RINGSIDE_SEND || meaning.kind == RINGSIDE_RECV;
+	}
+
 	// Whatever goes wrong here, the operator still runs, and reports bad arguments in its own
 	// words.
 	Call begin(const c10::IValue *arguments) const noexcept
 	try {
+		awaited->end_completed();
 		if (has_anonymous.load(std::memory_order_relaxed))
 			name_senders();
 		Payload payload;
@@ -386,7 +142,7 @@ private:
 									       : RINGSIDE_DONE);
 	}
 
-	template <typename Run> static std::shared_ptr<Tag> run_tagged(const Call &call, Run run)
+	template <typename Run> std::shared_ptr<Tag> run_tagged(const Call &call, Run run) const
 	{
 		auto tag = std::make_shared<Tag>();
 		const InCall in_call;
@@ -394,11 +150,16 @@ private:
 		tag->op = call.op;
 		tag->group = call.group;
 		tag->is_from_anyone = call.is_from_anyone;
-		tag->unfinished = call.parts + 1;
+		tag->is_reduce_scatter = meaning.kind == RINGSIDE_REDUCE_SCATTER;
+		tag->unfinished += call.parts;
 		try {
 			const c10::DebugInfoGuard guard(tag_slot, tag);
 			run();
 		} catch (...) {
+			// A collective that is refused for its arguments never reaches the others.
+			if (!tag->has_started && !meaning.is_blocking && !is_message() &&
+			    !tag->has_ended.exchange(true))
+				ringside_op_issued(call.op, RINGSIDE_FAILED);
 			tag->end(RINGSIDE_FAILED);
 			throw;
 		}
@@ -413,21 +174,18 @@ private:
 
 		if (!work) {
 			tag->end(RINGSIDE_DONE);
-		} else if (meaning.kind == RINGSIDE_SEND || meaning.kind == RINGSIDE_RECV) {
+		} else if (is_message()) {
 			tag->message = work.get();
 		} else if (lacks_future) {
-			tag->finish_part();
+			tag->count_down(Tag::NOT_COUNTING);
 		} else {
-			const auto end = [tag](c10::ivalue::Future &future) {
-				tag->end(future.hasError() ? RINGSIDE_FAILED : RINGSIDE_DONE);
-			};
-			work->getFuture()->addCallback(end, /*uses_future=*/false);
+			awaited->add(tag, work->getFuture());
 			if (call.is_gloo && !tag->has_ended && is_only_observer())
 				WorkInside::drop_record_end(*work);
 		}
 	} catch (const std::exception &) {
 		lacks_future = true;
-		tag->finish_part();
+		tag->count_down(Tag::NOT_COUNTING);
 	}
 };
 
@@ -456,6 +214,8 @@ RINGSIDE_API void rs_bridge_activate(OpenGroup opener)
 					      .scopes({ at::RecordScope::USER_SCOPE }));
 		pthread_atfork(nullptr, nullptr, [] { is_active = false; });
 	}
+	if (!is_active)
+		awaited = new Awaited;
 	open_group = opener;
 	group_generation++;
 	is_active = true;

@@ -177,7 +177,9 @@ class Fallback:
             try:
                 result = target.redispatch(keys & below, *args, **kwargs)
             except BaseException:
-                end = api.ringside_op_issued if is_delegated else api.ringside_op_end
+                # A collective that is refused for its arguments never reaches the others.
+                is_refused = not operator.is_blocking and info.kind not in (SEND, RECV)
+                end = api.ringside_op_issued if is_delegated or is_refused else api.ringside_op_end
                 end(op, recorder.FAILED)
                 raise
             if is_delegated:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 import json
-import statistics
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from harness import Cost, generate, print_table, time_verb
@@ -16,7 +16,7 @@ CLOCKS = "--offset-ms 50 --drift-ppm 20"
 JOBS = {
     "64 ranks, a late host": (f"{GRID} --data 4 --straggler loader", "--steps", 200),
     "64 ranks, steps inferred": (f"{GRID} --data 4 --style plugin", "--steps", 200),
-    "8 ranks on one host": ("--tensor 4 --data 2 --layers 8", "--steps", 900),
+    "2 ranks on one host": ("--tensor 2 --data 1 --layers 8", "--steps", 7500),
     "512 to 5,120 ranks": (f"{GRID} --steps 25 --straggler gpu", "--data", 32),
 }
 HEADING = ["job", "operations", "seconds", "CPU seconds", "million a second", "bytes each"]
@@ -29,6 +29,11 @@ def report(folder: Path, ops: int) -> Cost:
     return cost
 
 
+def least_disturbed(costs: Iterable[Cost]) -> Cost:
+    seconds, cpu_seconds, peak_bytes = zip(*costs)
+    return Cost(min(seconds), min(cpu_seconds), max(peak_bytes))
+
+
 def measure(settings: str, growing: str, least: int, rounds: int) -> list[str]:
     with tempfile.TemporaryDirectory() as name:
         jobs = {}
@@ -36,7 +41,7 @@ def measure(settings: str, growing: str, least: int, rounds: int) -> list[str]:
             folder = Path(name, str(size))
             jobs[folder] = generate(folder, f"{settings} {CLOCKS} {growing} {size}")["ops"]
         costs = [[report(*job) for job in jobs.items()] for _ in range(rounds)]
-    small, large = (Cost(*map(statistics.median, zip(*size))) for size in zip(*costs))
+    small, large = map(least_disturbed, zip(*costs))
     ops = max(jobs.values())
     return [
         f"{ops:,}",
@@ -50,7 +55,7 @@ def measure(settings: str, growing: str, least: int, rounds: int) -> list[str]:
 
 def run(options: argparse.Namespace) -> None:
     print_table(
-        f"Reports from the page cache: medians of {options.rounds} rounds",
+        f"Reports from the page cache: least time and most memory of {options.rounds} rounds",
         [
             [*HEADING, "time (CPU) over a tenth's"],
             *([name, *measure(*job, options.rounds)] for name, job in JOBS.items()),

@@ -30,6 +30,14 @@ static void *prefer_huge_pages(void *memory)
 	return memory;
 }
 
+void rs_memory_tune(void)
+{
+#ifdef M_MMAP_THRESHOLD
+	mallopt(M_MMAP_THRESHOLD, (int)LARGE_BYTES);
+	mallopt(M_TRIM_THRESHOLD, 2 * (int)LARGE_BYTES);
+#endif
+}
+
 void *rs_alloc(size_t count, size_t size)
 {
 	return prefer_huge_pages(checked(calloc(count ? count : 1, size ? size : 1)));

@@ -14,6 +14,9 @@
 /* -1, 0 or 1, for qsort. */
 #define RS_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* Has large arrays go back to the system when freed. Call before starting threads. */
+void rs_memory_tune(void);
+
 /* Zeroed; never NULL, even for no items. Release with free(). */
 void *rs_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *rs_resize(void *items, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -7,6 +7,7 @@ struct rs_model *rs_cli_load(const struct rs_arguments *arguments)
 	struct rs_model *model = NULL;
 	struct rs_error error;
 
+	rs_memory_tune();
 	if (rs_import(arguments->operands, arguments->operand_count, &model, &error)) {
 		rs_cli_say("%s", error.message);
 		return NULL;

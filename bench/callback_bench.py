@@ -18,8 +18,8 @@ PACED_OPS = 100_000
 PACE = 100_000  # operations a second
 
 
-def call_plugin(variant: Variant, output: Path, ops: int, rate: int) -> dict[str, float]:
-    command = [str(BUILD / "bin/bench-callbacks"), str(ops), str(rate)]
+def call_plugin(variant: Variant, path: str, output: Path, ops: int, rate: int) -> dict[str, float]:
+    command = [str(BUILD / "bin/bench-callbacks"), str(ops), str(rate), path]
     done = subprocess.run(
         command, env=variant.environment(output), stdout=subprocess.PIPE, check=False
     )
@@ -36,14 +36,14 @@ def count_kept(recording: Path) -> int:
     return sum(rank["ops"] for rank in json.loads(done.stdout)["ranks"])
 
 
-def measure(variant: Variant) -> dict[str, float]:
+def measure(variant: Variant, path: str) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        flat_out = call_plugin(variant, Path(folder, "flat-out"), FLAT_OUT_OPS, 0)
+        flat_out = call_plugin(variant, path, Path(folder, "flat-out"), FLAT_OUT_OPS, 0)
         output = Path(folder, "paced")
-        figures = call_plugin(variant, output, PACED_OPS, PACE)
+        figures = call_plugin(variant, path, output, PACED_OPS, PACE)
         figures["thread_ns"] = flat_out["thread_ns"]
-        files = (path for path in output.rglob("*") if path.is_file())
-        figures["bytes"] = sum(path.stat().st_size for path in files) / PACED_OPS
+        files = (file for file in output.rglob("*") if file.is_file())
+        figures["bytes"] = sum(file.stat().st_size for file in files) / PACED_OPS
         if variant.plugin == RECORDER:
             figures["lost"] = PACED_OPS - count_kept(output)
     return figures
@@ -54,12 +54,12 @@ def spread(values: list[float], less: float = 0) -> str:
     return f"{statistics.median(rest):.0f} ({min(rest):.0f} to {max(rest):.0f})"
 
 
-def run(options: argparse.Namespace) -> None:
+def compare(path: str, subject: str, options: argparse.Namespace) -> None:
     variants = [Variant("does nothing", IDLE_PLUGIN), *contenders(options.plugins)]
     samples: list[dict[str, list[float]]] = [defaultdict(list) for _ in variants]
     for _ in range(options.rounds):
         for variant, found in zip(variants, samples):
-            for key, value in measure(variant).items():
+            for key, value in measure(variant, path).items():
                 found[key].append(value)
 
     medians = [{key: statistics.median(found[key]) for key in found} for found in samples]
@@ -80,9 +80,14 @@ def run(options: argparse.Namespace) -> None:
             ]
         )
     print_table(
-        f"For each 4-channel all-reduce, medians (and ranges) of {options.rounds} rounds.\n"
+        f"For each {subject}, medians (and ranges) of {options.rounds} rounds.\n"
         "Caller: the calling thread's CPU, flat out, and its ratio to doing nothing.\n"
         f"At {PACE:,} operations a second: the CPU added on all threads and its ratio to\n"
         "ringside's, operations lost, bytes on disk, and the process's added memory.",
         rows,
     )
+
+
+def run(options: argparse.Namespace) -> None:
+    compare("nvlink", "4-channel all-reduce", options)
+    compare("network", "8 KiB all-reduce over the network", options)

@@ -1,27 +1,31 @@
 /*
- * bench-callbacks OPERATIONS RATE - the CPU that $NCCL_PROFILER_PLUGIN spends on a four-channel
- * all-reduce, at RATE operations a second (0: flat out). Prints one line of JSON.
+ * bench-callbacks OPERATIONS RATE nvlink|network - the CPU that $NCCL_PROFILER_PLUGIN spends on an
+ * all-reduce, at RATE operations a second (0: flat out). Prints one line of JSON. Over NVLink it
+ * has four channels; over the network it has one, and the steps of 8 KiB between two ranks.
  */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "descriptor.h"
 
 enum {
 	VERSION = 5,
-	CHANNELS = 4,
+	MOST_CHANNELS = 4,
+	NETWORK_STEPS = 2,
 	KERNEL_NS = 5000, /* NCCL Inspector logs no kernel shorter than a microsecond */
 	BURST = 200,
 	SETTLE_NS = 200000000
 };
 
 /* Filled once, so that the loop costs little beside the plugin. */
-static struct descriptor api_group, api, launch, group, coll, kernel;
+static struct descriptor api_group, api, launch, group, coll, kernel, transfers[2], step;
 static struct fake_comm comm = { .id = 0xbe7c4, .name = "bench", .nodes = 1, .size = 8 };
 static const struct fake_plugin *plugin;
-static int mask;
+static int mask, channel_count;
+static bool uses_network;
 
 static void set_word(struct descriptor *descriptor, int offset, uint64_t value)
 {
@@ -52,18 +56,35 @@ static void enter(void *handle, int state, uint64_t *argument)
 static void run_kernel(void *operation)
 {
 	uint64_t gpu_ns = (uint64_t)fake_now_ns() - KERNEL_NS;
-	void *channels[CHANNELS];
+	void *channels[MOST_CHANNELS];
 
 	set_word(&kernel, 32, gpu_ns);
-	for (int i = 0; i < CHANNELS; i++) {
+	for (int i = 0; i < channel_count; i++) {
 		set_word(&kernel, 24, (uint64_t)i);
 		channels[i] = start(&kernel, operation);
 	}
 	gpu_ns += KERNEL_NS;
-	for (int i = 0; i < CHANNELS; i++) {
+	for (int i = 0; i < channel_count; i++) {
 		enter(channels[i], FAKE_KERNEL_STOP, &gpu_ns);
 		stop(channels[i]);
 	}
+}
+
+static void run_transfer(void *operation, bool sends)
+{
+	static const int waits[2][3] = { { 10, 11, 12 }, { 8, FAKE_PEER_WAIT, 9 } };
+	void *transfer = start(&transfers[sends], operation);
+	uint64_t bytes = 4096;
+
+	enter(transfer, FAKE_IN_PROGRESS, &bytes);
+	for (uint64_t i = 0; mask & FAKE_PROXY_STEP && i < NETWORK_STEPS; i++) {
+		set_word(&step, 24, i);
+		void *handle = start(&step, transfer);
+		for (int wait = 0; wait < 3; wait++)
+			enter(handle, waits[sends][wait], &bytes);
+		stop(handle);
+	}
+	stop(transfer);
 }
 
 static void all_reduce(void)
@@ -83,13 +104,15 @@ static void all_reduce(void)
 	stop(operation);
 	stop(plan);
 	stop(calls);
+	for (int sends = 0; uses_network && mask & FAKE_PROXY_OP && sends < 2; sends++)
+		run_transfer(operation, sends);
 	if (mask & FAKE_KERNEL)
 		run_kernel(operation);
 }
 
 static void prepare(void)
 {
-	struct fake_event event = fake_all_reduce(1 << 18, CHANNELS);
+	struct fake_event event = fake_all_reduce(1 << 18, channel_count);
 
 	fake_load(NULL, VERSION);
 	fake_init(&comm);
@@ -103,6 +126,11 @@ static void prepare(void)
 	descriptor_fill(&launch, VERSION, &comm, &(struct fake_event){ FAKE_LAUNCH });
 	descriptor_fill(&group, VERSION, &comm, &(struct fake_event){ FAKE_GROUP });
 	descriptor_fill(&kernel, VERSION, &comm, &(struct fake_event){ FAKE_KERNEL });
+	descriptor_fill(&step, VERSION, &comm, &(struct fake_event){ FAKE_PROXY_STEP });
+	for (int sends = 0; sends < 2; sends++)
+		descriptor_fill(&transfers[sends], VERSION, &comm,
+				&(struct fake_event){ FAKE_PROXY_OP, .pid = getpid(), .peer = 1,
+						      .steps = NETWORK_STEPS, .sends = sends });
 }
 
 static double cpu_ns(clockid_t clock)
@@ -130,10 +158,12 @@ static long peak_resident_kib(void)
 
 int main(int argc, char **argv)
 {
-	if (argc != 3)
-		fake_fail("usage: bench-callbacks OPERATIONS RATE");
+	if (argc != 4)
+		fake_fail("usage: bench-callbacks OPERATIONS RATE nvlink|network");
 	long count = strtol(argv[1], NULL, 10), rate = strtol(argv[2], NULL, 10);
 
+	uses_network = strcmp(argv[3], "network") == 0;
+	channel_count = uses_network ? 1 : MOST_CHANNELS;
 	prepare();
 	int64_t began_ns = fake_now_ns();
 	double thread_ns = -cpu_ns(CLOCK_THREAD_CPUTIME_ID);

@@ -16,8 +16,10 @@ from turns import compare
 
 class AllReduce:
     def __init__(self, libraries: list[str], environment: dict[str, str], scratch: Path) -> None:
+        plugin = environment["NCCL_PROFILER_PLUGIN"]
+        twin = plugin if plugin == "none" else shutil.copy(plugin, scratch)
         self.process = subprocess.Popen(
-            [str(BUILD / "bin/bench-all-reduce"), *libraries],
+            [str(BUILD / "bin/bench-all-reduce"), *libraries, twin],
             env=environment,
             cwd=scratch,
             stdin=subprocess.PIPE,

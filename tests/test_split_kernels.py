@@ -46,6 +46,6 @@ def test_with_no_network_the_last_member_gives_the_end(tmp_path):
 
 def test_it_is_not_done_while_a_member_is_absent(tmp_path):
     rank_job(tmp_path, 1, "comms=1 tree=1 ops=2 exit=0")
-    rank_job(tmp_path, 0, f"comms=1 tree=1 ops=3 sleep=3300 {KILL}", status=-9)
+    rank_job(tmp_path, 0, f"comms=1 tree=1 ops=3 sleep=1500 {KILL}", status=-9)
     assert [row["state"] for row in rows_of(tmp_path, rank=0)] == ["done", "done", "running"]
     assert verdict_of(tmp_path)[1] == [1]

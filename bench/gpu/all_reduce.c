@@ -1,10 +1,11 @@
 /*
- * bench-all-reduce LIBCUDART LIBNCCL_A LIBNCCL_B - times a real 8 KiB all-reduce on one GPU.
+ * bench-all-reduce LIBCUDART LIBNCCL_A LIBNCCL_B PLUGIN_B - times a real 8 KiB all-reduce on one
+ * GPU.
  *
  * Two processes would share the GPU by time slices of milliseconds. So both ranks are threads
- * here, each with its own copy of libnccl that believes it is on another host. For each line of
- * input, prints the microseconds that one all-reduce took to enqueue and to finish, and its CPU
- * time for each rank on all threads.
+ * here, each with its own copy of the plugin, and of libnccl, which believes it is on another host.
+ * For each line of input, prints the microseconds that one all-reduce took to enqueue and to
+ * finish, and its CPU time for each rank on all threads.
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -136,12 +137,13 @@ int main(int argc, char **argv)
 	struct rank ranks[] = { { .index = 0 }, { .index = 1 } };
 	pthread_t second;
 
-	if (argc != 4) {
-		fputs("usage: bench-all-reduce LIBCUDART LIBNCCL_A LIBNCCL_B\n", stderr);
+	if (argc != 5) {
+		fputs("usage: bench-all-reduce LIBCUDART LIBNCCL_A LIBNCCL_B PLUGIN_B\n", stderr);
 		return 2;
 	}
 	cuda = need(dlopen(argv[1], RTLD_NOW | RTLD_LOCAL));
 	load_as_host(&ranks[0], argv[2], "left");
+	setenv("NCCL_PROFILER_PLUGIN", argv[4], 1);
 	load_as_host(&ranks[1], argv[3], "right");
 	CALL(ranks[0].nccl, of_handle_fn, "ncclGetUniqueId", &job);
 	pthread_barrier_init(&together, NULL, 2);

@@ -141,6 +141,18 @@ static inline void rs_slot_rehold(void *slot, rs_ref ref, unsigned drop, unsigne
 		;
 }
 
+/* The same, and cheaper, for a hold that only the calling thread would drop. */
+static inline void rs_slot_pass_hold(void *slot, rs_ref ref, unsigned own, unsigned drop,
+				     unsigned take)
+{
+	uint64_t *tag = slot, old = RS_LOAD(*tag);
+
+	if ((rs_ref)(old >> RS_TICKET_SHIFT) == ref && (old & RS_HOLDS) == own)
+		RS_RELEASE(*tag, (old & ~(uint64_t)drop) | take);
+	else
+		rs_slot_rehold(slot, ref, drop, take);
+}
+
 /* Frees the slot, and the entry is never logged. */
 static inline void rs_slot_cancel(void *slot, rs_ref ref)
 {

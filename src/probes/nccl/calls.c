@@ -28,6 +28,10 @@ void rs_calls_end_batch(rs_handle batch)
 	if (!comm || RS_LOAD(comm->batch) != batch)
 		return;
 	RS_STORE(comm->is_capturing, false);
+	/* The usual case, in which the slot is the proxy's by now and would be a cache miss. */
+	if (comm->first_pending == comm->last_pending &&
+	    comm->first_pending == RS_LOAD(comm->last_launched))
+		return;
 	for (struct rs_nccl_op *op = rs_nccl_op_find(comm->first_pending); op;
 	     op = rs_nccl_op_find(RS_LOAD(op->next_pending))) {
 		uint8_t called = RS_CALLED;

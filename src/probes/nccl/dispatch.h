@@ -86,23 +86,37 @@ RS_INLINE rs_handle rs_dispatch_proxy_op(const void *event, int version)
 	return link;
 }
 
-RS_INLINE rs_handle rs_dispatch_start(rs_handle context, const void *event, int version)
+/* The events that come once for each channel or step. */
+RS_INLINE bool rs_is_frequent(const void *event, int version)
+{
+	uint64_t type = event ? rs_nccl_type(event, version) : 0;
+
+	return type == RS_NCCL_KERNEL_CH || type == RS_NCCL_PROXY_STEP;
+}
+
+RS_INLINE rs_handle rs_dispatch_frequent(rs_handle context, const void *event, int version)
 {
 	struct rs_comm *comm = rs_comm_find(context);
 
+	if (!comm)
+		return 0;
+	if (rs_nccl_type(event, version) == RS_NCCL_PROXY_STEP)
+		return rs_proxy_begin_step(RS_GET(RS_EVENT_PARENT),
+					   (uint32_t)RS_GET(RS_STEP_NUMBER));
+	if (version <= 3)
+		return version == 3 ? rs_kernel_start_untimed(RS_GET(RS_EVENT_PARENT)) : 0;
+	return rs_kernel_start(comm, RS_GET(RS_EVENT_PARENT), (unsigned)RS_GET(RS_KERNEL_CHANNEL),
+			       RS_GET(RS_KERNEL_TIME));
+}
+
+RS_INLINE rs_handle rs_dispatch_start(rs_handle context, const void *event, int version)
+{
+	if (rs_is_frequent(event, version))
+		return rs_dispatch_frequent(context, event, version);
+	struct rs_comm *comm = rs_comm_find(context);
 	if (!comm || !event)
 		return 0;
 	uint64_t type = rs_nccl_type(event, version);
-	if (type == RS_NCCL_KERNEL_CH && version == 3)
-		return rs_kernel_start_untimed(RS_GET(RS_EVENT_PARENT));
-	if (type == RS_NCCL_KERNEL_CH)
-		return version < 3 ? 0
-				   : rs_kernel_start(comm, RS_GET(RS_EVENT_PARENT),
-						     (unsigned)RS_GET(RS_KERNEL_CHANNEL),
-						     RS_GET(RS_KERNEL_TIME));
-	if (type == RS_NCCL_PROXY_STEP)
-		return rs_proxy_begin_step(RS_GET(RS_EVENT_PARENT),
-					   (uint32_t)RS_GET(RS_STEP_NUMBER));
 	if (type == RS_NCCL_PROXY_OP)
 		return rs_dispatch_proxy_op(event, version);
 	if (type == RS_NCCL_GROUP) {

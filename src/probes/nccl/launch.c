@@ -12,7 +12,10 @@ void rs_launch_begin(struct rs_comm *comm)
 	p2p->self[0] = p2p->self[1] = p2p->first_other = p2p->all_to_all = 0;
 	p2p->sent_bytes = 0;
 	p2p->send.is_last = p2p->has_tasks = false;
-	if (!comm->has_launched && comm->size != 1)
+	/* Stored only once, as the proxy's thread keeps reading that cache line. */
+	if (comm->has_launched)
+		return;
+	if (comm->size != 1)
 		rs_policy_room_taken();
 	comm->has_launched = true;
 }
@@ -54,8 +57,8 @@ rs_ref rs_launch_add_task(struct rs_comm *comm, struct rs_nccl_op *op, unsigned 
 		RS_STORE(op->slot.shape.channels, (uint8_t)channels);
 	if (!RS_LOAD(op->had_links) && !RS_LOAD(op->kernels_seen))
 		RS_STORE(op->slot.shape.state, expects ? RS_QUEUED : RS_UNVERIFIED);
-	rs_slot_rehold(op, ref, RS_HOLD_LAUNCH | RS_HOLD_LINGER,
-		       expects ? RS_HOLD_WORK : RS_HOLD_LINGER);
+	rs_slot_pass_hold(op, ref, RS_HOLD_LAUNCH, RS_HOLD_LAUNCH | RS_HOLD_LINGER,
+			  expects ? RS_HOLD_WORK : RS_HOLD_LINGER);
 	return ref;
 }
 

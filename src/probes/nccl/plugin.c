@@ -45,12 +45,20 @@ static int finalize(void *context)
 }
 
 #define CALLBACKS(v)                                                                               \
-	static int start_v##v(void *context, void **handle, void *event)                           \
+	RS_RARE static int start_any_v##v(void *context, void **handle, void *event)               \
 	{                                                                                          \
 		rs_handle ours = rs_chain_is_active()                                              \
 					 ? rs_chain_start((uintptr_t)context, event, v)            \
 					 : rs_dispatch_start((uintptr_t)context, event, v);        \
 		*handle = rs_handle_pointer(ours);                                                 \
+		return 0;                                                                          \
+	}                                                                                          \
+	/* Apart from the rest, so that it saves no registers for them. */                         \
+	static int start_v##v(void *context, void **handle, void *event)                           \
+	{                                                                                          \
+		if (!rs_is_frequent(event, v) || rs_chain_is_active())                             \
+			return start_any_v##v(context, handle, event);                             \
+		*handle = rs_handle_pointer(rs_dispatch_frequent((uintptr_t)context, event, v));   \
 		return 0;                                                                          \
 	}                                                                                          \
 	static int stop_v##v(void *handle)                                                         \

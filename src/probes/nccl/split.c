@@ -12,10 +12,14 @@ static struct split_algorithm {
 	{ "COLLNET_CHAIN", false },
 };
 
+static uint16_t ring_name;
+
 #define ALGORITHM_COUNT (sizeof algorithms / sizeof *algorithms)
 
 void rs_split_learn_algorithm(const char *text, uint16_t name)
 {
+	if (strcmp(text, "RING") == 0)
+		RS_STORE(ring_name, name);
 	for (size_t i = 0; i < ALGORITHM_COUNT; i++)
 		if (strcmp(algorithms[i].text, text) == 0)
 			RS_STORE(algorithms[i].name, name);
@@ -31,8 +35,10 @@ static void mark(struct rs_nccl_op *op, bool links_end)
 
 RS_HOT void rs_split_check_collective(struct rs_nccl_op *op, uint16_t algorithm)
 {
+	if (algorithm == RS_LOAD(ring_name) || !algorithm)
+		return;
 	for (size_t i = 0; i < ALGORITHM_COUNT; i++)
-		if (RS_LOAD(algorithms[i].name) == algorithm && algorithm)
+		if (RS_LOAD(algorithms[i].name) == algorithm)
 			mark(op, algorithms[i].links_end);
 }
 

@@ -20,7 +20,8 @@ def unrecorded(launcher, tmp_path_factory):
     def values(case, ranks=2):
         if case not in known:
             folder = tmp_path_factory.mktemp("unrecorded")
-            known[case] = bare.run(f"torch_cases:{case}", folder, ranks=ranks).values()
+            job = bare.run(f"torch_cases:{case}", folder, ranks=ranks, skips_teardown=True)
+            known[case] = job.values()
         return known[case]
 
     with Launcher(launcher.python, None, recorded=False) as bare:
@@ -37,7 +38,7 @@ def source(request):
 def record(launcher, source, tmp_path):
     env = NO_COMPILER | {"RINGSIDE_CACHE": tmp_path / "cache"} if source == "approximate" else {}
     return lambda case, *arguments, **options: launcher.run(
-        f"torch_cases:{case}", tmp_path, *arguments, env=env, **options
+        f"torch_cases:{case}", tmp_path, *arguments, env=env, **{"skips_teardown": True, **options}
     )
 
 
@@ -52,7 +53,7 @@ def assert_all_done(job, source):
 
 
 def test_every_operation(record, source, unrecorded):
-    job = record("every_operation", ranks=4)
+    job = record("every_operation", ranks=4, skips_teardown=False)
     assert job.values() == unrecorded("every_operation", ranks=4)
     job.assert_as_expected()
     assert_all_done(job, source)

@@ -42,7 +42,9 @@ def test_ranks_build_once_though_home_cannot_be_written(launcher, bridge, tmp_pa
     compiler.chmod(0o755)
     env = {"HOME": home, "XDG_CACHE_HOME": "", "TMPDIR": tmp_path, "CXX": compiler}
     for name in ("first", "second"):
-        job = launcher.run("torch_cases:loaded_bridge", tmp_path / name, ranks=3, env=env)
+        job = launcher.run(
+            "torch_cases:loaded_bridge", tmp_path / name, ranks=3, env=env, skips_teardown=True
+        )
         assert {Path(path).parent.parent for path in job.values()} == {tmp_path}
         assert [row["source"] for row in job.rows()] == ["host"] * 3
         assert job.warnings(0) == []

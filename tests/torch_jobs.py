@@ -103,7 +103,9 @@ class Launcher:
     def __exit__(self, *_):
         self.server.communicate()
 
-    def start(self, function, folder, *arguments, ranks=2, env=None, limit_s=150):
+    def start(
+        self, function, folder, *arguments, ranks=2, env=None, limit_s=150, skips_teardown=False
+    ):
         folder.mkdir(exist_ok=True)
         variables = recording_variables(folder / "recording") if self.recorded else {}
         request = {
@@ -113,6 +115,7 @@ class Launcher:
             "ranks": ranks,
             "env": variables | {name: str(value) for name, value in (env or {}).items()},
             "limit_s": limit_s,
+            "skips_teardown": skips_teardown,
         }
         print(json.dumps(request), file=self.server.stdin, flush=True)
         return Job(folder, json.loads(self.server.stdout.readline()))

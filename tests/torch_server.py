@@ -4,6 +4,8 @@ A request is a line of JSON from torch_jobs.Launcher, and the answer lists the r
 Their exit statuses follow on a second line.
 """
 
+import atexit
+import ctypes
 import faulthandler
 import gc
 import importlib
@@ -40,6 +42,10 @@ def fork_rank(request, rank):
     if pid := os.fork():
         return pid
     become_rank(request, rank)
+    if request["skips_teardown"]:  # of PyTorch's modules, which takes longer than most jobs
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        ctypes.PyDLL(None).exit(0)
     sys.exit()
 
 

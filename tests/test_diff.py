@@ -118,7 +118,9 @@ def test_settings_are_compared_and_stay_text(tmp_path):
 def test_the_tape_with_a_late_host_is_slower(tmp_path):
     for case in "healthy", "slow-host":
         play(case, tmp_path / case)
-    assert diff(tmp_path / "healthy", tmp_path / "slow-host")["step_time"]["verdict"] == "slower"
+    found = diff(tmp_path / "healthy", tmp_path / "slow-host")
+    assert found["step_time"]["verdict"] == "slower"
+    assert "mostly from waiting for late ranks" in found["findings"][1]
 
 
 @pytest.mark.parametrize(

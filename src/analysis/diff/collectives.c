@@ -79,8 +79,9 @@ static size_t find_row(struct matcher *matcher, const struct rs_call *call, uint
 		bytes = RS_NO_BYTES;
 	size_t number = rs_map_number(&matcher->row_numbers, rs_hash_mix(key, bytes));
 	if (number == matcher->tallies.count) {
-		struct rs_series empty = { .holds_logarithms = true };
-		*RS_PUSH(matcher->tallies) = (struct tally){ { empty, empty }, { empty, empty } };
+		/* Durations mix the late rank's with the others', which only a plain mean bears. */
+		struct rs_series typical = { .holds_logarithms = true };
+		*RS_PUSH(matcher->tallies) = (struct tally){ .transfers = { typical, typical } };
 		*RS_PUSH(matcher->diff->rows) =
 			(struct rs_diff_row){ role, backend, call->kind, bytes };
 	}

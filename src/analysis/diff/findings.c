@@ -120,5 +120,6 @@ void rs_diff_findings(struct rs_diff *diff)
 	for (size_t i = 0; i < RS_MIN(diff->facts.count, MOST_OF_A_SORT); i++)
 		say_fact(diff, &diff->facts.items[i]);
 	if (diff->findings.count == 1)
-		*RS_PUSH(diff->findings) = "No change shows in any collective, setting or version.";
+		*RS_PUSH(diff->findings) =
+			"No collective changed beyond noise, and no setting or version differs.";
 }

@@ -14,10 +14,10 @@ GRID = "--tensor 4 --pipeline 4 --microbatches 8 --layers 3 --overlap on"
 CLOCKS = "--offset-ms 50 --drift-ppm 20"
 # The settings, then the one that grows tenfold and its smaller value.
 JOBS = {
-    "64 ranks, a late host": (f"{GRID} --data 4 --straggler loader", "--steps", 200),
-    "64 ranks, steps inferred": (f"{GRID} --data 4 --style plugin", "--steps", 200),
-    "2 ranks on one host": ("--tensor 2 --data 1 --layers 8", "--steps", 7500),
-    "512 to 5,120 ranks": (f"{GRID} --steps 25 --straggler gpu", "--data", 32),
+    "64 ranks, a late host": (f"{GRID} --data 4 --straggler loader", "--steps", 100),
+    "64 ranks, steps inferred": (f"{GRID} --data 4 --style plugin", "--steps", 100),
+    "2 ranks on one host": ("--tensor 2 --data 1 --layers 8", "--steps", 3800),
+    "512 to 5,120 ranks": (f"{GRID} --steps 13 --straggler gpu", "--data", 32),
 }
 HEADING = ["job", "operations", "seconds", "CPU seconds", "million a second", "bytes each"]
 

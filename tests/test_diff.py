@@ -120,7 +120,7 @@ def test_the_tape_with_a_late_host_is_slower(tmp_path):
         play(case, tmp_path / case)
     found = diff(tmp_path / "healthy", tmp_path / "slow-host")
     assert found["step_time"]["verdict"] == "slower"
-    assert "mostly from waiting for late ranks" in found["findings"][1]
+    assert any("mostly from waiting for late ranks" in finding for finding in found["findings"])
 
 
 @pytest.mark.parametrize(

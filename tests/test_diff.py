@@ -68,11 +68,12 @@ def test_a_late_host_changes_waiting_and_not_transfer(tmp_path, delay_us):
     assert step["change_pct"] == pytest.approx(100 * (slow["run_us"] / usual["run_us"] - 1), abs=2)
     assert "slower" in {row["duration"]["verdict"] for row in found["collectives"]}
     assert {row["transfer"]["verdict"] for row in found["collectives"]} == {"same"}
+    assert "mostly from waiting for late ranks" in found["findings"][1]
 
 
 def test_a_slow_link_changes_transfer(tmp_path):
-    text = ringside("diff", *pair(tmp_path, straggler="link", slowdown_pct=200)).stdout
-    assert "all_reduce of 24 MiB on dp takes" in text and "longer in B to move its data" in text
+    finding = diff(*pair(tmp_path, straggler="link", slowdown_pct=200))["findings"][1]
+    assert "all_reduce of 24 MiB on dp" in finding and "longer in B to move its data" in finding
 
 
 def test_a_threshold_fails_only_a_slowdown_above_it(tmp_path):
@@ -120,7 +121,6 @@ def test_the_tape_with_a_late_host_is_slower(tmp_path):
         play(case, tmp_path / case)
     found = diff(tmp_path / "healthy", tmp_path / "slow-host")
     assert found["step_time"]["verdict"] == "slower"
-    assert any("mostly from waiting for late ranks" in finding for finding in found["findings"])
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 #include <math.h>
 
 enum {
-	LEAST_BATCHES = 3,
 	TIMER_NOISE_NS = 500
 };
 
@@ -46,7 +45,7 @@ static struct level level_of(const struct rs_series *series)
 	 * adds a whole variance to that of the mean: a longer run never claims more than it has
 	 * seen.
 	 */
-	if (batches >= LEAST_BATCHES)
+	if (batches >= RS_LEAST_BATCHES)
 		level.variance = fmax(squares - logs * logs / batches, 0) / (batches - 1) *
 				 (1 + 1 / batches);
 	return level;

@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 #define RS_BATCHES 8
+#define RS_LEAST_BATCHES 3
 
 /* Neighbouring times move together, so only the means of long batches count as samples. */
 struct rs_series {

@@ -91,18 +91,30 @@ static size_t find_row(struct matcher *matcher, const struct rs_call *call, uint
 	return number;
 }
 
-static size_t count_warm_up_ops(const struct rs_rank *rank)
+static size_t count_warm_up_ops(const struct rs_rank *rank, const struct rs_steps *steps)
 {
-	struct rs_steps steps;
 	size_t count = 0;
 
-	rs_steps_init(&steps, rank);
-	if (steps.count > 1 && steps.items[0].number == 0)
+	if (steps->count > 1 && steps->items[0].number == 0)
 		while (count < rank->ops.count &&
-		       rs_op_issued_ns(&rank->ops.items[count]) < steps.items[0].end_ns)
+		       rs_op_issued_ns(&rank->ops.items[count]) < steps->items[0].end_ns)
 			count++;
-	rs_steps_fini(&steps);
 	return count;
+}
+
+static void tally_op(struct matcher *matcher, const struct rs_rank *rank, const struct rs_op *op,
+		     size_t row, size_t place, size_t count)
+{
+	struct tally *tally = &matcher->tallies.items[row];
+	int64_t split_ns = rs_transfer_start_ns(&matcher->arrivals, rank, op);
+
+	matcher->diff->rows.items[row].ops[matcher->run]++;
+	if (rs_op_is_timed(op))
+		rs_series_add(&tally->durations[matcher->run], place, count,
+			      (double)rs_elapsed_ns(op->start_ns, op->end_ns));
+	if (split_ns != RS_NO_TIME)
+		rs_series_add(&tally->transfers[matcher->run], place, count,
+			      (double)rs_elapsed_ns(split_ns, op->end_ns));
 }
 
 static void read_rank(struct matcher *matcher, const struct rs_rank *rank)
@@ -111,25 +123,27 @@ static void read_rank(struct matcher *matcher, const struct rs_rank *rank)
 		uint64_t bytes;
 		size_t row_plus_one;
 	} *shortcuts = RS_NEW(struct shortcut, rank->calls.count);
-	size_t first = count_warm_up_ops(rank), count = rank->ops.count - first;
+	struct rs_steps steps;
 
-	for (size_t i = 0; i < count; i++) {
-		const struct rs_op *op = &rank->ops.items[first + i];
+	rs_steps_init(&steps, rank);
+	size_t first = count_warm_up_ops(rank, &steps), step = 0;
+	/* Batches are of whole steps where possible, or the step's own pattern would pass for
+	 * noise. */
+	bool by_step = steps.count > RS_LEAST_BATCHES;
+
+	for (size_t i = first; i < rank->ops.count; i++) {
+		const struct rs_op *op = &rank->ops.items[i];
 		struct shortcut *known = &shortcuts[op->call];
 		if (!known->row_plus_one || known->bytes != op->bytes)
 			*known = (struct shortcut){
 				op->bytes, 1 + find_row(matcher, rs_op_call(rank, op), op->bytes)
 			};
-		struct tally *tally = &matcher->tallies.items[known->row_plus_one - 1];
-		int64_t split_ns = rs_transfer_start_ns(&matcher->arrivals, rank, op);
-		matcher->diff->rows.items[known->row_plus_one - 1].ops[matcher->run]++;
-		if (rs_op_is_timed(op))
-			rs_series_add(&tally->durations[matcher->run], i, count,
-				      (double)rs_elapsed_ns(op->start_ns, op->end_ns));
-		if (split_ns != RS_NO_TIME)
-			rs_series_add(&tally->transfers[matcher->run], i, count,
-				      (double)rs_elapsed_ns(split_ns, op->end_ns));
+		while (step + 1 < steps.count && rs_op_issued_ns(op) >= steps.items[step].end_ns)
+			step++;
+		tally_op(matcher, rank, op, known->row_plus_one - 1, by_step ? step : i - first,
+			 by_step ? steps.count : rank->ops.count - first);
 	}
+	rs_steps_fini(&steps);
 	free(shortcuts);
 }
 
@@ -155,16 +169,24 @@ bool rs_diff_row_changed_method(const struct rs_diff_row *row)
 	return labels_differ(row->algorithm) || labels_differ(row->protocol);
 }
 
+/* Waiting only follows from a change elsewhere, so it comes second. */
+static int precedence(const struct rs_diff_row *row)
+{
+	bool is_cause = rs_change_is_real(&row->transfer) || rs_diff_row_changed_method(row) ||
+			!row->ops[0] || !row->ops[1];
+
+	return is_cause ? 2 : rs_change_is_real(&row->duration);
+}
+
 bool rs_diff_row_differs(const struct rs_diff_row *row)
 {
-	return rs_change_is_real(&row->duration) || rs_change_is_real(&row->transfer) ||
-	       rs_diff_row_changed_method(row) || !row->ops[0] || !row->ops[1];
+	return precedence(row) > 0;
 }
 
 static int weightiest_first(const void *left, const void *right)
 {
 	const struct rs_diff_row *a = left, *b = right;
-	int order = rs_diff_row_differs(b) - rs_diff_row_differs(a);
+	int order = precedence(b) - precedence(a);
 
 	order = order ? order : RS_COMPARE(b->weight_ns, a->weight_ns);
 	order = order ? order : strcmp(a->role, b->role);

@@ -64,18 +64,18 @@ static void add_method(struct rs_text *sentence, const struct rs_diff_row *row, 
 
 static void add_timing(struct rs_text *sentence, const struct rs_diff_row *row)
 {
-	bool waited = rs_change_is_real(&row->duration) &&
-		      row->transfer.trend != RS_TREND_UNKNOWN &&
-		      2 * fabs(row->transfer.ns[1] - row->transfer.ns[0]) <
-			      fabs(row->duration.ns[1] - row->duration.ns[0]);
-	bool moved = !waited && rs_change_is_real(&row->transfer);
+	/* A changed transfer is a cause and comes first, unless the whole went the other way. */
+	bool moved =
+		rs_change_is_real(&row->transfer) &&
+		(!rs_change_is_real(&row->duration) || row->duration.trend == row->transfer.trend);
 	const struct rs_change *change = moved ? &row->transfer : &row->duration;
 
 	rs_text_add(sentence, " takes ");
 	add_change(sentence, change);
 	rs_text_add(sentence, "%s: ", moved ? " to move its data" : "");
 	add_times(sentence, change);
-	if (waited)
+	if (!moved && row->transfer.trend != RS_TREND_UNKNOWN &&
+	    (row->transfer.ns[1] - row->transfer.ns[0]) / (change->ns[1] - change->ns[0]) < 0.5)
 		rs_text_add(sentence, ", mostly from waiting for late ranks");
 }
 

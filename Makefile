@@ -1,6 +1,7 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+CUDA_ARCH ?= native
 # PACKAGES=true installs no system package.
 PACKAGES ?= scripts/packages
 MAKEFLAGS += --no-print-directory
@@ -23,6 +24,11 @@ all:
 
 install: all
 	DESTDIR="$(DESTDIR)" cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+# A CUDA program, as in `make build/bin/two_streams`.
+vpath %.cu examples tests/gpu bench/gpu
+$(BUILD)/bin/%: %.cu include/ringside/device.cuh | all
+	nvcc -O2 -arch=$(CUDA_ARCH) -Iinclude -o $@ $< -L$(BUILD)/lib -lringside -Xlinker -rpath='$$ORIGIN/../lib'
 
 demo:
 	@$(PACKAGES) build demo

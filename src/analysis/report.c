@@ -14,6 +14,7 @@ static void make_half(void *context, size_t index)
 		return;
 	}
 	rs_by_site_init(&report->sites, report->model);
+	rs_in_kernels_init(&report->in_kernels, report->model);
 	rs_overlap_init(&report->overlap, report->model);
 }
 
@@ -32,6 +33,7 @@ void rs_report_init(struct rs_report *report, struct rs_model *model)
 void rs_report_fini(struct rs_report *report)
 {
 	rs_overlap_fini(&report->overlap);
+	rs_in_kernels_fini(&report->in_kernels);
 	rs_by_site_fini(&report->sites);
 	rs_by_step_fini(&report->steps);
 	rs_by_collective_fini(&report->collectives);

@@ -9,6 +9,7 @@
 #include "analysis/by_rank.h"
 #include "analysis/by_site.h"
 #include "analysis/by_step.h"
+#include "analysis/in_kernels.h"
 #include "analysis/overlap.h"
 
 struct rs_report {
@@ -19,6 +20,7 @@ struct rs_report {
 	struct rs_by_collective collectives;
 	struct rs_by_step steps;
 	struct rs_by_site sites;
+	struct rs_in_kernels in_kernels;
 	struct rs_overlap overlap;
 };
 

@@ -1,6 +1,7 @@
 #include "export/report_json.h"
 
 #include "export/blame_json.h"
+#include "export/in_kernels_json.h"
 #include "export/overlap_json.h"
 static void put_us(struct rs_json_writer *json, const char *key, double ns)
 {
@@ -172,6 +173,7 @@ void rs_report_write_json(const struct rs_report *report, struct rs_out *out)
 	RS_EACH(row, report->sites.rows)
 		put_site(&json, row);
 	rs_json_end_array(&json);
+	rs_json_put_in_kernels(&json, &report->in_kernels);
 	rs_json_put_overlap(&json, &report->overlap);
 	rs_json_put_blame(&json, &report->blame);
 	rs_json_put_warnings(&json, report->model);

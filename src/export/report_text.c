@@ -94,4 +94,5 @@ void rs_report_write_text(const struct rs_report *report, bool every_row, struct
 	rs_text_write_collectives(report, every_row, out);
 	rs_text_write_sites(report, every_row, out);
 	rs_text_write_overlap(report, every_row, out);
+	rs_text_write_in_kernels(report, every_row, out);
 }

@@ -287,12 +287,16 @@ static uint32_t track_of_span(struct walk *walk, const struct mark *mark,
 {
 	const char *title = span_tracks[span->kind].title;
 	const char *noun = span_tracks[span->kind].track_noun;
-	uint64_t family = (uint64_t)(noun ? span->track : 0) << 8 | span->kind;
+	uint64_t set = span->kind == RS_SPAN_DEVICE && span->peer > 0 ? (uint64_t)span->peer : 0;
+	uint64_t family = (set << 32 | (noun ? span->track : 0)) << 8 | span->kind;
 	struct rs_shelf *shelf = shelve(walk, family, mark, span_tracks[span->kind].may_nest);
 
 	if (!shelf->track) {
 		char name[LONGEST_NAME];
-		if (noun)
+		if (set)
+			snprintf(name, sizeof name, "%s, %s %u of set %d", title, noun, span->track,
+				 span->peer);
+		else if (noun)
 			snprintf(name, sizeof name, "%s, %s %u", title, noun, span->track);
 		open_track(walk, shelf,
 			   noun    ? name

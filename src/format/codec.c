@@ -150,7 +150,7 @@ static uint8_t *put_span(struct rs_codec *codec, uint8_t *at, uint8_t *head,
 			 const struct rs_span_slot *span)
 {
 	uint8_t place = place_of(&span->shape, sizeof span->shape);
-	uint64_t *previous_start = &codec->span_starts[span->shape.clock & 1];
+	uint64_t *previous_start = &codec->span_starts[span->shape.clock % RS_CLOCK_COUNT];
 
 	at = put_shape(at, head, place, &codec->spans[place].shape, &span->shape,
 		       sizeof span->shape);
@@ -184,7 +184,7 @@ static void get_span(struct rs_codec *codec, struct rs_cursor *in, unsigned head
 	if (head & HAS_OP)
 		span->op = codec->span_op = (uint32_t)get_difference(in, codec->span_op);
 
-	uint64_t *previous_start = &codec->span_starts[span->shape.clock & 1];
+	uint64_t *previous_start = &codec->span_starts[span->shape.clock % RS_CLOCK_COUNT];
 	span->start = *previous_start = get_difference(in, *previous_start);
 	span->end = head & HAS_END ? get_difference(in, span->start) : 0;
 }

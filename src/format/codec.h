@@ -25,7 +25,7 @@ struct rs_codec {
 		uint32_t seq, replays;
 	} lanes[RS_SHAPE_PLACES];
 	uint64_t tickets[RS_TABLE_COUNT];
-	uint64_t enqueue_ticks, gpu_start_ns, span_starts[2];
+	uint64_t enqueue_ticks, gpu_start_ns, span_starts[RS_CLOCK_COUNT];
 	uint32_t span_op;
 };
 

@@ -121,6 +121,9 @@ struct rs_op_slot {
 enum rs_span_clock {
 	RS_CLOCK_TICKS,
 	RS_CLOCK_MONOTONIC,
+	RS_CLOCK_GPU,     /* the timer of the GPU that the detail names */
+	RS_CLOCK_READING, /* no span: at these ticks the host saw the value on that timer */
+	RS_CLOCK_COUNT
 };
 
 struct rs_span_shape {

@@ -44,6 +44,11 @@ static void warn_of_loss(struct rs_model *model, enum rs_loss loss)
 					  "copy the recording again" },
 		[RS_LOST_SPANS] = { "lost-spans", "spans were dropped; raise the ring's size "
 						  "(--memory) or the disk limit (--disk)" },
+		[RS_LOST_DEVICE_SPANS] = { "lost-device-spans",
+					   "spans inside kernels overflowed their tracks or lacked "
+					   "a "
+					   "begin or an end; choose fewer names "
+					   "(RINGSIDE_DEVICE_SPANS) or raise --memory" },
 		[RS_LOST_NAMES] = { "lost-names", "names or groups did not fit; raise the disk "
 						  "limit (--disk), or use fewer distinct names" },
 		[RS_LOST_STALE_SAMPLES] = { "stale-gpu-times",

@@ -63,7 +63,7 @@ struct rs_span {
 	uint64_t value;           /* bytes moved; for a step, its number from 0 */
 	uint32_t track;           /* thread, stream, channel or block, by kind */
 	uint32_t op;              /* index of the operation it serves, or RS_NONE */
-	int32_t peer;             /* RS_SPAN_NET: within that operation's group */
+	int32_t peer; /* RS_SPAN_NET: within that operation's group; RS_SPAN_DEVICE: the set */
 	uint8_t kind;
 	uint8_t detail; /* RS_SPAN_NET: the rs_wait; work on a GPU: the device */
 };

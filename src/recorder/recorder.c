@@ -22,6 +22,7 @@
 #define MIB ((uint64_t)1 << 20)
 /* The longest that the folder may hold up the job, once at the start and once at exit. */
 #define PATIENCE_NS (2000 * RS_MS)
+#define ROOM_PATIENCE_NS (100 * RS_MS)
 #define SHORTEST_CALIBRATION_NS RS_MS
 
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -44,7 +45,7 @@ static struct rs_session *create_session(const char *output_folder)
 	else
 		session->output_folder = rs_path_of("%s", output_folder);
 	session->folder = rs_path_of("%s/%s", session->output_folder.text, rs_identity_name().text);
-	session->memory_bytes = rs_setting_bytes("RINGSIDE_MEMORY", 8 * MIB, MIB / 16, 1024 * MIB);
+	session->memory_bytes = rs_setting_memory_bytes();
 	session->disk_bytes =
 		rs_setting_bytes("RINGSIDE_DISK", 256 * MIB, MIB / 16, 256 * MIB << 10);
 	snprintf(session->watcher, sizeof session->watcher, "%s", watcher ? watcher : "");
@@ -132,6 +133,28 @@ static void note_exit(int status, void *unused)
 	RS_RELEASE(ring_status->ending, RS_ENDING_EXITED);
 }
 
+static void summon_writer(struct rs_session *session)
+{
+	__atomic_fetch_add(&session->summons, 1, __ATOMIC_RELEASE);
+	rs_wake(&session->summons);
+}
+
+void rs_recorder_await_span_room(void)
+{
+	static uint64_t stalled_at;
+	const struct rs_table *table = &rs_tables[RS_SPANS];
+	uint64_t scanned = RS_LOAD(table->scanned);
+
+	if (!rs_recording() || RS_LOAD(table->head) - scanned <= table->mask / 4 ||
+	    scanned == RS_LOAD(stalled_at))
+		return;
+	int64_t until_ns = rs_system_ns(CLOCK_MONOTONIC) + ROOM_PATIENCE_NS;
+	summon_writer(current);
+	while (RS_LOAD(table->scanned) == scanned && rs_system_ns(CLOCK_MONOTONIC) < until_ns)
+		rs_sleep(RS_MS / 20);
+	RS_STORE(stalled_at, scanned);
+}
+
 /* Runs after the job's exit handlers, which may still communicate. It only tidies up. */
 __attribute__((destructor)) static void finish(void)
 {
@@ -142,6 +165,7 @@ __attribute__((destructor)) static void finish(void)
 						     false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED))
 		return;
 	rs_wake(&session->phase);
+	summon_writer(session);
 	if (!rs_wait_while(&session->phase, RS_PHASE_FINISHING, PATIENCE_NS))
 		rs_warn_of_stall(session);
 }

@@ -14,6 +14,12 @@ bool rs_recorder_start(void);
 /* The process folder, or NULL unless recording. */
 const char *rs_recorder_folder(void);
 
+/*
+ * For a background thread that adds spans in bursts. When the table fills, wakes the writer and
+ * waits a moment for it; not again for a writer that has stalled.
+ */
+void rs_recorder_await_span_room(void);
+
 /* Rises in a forked child, whose inherited groups belong to its parent's recording. */
 unsigned rs_recorder_forks(void);
 

@@ -28,6 +28,7 @@ struct rs_session {
 	uint32_t preparation, phase;
 	int folder_err, ring_err;
 	struct rs_ring_mapping offered_ring, ring;
+	uint32_t summons;    /* rises to end the writer's pause */
 	uint32_t busy_beats; /* heartbeats since the writer began its round; 0 while it sleeps */
 
 	struct rs_output output;

@@ -47,6 +47,11 @@ uint64_t rs_setting_bytes(const char *variable, uint64_t otherwise, uint64_t lea
 	return bytes < (double)least ? least : (uint64_t)bytes;
 }
 
+uint64_t rs_setting_memory_bytes(void)
+{
+	return rs_setting_bytes("RINGSIDE_MEMORY", 8 << 20, 64 << 10, 1 << 30);
+}
+
 int32_t rs_setting_count(const char *variable)
 {
 	const char *value = rs_setting(variable);

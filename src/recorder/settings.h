@@ -10,6 +10,7 @@ const char *rs_setting(const char *variable);
 bool rs_setting_is_on(const char *variable);
 /* Takes a number of bytes with an optional K, M or G, and clamps it. */
 uint64_t rs_setting_bytes(const char *variable, uint64_t otherwise, uint64_t least, uint64_t most);
+uint64_t rs_setting_memory_bytes(void);
 /* A number from 0 up, or -1. Launchers set these too, so other text is not warned of. */
 int32_t rs_setting_count(const char *variable);
 

@@ -14,6 +14,8 @@ static const char *const codes[RS_TROUBLE_COUNT] = {
 	[RS_TROUBLE_SETTING] = "bad-setting",
 	[RS_TROUBLE_KERNEL_EVENTS] = "kernel-events-off",
 	[RS_TROUBLE_NEXT_PLUGIN] = "next-plugin",
+	[RS_TROUBLE_DEVICE] = "device-spans-off",
+	[RS_TROUBLE_DEVICE_TRACKS] = "device-tracks",
 	[RS_TROUBLE_TORCH] = "pytorch-probe",
 };
 

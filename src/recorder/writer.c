@@ -88,7 +88,7 @@ static int64_t next_pause(int64_t pause_ns, uint64_t begun)
 static void write_until_exit(struct rs_session *session)
 {
 	int64_t pause_ns = SHORTEST_PAUSE_NS, since_state_ns = STATE_PERIOD_NS, since_block_ns = 0;
-	int64_t waited_ns;
+	uint32_t summons = 0;
 
 	do {
 		int64_t began_ns = rs_system_ns(CLOCK_MONOTONIC);
@@ -109,10 +109,12 @@ static void write_until_exit(struct rs_session *session)
 		if (err)
 			warn_of_failure(session, err);
 		pause_ns = next_pause(pause_ns, begun);
-		waited_ns = err ? RETRY_PAUSE_NS : pause_ns;
-		since_state_ns += waited_ns + rs_system_ns(CLOCK_MONOTONIC) - began_ns;
-		since_block_ns += waited_ns;
-	} while (!rs_wait_while(&session->phase, RS_PHASE_RECORDING, waited_ns));
+		rs_wait_while(&session->summons, summons, err ? RETRY_PAUSE_NS : pause_ns);
+		summons = RS_ACQUIRE(session->summons);
+		int64_t round_ns = rs_system_ns(CLOCK_MONOTONIC) - began_ns;
+		since_state_ns += round_ns;
+		since_block_ns += round_ns;
+	} while (RS_ACQUIRE(session->phase) == RS_PHASE_RECORDING);
 }
 
 /* The ring goes only once the folder has all of it. */

@@ -1,6 +1,7 @@
 /* A process's operations, spans and links: on one clock, and in the order of issue. */
 #include <string.h>
 
+#include "import/native/device_times.h"
 #include "import/native/gpu_timer.h"
 #include "import/native/process.h"
 
@@ -22,6 +23,7 @@ struct reading {
 	uint32_t *timer_of; /* by membership */
 	uint32_t *least_seqs;
 	RS_ARRAY(struct split_end) split_ends;
+	struct rs_device_times device_times;
 };
 
 static uint32_t call_for(struct reading *reading, const struct rs_op_shape *shape)
@@ -153,6 +155,25 @@ static void add_span(struct reading *reading, const struct rs_span_slot *slot)
 		*RS_PUSH(reading->rank->spans) = span;
 }
 
+static void add_device_span(struct reading *reading, const struct rs_span_slot *slot)
+{
+	if (slot->shape.clock == RS_CLOCK_READING)
+		rs_device_times_saw(&reading->device_times, slot->shape.detail, slot->value,
+				    rs_stored_ns(&reading->process->stored, slot->start));
+	else if (slot->shape.clock == RS_CLOCK_GPU)
+		*RS_PUSH(reading->device_times.spans) = (struct rs_span){
+			.start_ns = (int64_t)slot->start,
+			.end_ns = (int64_t)slot->end,
+			.name = rs_process_name(reading->process, slot->shape.name),
+			.value = slot->value,
+			.track = slot->shape.track,
+			.op = RS_NONE,
+			.peer = slot->shape.peer,
+			.kind = RS_SPAN_DEVICE,
+			.detail = slot->shape.detail,
+		};
+}
+
 static void add_link(struct reading *reading, const struct rs_link_slot *slot)
 {
 	uint8_t wait = slot->waits[slot->steps_done % RS_LINK_WINDOW];
@@ -173,6 +194,8 @@ static void add_entry(void *context, const struct rs_entry *entry)
 {
 	if (entry->table == RS_OPS)
 		add_op(context, entry);
+	else if (entry->table == RS_SPANS && entry->slot.span.shape.clock >= RS_CLOCK_GPU)
+		add_device_span(context, &entry->slot.span);
 	else if (entry->table == RS_SPANS)
 		add_span(context, &entry->slot.span);
 	else
@@ -376,6 +399,7 @@ int rs_process_read_entries(struct rs_process *process)
 	convert_gpu_times(&reading);
 	mend_split_ends(&reading);
 	put_times_in_order(&process->rank);
+	rs_device_times_finish(&reading.device_times, &process->rank);
 	verify_by_later_ops(&process->rank);
 	RS_EACH(timer, reading.timers)
 		RS_CLEAR(timer->windows);

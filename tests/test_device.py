@@ -177,6 +177,11 @@ def test_a_set_that_cannot_be_opened_is_inert_and_warned_of(tmp_path, opening, c
     assert warning_codes(report(tmp_path)) == {"device-spans-off"}
 
 
+def test_run_counts_the_spans(tmp_path):
+    result = ringside("run", "-o", tmp_path, "--", *JOB, "Spans(['a'], 1).span(0, 'a')")
+    assert "1 span inside kernels" in result.stderr
+
+
 def test_nothing_happens_unless_recording():
     assert run(*JOB, "assert not any(bytes(Spans(['a'], 1, 'no GPU').handle))").stderr == ""
 

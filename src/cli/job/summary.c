@@ -189,17 +189,21 @@ static struct rs_phrase name_ranks(struct rs_model *model)
 
 static void print_totals(const struct rs_setup *setup, struct rs_model *model, uint64_t bytes)
 {
-	uint64_t ops = 0, lost = 0;
+	uint64_t ops = 0, lost = 0, marked = 0;
 
 	RS_EACH(rank, model->ranks) {
 		ops += rank->ops.count;
 		lost += rs_rank_lost_ops(rank);
+		RS_EACH(span, rank->spans)
+			marked += span->kind == RS_SPAN_DEVICE;
 	}
 	if (setup->launch.task && !lost)
 		return;
 	rs_cli_say("recorded %s%s: %" PRIu64 " operation%s, %" PRIu64 " lost, %s",
 		   name_ranks(model).text, setup->launch.has_siblings ? " (this task's part)" : "",
 		   ops, ops == 1 ? "" : "s", lost, rs_human_bytes(bytes).text);
+	if (marked)
+		rs_cli_say("and %" PRIu64 " span%s inside kernels", marked, marked == 1 ? "" : "s");
 	if (!setup->launch.task)
 		print_warnings(setup, model);
 }

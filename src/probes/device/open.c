@@ -63,19 +63,18 @@ static const char *start_set(struct rs_device_set *set, ringside_spans *spans,
 	int device = 0;
 
 	if (!set->tracks || !set->begins)
-		return strerror(ENOMEM);
+		return "out of memory";
 	set->rings = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
 			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 	if (set->rings == MAP_FAILED)
-		return strerror(errno);
+		return "out of memory";
 	madvise(set->rings, bytes, MADV_DONTFORK);
 	spans->rings_ = set->rings;
 	const char *failure = share(spans, bytes, &device);
 	if (failure)
 		return failure;
 	set->device = (uint8_t)device;
-	int err = rs_device_collector_add(set);
-	return err ? strerror(-err) : NULL;
+	return rs_device_collector_add(set) ? "no thread or set is left to collect it" : NULL;
 }
 
 /* Returns NULL, or why the set cannot record. */

@@ -159,6 +159,15 @@ def test_a_live_hang_shows_the_culprits_stack(torchrun):
     assert re.search(r"stack of rank 2.*read_a_slow_file \(faults.py:", said, re.DOTALL)
 
 
+def test_a_tie_with_no_past_shows_both_sides(tmp_path):
+    for rank in range(2):
+        script = f"rank={rank} comms=1 elements={256 << rank} hang signal=9"
+        job(tmp_path, script, RANK=rank, WORLD_SIZE=2, status=-9)
+    found = diagnose(tmp_path)
+    assert (found["verdict"], found["culprits"], found["tie"]) == ("size-mismatch", [0, 1], True)
+    assert re.search("2048 bytes.*1024 bytes", found["answer"])
+
+
 def test_thousands_of_ranks_fit_one_screen(tmp_path):
     job(tmp_path, "size=4096 comms=1 ops=3 hang sleep=1500 signal=9", status=-9)
     lines = ringside("diagnose", tmp_path, status=None).stdout.splitlines()

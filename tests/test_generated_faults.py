@@ -1,17 +1,21 @@
 """`ringside diagnose` on simulated jobs. To see one case, run this file with SEED and FOLDER."""
 
 import collections
-import json
+import itertools
 import os
 import random
+import re
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from generated import flags, generate
+from hangs import diagnose
 from support import ringside
 
-CASES = 1000
+FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
 GLOO_FAULTS = [
     "none",
     "interrupted",
@@ -29,8 +33,6 @@ FAULTS = {
     "plugin": [*GLOO_FAULTS, "link", "gpu"],
     "nccl": [*GLOO_FAULTS, "link", "gpu", "joining", "first-call"],
 }
-# Faults in which two parties can disagree with nothing to say which of them is wrong.
-SYMMETRIC = {"op-mismatch", "size-mismatch", "size-mismatch-late", "deadlock"}
 
 
 def draw_shape(draw):
@@ -84,20 +86,13 @@ def draw_case(seed):
     return case
 
 
-def is_fair_tie(case, truth, named):
-    """Both ends of a link, or a job's only two ranks that disagree."""
-    if case["fault"] == "link":
-        return named == set(truth["culprits"])
-    return case["fault"] in SYMMETRIC and truth["ranks"] == 2
-
-
 def judge(case, truth, found):
     named = set(found["culprits"])
     if found["verdict"] == "unknown" and not named:
         return "unknown"
-    if found["verdict"] == truth["verdict"] and found["tie"]:
-        kind = "link" if case["fault"] == "link" else "tie"
-        return kind if is_fair_tie(case, truth, named) else "needless tie"
+    if found["verdict"] == truth["verdict"] and found["tie"] and named >= set(truth["culprits"]):
+        # The two ends of a broken link are both what was planted.
+        return "link" if named == set(truth["culprits"]) and case["fault"] == "link" else "tie"
     if not named <= set(truth["faulty"]):
         return "innocent blamed"
     if found["verdict"] != truth["verdict"]:
@@ -105,25 +100,92 @@ def judge(case, truth, found):
     return "right" if named >= set(truth["culprits"]) else "culprit missed"
 
 
-def try_case(seed):
-    case = draw_case(seed)
+def try_case(case):
     with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as job:
         truth = generate(job, **case)
-        found = json.loads(ringside("diagnose", job, "--json", status=None).stdout)
-    return judge(case, truth, found)
+        return judge(case, truth, diagnose(job))
 
 
-def test_random_jobs_name_their_culprit_and_never_an_innocent_rank(record_property):
+def outcomes(cases):
+    """The seeds of each outcome."""
     seeds = collections.defaultdict(list)
     with ThreadPoolExecutor(2) as pool:
-        for seed, outcome in enumerate(pool.map(try_case, range(CASES))):
-            seeds[outcome].append(seed)
-    counts = {outcome: len(found) for outcome, found in seeds.items()}
-    record_property("outcomes", counts)
-    print(counts)
-    unknown = seeds.pop("unknown", [])
-    assert {key: seeds[key] for key in seeds.keys() - {"right", "link", "tie"}} == {}
-    assert len(unknown) <= CASES // 100, unknown
+        for case, outcome in zip(cases, pool.map(try_case, cases)):
+            seeds[outcome].append(case["seed"])
+    print({outcome: len(found) for outcome, found in sorted(seeds.items())})
+    return seeds
+
+
+def all_but(seeds, *allowed):
+    return {outcome: found for outcome, found in seeds.items() if outcome not in allowed}
+
+
+def draw_cases(count, *faults, least_ranks=2, **settings):
+    """The first cases with one of these faults, or with any, under other settings."""
+    cases = (
+        case | settings
+        for case in map(draw_case, itertools.count(FIRST_SEED))
+        if (not faults or case["fault"] in faults)
+        and case["tensor"] * case["pipeline"] * case["data"] >= least_ranks
+    )
+    return list(itertools.islice(cases, count))
+
+
+def test_random_jobs_name_their_culprit_and_never_an_innocent_rank():
+    seeds = outcomes(draw_cases(1000))
+    assert all_but(seeds, "right", "link", "unknown") == {}
+    assert len(seeds["unknown"]) <= 10, seeds["unknown"]
+
+
+def test_no_verdict_rests_on_clocks_that_nothing_aligns():
+    cases = draw_cases(60, "joining", "first-call", offset_ms=3_600_000, per_host=1)
+    assert all_but(outcomes([*cases, draw_case(180) | {"offset_ms": 10000}]), "right") == {}
+
+
+def test_a_death_is_found_on_clocks_that_nothing_aligns():
+    settings = {"fault": "died-between", "tensor": 2, "pipeline": 4, "data": 1, "steps": 4}
+    settings |= {"per_host": 1, "wrap": "on", "offset_ms": 3_600_000, "witness": "none"}
+    cases = [settings | {"seed": seed, "microbatches": 2} for seed in range(30)]
+    assert all_but(outcomes(cases), "right") == {}
+
+
+@pytest.mark.parametrize(("witness", "least_right"), [("time", 40), ("none", 0)])
+def test_a_death_that_the_launcher_follows_with_no_exit_status(witness, least_right):
+    faults = "died-inside", "died-between"
+    seeds = outcomes(draw_cases(100, *faults, aftermath="launcher", witness=witness))
+    assert all_but(seeds, "right", "unknown", "wrong verdict") == {}
+    assert len(seeds["right"]) >= least_right
+    # A launcher that acts within a few milliseconds leaves just what a kill of all does.
+    assert len(seeds["wrong verdict"]) <= 25
+
+
+def test_a_bystander_without_a_recording_is_not_blamed():
+    lacking = {"unrecorded": "bystander"}
+    cases = [draw_case(seed) | lacking for seed in (100292, 100793, 101028, 100575)]
+    seeds = outcomes(cases + draw_cases(200, least_ranks=4, **lacking))
+    assert all_but(seeds, "right", "link", "unknown", "culprit missed") == {}
+    assert len(seeds["right"]) > 160
+
+
+def test_a_link_names_its_channel_peer_and_wait_and_only_ends_that_may_be_at_fault(tmp_path):
+    settings = {"fault": "link", "data": 4, "per_host": 1}
+    ends = generate(tmp_path / "wire", **settings)["culprits"]
+    generate(tmp_path / "flush", flush="on", **settings)
+    wire, flush = diagnose(tmp_path / "wire"), diagnose(tmp_path / "flush")
+    link = wire["evidence"][0]
+    assert (link["channel"], link["wait"]) == (0, "send_wait")
+    assert sorted([*link["ranks"], link["peer"]]) == ends == wire["culprits"]
+    assert wire["tie"]
+    assert (flush["culprits"], flush["tie"]) == ([link["peer"]], False)
+
+
+def test_two_ranks_that_disagree_are_both_shown(tmp_path):
+    truth = generate(tmp_path, fault="size-mismatch", data=2)
+    found = diagnose(tmp_path)
+    sides = [item for item in found["evidence"] if item["kind"] == "side"]
+    assert sorted(side["ranks"] for side in sides[:2]) == [[0], [1]]
+    assert re.match(r"rank \d called \w+ #\d+ with \d+ bytes", sides[0]["message"])
+    assert (found["culprits"], found["tie"]) == (truth["culprits"], False)
 
 
 if __name__ == "__main__":

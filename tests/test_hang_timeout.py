@@ -1,5 +1,6 @@
 """`run --hang-timeout`, `--kill-on-hang`, and the diagnosis of a job that fails."""
 
+import re
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from hangs import is_running, verdict_of, watched
-from support import PLAYER, ringside
+from support import PLAYER, RINGSIDE, ringside, run
 from tapes import JOB, KILLED, TAPES
 
 KERNEL_EVENTS = {"RINGSIDE_KERNEL_EVENTS": "on"}
@@ -102,6 +103,40 @@ def test_a_stopped_rank_is_told_from_a_dead_one(tmp_path):
     with watched(tmp_path, "sh", "-c", script, **KERNEL_EVENTS) as job:
         assert "Rank 1" in job.finish(1)
     assert verdict_of(tmp_path / "recording") == ("stalled", [1])
+
+
+def test_a_stopped_rank_is_named_within_a_short_timeout(tmp_path):
+    script = (
+        f"{pair(1, 'hang sleep=100 signal=19')} & one=$!; {hung_pair(0)} & read _; kill -9 $one $!"
+    )
+    with watched(tmp_path, *WATCH, "sh", "-c", script, **KERNEL_EVENTS) as job:
+        try:
+            job.wait_for("Verdict")
+        finally:
+            print(file=job.process.stdin, flush=True)
+        assert re.search(r"Rank 1 .* stopped running altogether", job.finish(0))
+
+
+def test_a_hang_is_named_after_the_disk_has_filled(tmp_path):
+    if run("unshare", "-rm", "mount", "-t", "tmpfs", "none", tmp_path, status=None).returncode:
+        pytest.skip("needs permission to mount a tmpfs in a private namespace")
+    # Full from half a second on, and busy for longer than the timeout after that.
+    busy = "sleep=700 growth=977 rate=4000 ops=12000"
+    script = f"{pair(1, f'{busy} sleep=9000')} & {pair(0, f'{busy} hang sleep=9000')} & "
+    script += f"sleep 0.5; cat /dev/zero >{tmp_path}/filler; wait"
+    shell = 'mount -t tmpfs -o size=32m none "$0" && exec "$@"'
+    command = [RINGSIDE, "run", "-o", tmp_path / "out", *KILL, "sh", "-c", script]
+    result = run(
+        "unshare", "-rm", "sh", "-c", shell, tmp_path, *command, env=KERNEL_EVENTS, status=124
+    )
+    assert result.stderr.count("never called all_reduce #12004") == 1
+
+
+def test_a_lone_rank_that_fails_is_told_of_no_others(tmp_path):
+    script = [JOB, "size=1", "comms=1", "ops=3", "exit=3"]
+    said = ringside("run", "-o", tmp_path, *script, env=KERNEL_EVENTS, status=3).stderr
+    assert "rank 0's own output." in said
+    assert "other" not in said
 
 
 def test_a_failure_is_diagnosed_unasked(tmp_path):

@@ -71,6 +71,8 @@ static struct edge edge_in_stall(const struct job *job, const struct op *op, int
 	int32_t past =
 		(index_of(job, op, sender) - index_of(job, op, job->plan.rank) + size) % size;
 
+	if (!past && job->settings.flush)
+		return (struct edge){ STALLED_AT, RS_WAIT_SEND_PEER, RS_WAIT_RECV_FLUSH };
 	if (!past)
 		return (struct edge){ STALLED_AT, RS_WAIT_SEND_WIRE, RS_WAIT_RECV_WIRE };
 	if (past > RS_LINK_WINDOW * (size - past))

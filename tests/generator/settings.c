@@ -33,6 +33,7 @@ static const struct flag {
 	{ "fault", AT(fault), "what goes wrong",
 	  "none interrupted absent died-inside died-between op-mismatch size-mismatch "
 	  "size-mismatch-late deadlock link gpu joining first-call" },
+	{ "flush", AT(flush), "a link breaks in its receiver's flush to the GPU", "off on" },
 	{ "culprits", AT(culprits), "ranks that are absent", NULL, 1, 1 },
 	{ "aftermath", AT(aftermath), "how the job ends", "killed timeout launcher errors" },
 	{ "witness", AT(witness), "what is known of a killed process", "status time none" },

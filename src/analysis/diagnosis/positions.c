@@ -51,14 +51,14 @@ const struct rs_op *rs_party_op(const struct rs_party *party, uint32_t lane, uin
 	return NULL;
 }
 
-int32_t rs_case_lane_member(const struct rs_case *facts, uint32_t number, int32_t index)
+int32_t rs_case_lane_member(const struct rs_case *facts, uint32_t lane, int32_t index)
 {
-	const struct rs_lane *lane = &facts->model->lanes.items[number];
-	const struct rs_group *group = rs_case_group(facts, number);
+	const struct rs_lane *ends = &facts->model->lanes.items[lane];
+	const struct rs_group *group = rs_case_group(facts, lane);
 
-	if (lane->sender < 0)
+	if (ends->sender < 0)
 		return index < group->size ? group->members[index] : -2;
-	return index < 2 ? rs_group_member(group, index ? lane->receiver : lane->sender) : -2;
+	return index < 2 ? rs_group_member(group, index ? ends->receiver : ends->sender) : -2;
 }
 
 /* For each call, its place among the party's positions, or RS_NONE. An array to free. */

@@ -28,12 +28,17 @@ static const struct rs_wait_point *find_suspects(const struct rs_case *facts,
 	return example;
 }
 
-/* It is in no wait, or in one for its own GPU, so the rank without data may be waiting for it. */
-static bool stands_apart(const struct rs_case *facts, const struct rs_party *party)
+static bool is_queued(const struct rs_party *party)
 {
-	if (party->first_open == RS_NONE)
-		return !party->waits.count && rs_party_quiet_ns(party) >= facts->patience_ns;
-	return party->rank->ops.items[party->first_open].state == RS_QUEUED;
+	return party->first_open != RS_NONE &&
+	       party->rank->ops.items[party->first_open].state == RS_QUEUED;
+}
+
+/* It is in no wait, so the rank without data may be waiting for it. */
+static bool is_idle(const struct rs_case *facts, const struct rs_party *party)
+{
+	return party->first_open == RS_NONE && !party->waits.count &&
+	       rs_party_quiet_ns(party) >= facts->patience_ns;
 }
 
 /* No other member with data is there to agree with its calls, and nor does its own past. */
@@ -66,15 +71,20 @@ static bool has_changed_ways(const struct rs_party *party)
 static rs_rank_list find_strays(const struct rs_case *facts)
 {
 	rs_rank_list strays = { 0 };
-	size_t changed = 0;
+	size_t changed = 0, queued = 0;
 
-	for (size_t i = 0; i < facts->attempt.count; i++)
+	for (size_t i = 0; i < facts->attempt.count; i++) {
 		changed += has_changed_ways(&facts->parties[i]);
+		queued += is_queued(&facts->parties[i]);
+	}
+	/* When most have changed, it is the script that has reached something new. */
+	bool minds_change = changed * 2 < facts->attempt.count;
+	/* Unstarted work waits for its own GPU, unless the input shows no starts at all. */
+	bool minds_queued = queued < facts->attempt.count;
 	for (const struct rs_party *party = facts->parties;
 	     party < facts->parties + facts->attempt.count; party++)
-		/* When most have changed, it is the script that has reached something new. */
-		if (stands_apart(facts, party) || is_unvouched(facts, party) ||
-		    (changed * 2 < facts->attempt.count && has_changed_ways(party)))
+		if (is_idle(facts, party) || is_unvouched(facts, party) ||
+		    (minds_queued && is_queued(party)) || (minds_change && has_changed_ways(party)))
 			*RS_PUSH(strays) = party->rank->rank;
 	return strays;
 }

@@ -122,6 +122,14 @@ def timed_out(rank):
     sys.exit(1)
 
 
+def died_and_ended(rank):
+    """The others end as soon as they notice, as if by a launcher, and leave no exit status."""
+    with suppress(RuntimeError):
+        died(rank)
+    time.sleep(0.02)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
 def healthy(_rank):
     warm_up()
     note("ready")

@@ -36,6 +36,7 @@ GLOO_FAULTS = {
     "size_mismatch": ("size-mismatch", [3]),
     "deadlock": ("deadlock", [0]),
     "died": ("died", [1]),
+    "died_and_ended": ("died", [1]),
     "stalled": ("stalled", [2]),
     "timed_out": ("absent", [2]),
     "healthy": ("interrupted", []),

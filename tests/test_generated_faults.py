@@ -161,10 +161,14 @@ def test_a_death_that_the_launcher_follows_with_no_exit_status(witness, least_ri
 
 def test_a_bystander_without_a_recording_is_not_blamed():
     lacking = {"unrecorded": "bystander"}
-    cases = [draw_case(seed) | lacking for seed in (100292, 100793, 101028, 100575)]
+    cases = [draw_case(seed) | lacking for seed in (100292, 100793, 101028, 100575, 107586, 306583)]
     seeds = outcomes(cases + draw_cases(200, least_ranks=4, **lacking))
     assert all_but(seeds, "right", "link", "unknown", "culprit missed") == {}
     assert len(seeds["right"]) > 160
+
+
+def test_a_deadlock_is_not_judged_by_ranks_outside_the_cycle():
+    assert all_but(outcomes([draw_case(300585), draw_case(304287)]), "right") == {}
 
 
 def test_a_link_names_its_channel_peer_and_wait_and_only_ends_that_may_be_at_fault(tmp_path):

@@ -120,10 +120,11 @@ def test_a_stopped_rank_is_named_within_a_short_timeout(tmp_path):
 def test_a_hang_is_named_after_the_disk_has_filled(tmp_path):
     if run("unshare", "-rm", "mount", "-t", "tmpfs", "none", tmp_path, status=None).returncode:
         pytest.skip("needs permission to mount a tmpfs in a private namespace")
-    # Full from half a second on, and busy for longer than the timeout after that.
-    busy = "sleep=700 growth=977 rate=4000 ops=12000"
-    script = f"{pair(1, f'{busy} sleep=9000')} & {pair(0, f'{busy} hang sleep=9000')} & "
-    script += f"sleep 0.5; cat /dev/zero >{tmp_path}/filler; wait"
+    # Once the disk is full the job is busy, then idle, each for longer than the timeout.
+    busy = "sleep=700 growth=977 rate=8000 ops=12000 sleep=2500"
+    script = f"{pair(1, f'{busy} sleep=20000')} & {pair(0, f'{busy} hang sleep=20000')} & "
+    script += f"until [ $(ls {tmp_path}/out/*/state-0 | wc -l) = 2 ]; do sleep 0.1; done; "
+    script += f"cat /dev/zero >{tmp_path}/filler; wait"
     shell = 'mount -t tmpfs -o size=32m none "$0" && exec "$@"'
     command = [RINGSIDE, "run", "-o", tmp_path / "out", *KILL, "sh", "-c", script]
     result = run(

@@ -78,6 +78,12 @@ static inline bool rs_party_is_alive(const struct rs_party *party)
 	return party->rank->ending == RS_ENDING_ALIVE;
 }
 
+/* Equal for ranks of one machine, where containers or NCCL_HOSTID may rename the host; or NULL. */
+static inline const char *rs_party_machine(const struct rs_party *party)
+{
+	return party->rank->clock ? party->rank->clock : party->rank->host;
+}
+
 /* Gathering, in order. */
 void rs_case_find_positions(struct rs_case *facts);
 void rs_case_find_waits(struct rs_case *facts);
@@ -85,7 +91,7 @@ void rs_case_find_deaths(struct rs_case *facts);
 
 /* Called by rs_case_find_positions(). */
 void rs_case_find_clocks(struct rs_case *facts);
-/* The rank that vanished while the others on its host ran on, if there is just one. */
+/* The rank that vanished while the others on its host ran on or failed, if there is just one. */
 struct rs_party *rs_case_lone_first_end(const struct rs_case *facts);
 
 /* Whether it was killed or failed, rather than finishing its work. */

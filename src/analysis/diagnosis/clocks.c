@@ -10,13 +10,13 @@ enum {
 	DRIFT_DIVISOR = 1000 /* two clocks part by less than this share of a silence */
 };
 
-static uint64_t clock_key(const struct rs_rank *rank)
+static uint64_t clock_key(const struct rs_party *party)
 {
-	const char *name = rank->clock ? rank->clock : rank->host;
+	const char *name = rs_party_machine(party);
 
-	if (rank->clock_error_ns <= WELL_ALIGNED_NS)
+	if (party->rank->clock_error_ns <= WELL_ALIGNED_NS)
 		return 0;
-	return (uintptr_t)(name ? (const void *)name : (const void *)rank);
+	return (uintptr_t)(name ? (const void *)name : (const void *)party);
 }
 
 void rs_case_find_clocks(struct rs_case *facts)
@@ -25,7 +25,7 @@ void rs_case_find_clocks(struct rs_case *facts)
 
 	for (size_t i = 0; i < facts->attempt.count; i++)
 		facts->parties[i].clock =
-			(uint32_t)rs_map_number(&numbers, clock_key(facts->parties[i].rank));
+			(uint32_t)rs_map_number(&numbers, clock_key(&facts->parties[i]));
 	facts->clock_count = numbers.count;
 	rs_map_fini(&numbers);
 }
@@ -46,7 +46,7 @@ int64_t rs_party_outlived_ns(const struct rs_party *party, const struct rs_party
 		return 0;
 	if (party->clock == other->clock)
 		return party->rank->last_seen_ns - other->rank->last_seen_ns -
-		       (party->rank->host == other->rank->host
+		       (rs_party_machine(party) == rs_party_machine(other)
 				? 0
 				: rs_party_quiet_ns(party) / DRIFT_DIVISOR);
 	/* All fall silent when the job stops, but not at once, so only a far longer silence counts.

@@ -111,9 +111,10 @@ static int poll_peers(const struct rs_case *facts, const struct link *link)
 	RS_EACH(position, link->party->positions) {
 		const struct rs_group *group = rs_case_group(facts, position->lane);
 		size_t is_world = group->size == facts->attempt.world_size;
-		for (int32_t index = 0; facts->model->lanes.items[position->lane].sender < 0 &&
-					index < RS_MIN(group->size, MOST_VOTERS);
-		     index++) {
+		int32_t stride = (group->size + MOST_VOTERS - 1) / MOST_VOTERS;
+		for (int32_t index = 0;
+		     facts->model->lanes.items[position->lane].sender < 0 && index < group->size;
+		     index += stride) {
 			const struct rs_party *voter = rs_case_party(facts, group->members[index]);
 			int cast = voter && voter != link->party && asked[is_world] < MOST_VOTERS
 					   ? vote(facts, voter->rank, first, second)
@@ -125,16 +126,18 @@ static int poll_peers(const struct rs_case *facts, const struct link *link)
 	return votes[0] ? votes[0] : votes[1];
 }
 
-/* Those most outvoted; where no vote tells, those that have the fewest others with them. */
+/* Those most outvoted; where no vote tells, those that have the fewest of the cycle with them. */
 static const struct link *find_culprits(struct rs_case *facts, links *cycle)
 {
 	rs_rank_list *culprits = &facts->diagnosis->culprits;
 	const struct link *example = NULL;
-	int64_t least = INT64_MAX;
+	int64_t least = INT64_MAX, *seated = RS_NEW(int64_t, facts->waits.count);
 
+	RS_EACH(link, *cycle)
+		seated[link->sits_in]++;
 	RS_EACH(link, *cycle) {
 		link->votes = poll_peers(facts, link);
-		int64_t company = (int64_t)facts->waits.items[link->sits_in].waiters.count;
+		int64_t company = seated[link->sits_in];
 		int64_t standing = (int64_t)RS_COMPARE(link->votes, 0) * ((int64_t)1 << 32) +
 				   (link->votes < 0 ? link->votes : company);
 		if (standing < least) {
@@ -152,6 +155,7 @@ static const struct link *find_culprits(struct rs_case *facts, links *cycle)
 		}
 	}
 	rs_ranks_settle(culprits);
+	free(seated);
 	return example;
 }
 

@@ -58,10 +58,10 @@ static hosts survey_hosts(const struct rs_case *facts)
 
 	for (struct rs_party *party = facts->parties; party < facts->parties + facts->attempt.count;
 	     party++) {
-		if (!party->rank->host || party->rank->last_seen_ns == RS_NO_TIME)
+		if (!rs_party_machine(party) || party->rank->last_seen_ns == RS_NO_TIME)
 			continue;
 		size_t number = rs_map_number(
-			&numbers, rs_hash_mix((uintptr_t)party->rank->host, party->clock));
+			&numbers, rs_hash_mix((uintptr_t)rs_party_machine(party), party->clock));
 		while (all.count <= number)
 			*RS_PUSH(all) = (struct host){ NULL, NULL, RS_NO_TIME, RS_NO_TIME };
 		add_to_host(&all.items[number], party);
@@ -103,9 +103,56 @@ static struct rs_party *single_out(const struct rs_case *facts, bool (*test)(con
 	return count == 1 ? found : NULL;
 }
 
+/* The one member of a wait that vanished without seeing it fail, as a neighbour did. */
+static struct rs_party *lone_unfailed_member(const struct rs_case *facts,
+					     const struct rs_wait_point *wait)
+{
+	struct rs_party *lone = NULL;
+	bool has_witness = false;
+	int32_t member;
+
+	for (int32_t index = 0; (member = rs_case_lane_member(facts, wait->lane, index)) != -2;
+	     index++) {
+		struct rs_party *party = rs_case_party(facts, member);
+		if (party && party->failed_ns != RS_NO_TIME)
+			continue;
+		if (lone || !party || !has_vanished(party))
+			return NULL;
+		lone = party;
+	}
+	RS_EACH(waiter, wait->waiters) {
+		const struct rs_party *party = rs_case_party(facts, *waiter);
+		has_witness |=
+			lone && party != lone && rs_party_machine(party) == rs_party_machine(lone);
+	}
+	return has_witness ? lone : NULL;
+}
+
 struct rs_party *rs_case_lone_first_end(const struct rs_case *facts)
 {
-	return single_out(facts, first_was_outrun);
+	struct rs_party *found = single_out(facts, first_was_outrun);
+
+	RS_EACH(wait, facts->waits) {
+		struct rs_party *lone =
+			wait->lane == RS_NONE ? NULL : lone_unfailed_member(facts, wait);
+		if (lone && found && lone != found)
+			return NULL;
+		found = lone ? lone : found;
+	}
+	return found;
+}
+
+/* A wait that failed as the job ended, and not at once. */
+static const struct rs_wait_point *find_broken(const struct rs_case *facts)
+{
+	RS_EACH(wait, facts->waits)
+		RS_EACH(waiter, wait->waiters) {
+			const struct rs_party *party = rs_case_party(facts, *waiter);
+			if (has_vanished(party) && party->failed_ns != RS_NO_TIME &&
+			    party->failed_ns > party->progress_ns + ONE_KILL_NS)
+				return wait;
+		}
+	return NULL;
 }
 
 /* Whether a member may have died as the wait began: no later sign of it is known. */
@@ -144,18 +191,22 @@ bool rs_judge_unseen_death(struct rs_case *facts)
 {
 	const struct rs_party *first = single_out(facts, first_ended_apart);
 	const struct rs_wait_point *overdue = find_overdue(facts);
+	const struct rs_wait_point *broken = find_broken(facts);
 
-	if (!first && !overdue)
+	if (!first && !overdue && !broken)
 		return false;
 	facts->diagnosis->verdict = RS_VERDICT_UNKNOWN;
 	if (first)
 		rs_text_add(&facts->answer, "%s ended just before the others.",
 			    rs_capitalised(rs_say_who(facts, RS_ONE_RANK(first->rank->rank))).text);
+	else if (broken)
+		rs_text_add(&facts->answer, "The job ended just after %s failed.",
+			    rs_say_wait(facts, broken, false).text);
 	else
 		rs_text_add(&facts->answer, "The job ended %s into %s, far longer than is usual.",
 			    rs_human_ns((double)overdue->waited_ns).text,
 			    rs_say_wait(facts, overdue, false).text);
-	bool lacks_data = !first && overdue->unrecorded.count;
+	bool lacks_data = !first && !broken && overdue->unrecorded.count;
 	rs_text_add(&facts->answer,
 		    " A rank may have died and its launcher ended the rest, but %s.",
 		    lacks_data ? "a member of that group left no data" : "no exit status was seen");

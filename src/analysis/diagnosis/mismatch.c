@@ -284,7 +284,7 @@ static struct rs_phrase say_call(const struct rs_case *facts, const struct side 
 	if (rs_dtype_name(call->dtype))
 		rs_text_add(&text, " of %s", rs_dtype_name(call->dtype));
 	if (call->peer >= 0 && !rs_kind_is_p2p(call->kind))
-		rs_text_add(&text, " and root %d",
+		rs_text_add(&text, " (root %d)",
 			    rs_group_member(&facts->model->groups.items[call->group], call->peer));
 	if (call->site)
 		rs_text_add(&text, " at %s", rs_site_label(call->site));

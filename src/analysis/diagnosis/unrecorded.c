@@ -41,6 +41,30 @@ static bool is_idle(const struct rs_case *facts, const struct rs_party *party)
 	       rs_party_quiet_ns(party) >= facts->patience_ns;
 }
 
+static bool is_only_witness(const struct rs_case *facts, const struct rs_party *party,
+			    uint32_t lane)
+{
+	int32_t member, index = 0;
+
+	for (; (member = rs_case_lane_member(facts, lane, index)) != -2; index++)
+		if (member != party->rank->rank && rs_case_party(facts, member))
+			return false;
+	return index > 1;
+}
+
+/* It may have skipped a call in which only ranks without data would miss it. */
+static bool may_have_skipped(const struct rs_case *facts, const struct rs_party *party)
+{
+	if (party->first_open == RS_NONE ||
+	    rs_party_keeps_habit(party, &party->rank->ops.items[party->first_open]))
+		return false;
+	RS_EACH(position, party->positions)
+		if (position->open != party->first_open &&
+		    is_only_witness(facts, party, position->lane))
+			return true;
+	return false;
+}
+
 /* No other member with data is there to agree with its calls, and nor does its own past. */
 static bool is_unvouched(const struct rs_case *facts, const struct rs_party *party)
 {
@@ -84,7 +108,8 @@ static rs_rank_list find_strays(const struct rs_case *facts)
 	for (const struct rs_party *party = facts->parties;
 	     party < facts->parties + facts->attempt.count; party++)
 		if (is_idle(facts, party) || is_unvouched(facts, party) ||
-		    (minds_queued && is_queued(party)) || (minds_change && has_changed_ways(party)))
+		    may_have_skipped(facts, party) || (minds_queued && is_queued(party)) ||
+		    (minds_change && has_changed_ways(party)))
 			*RS_PUSH(strays) = party->rank->rank;
 	return strays;
 }

@@ -31,7 +31,7 @@ enum {
 
 /* What every wrapper of the job needs to know. The one that judged leaves it in the folder. */
 struct finding {
-	uint32_t is_hang, is_busy, suspect_count;
+	uint32_t is_hang, is_busy, is_idle, suspect_count;
 	struct suspect {
 		int32_t rank, pid;
 		int64_t pid_space; /* a host's name does not say whose process ids they are */
@@ -44,6 +44,7 @@ struct sentry {
 	struct rs_progress progress;
 	int64_t moved_ms;
 	bool has_spoken;      /* of the present silence */
+	bool was_idle;        /* and said so, with no progress seen since */
 	struct rs_path claim; /* another wrapper's file, while we wait for its finding */
 };
 
@@ -125,8 +126,13 @@ static void judge_model(const struct sentry *sentry, const struct rs_model *mode
 	rs_diagnose(model, patience_ns, &diagnosis);
 	finding->is_hang =
 		rs_verdict_is_fault(diagnosis.verdict) || is_unexplained_wait(&diagnosis);
-	rs_cli_say("no communication has progressed for %s%s", rs_human_ns((double)timeout_ns).text,
-		   finding->is_hang ? ":" : ", but no rank waits: all are idle or busy outside it");
+	finding->is_idle = !finding->is_hang;
+	if (finding->is_hang || !sentry->was_idle)
+		rs_cli_say("no communication has progressed for %s%s",
+			   rs_human_ns((double)timeout_ns).text,
+			   finding->is_hang
+				   ? ":"
+				   : ", but no rank waits: all are idle or busy outside it");
 	if (finding->is_hang) {
 		struct rs_out *out = rs_out_stderr();
 
@@ -177,12 +183,20 @@ static void start_over(struct sentry *sentry)
 	sentry->claim.text[0] = '\0';
 }
 
+/* A job that was not hung is looked at again, as on a full disk no state would show it moving. */
+static void look_again_unless_hung(struct sentry *sentry, const struct finding *finding)
+{
+	sentry->was_idle |= finding->is_idle != 0;
+	if (finding->is_busy || finding->is_idle)
+		start_over(sentry);
+}
+
 /* Of the wrappers that share a folder, the first to make the file judges for all. */
 static void speak(struct sentry *sentry)
 {
 	struct finding finding;
 	struct rs_path path = rs_path_of("%s/.hang-%016" PRIx64, sentry->setup->folder,
-					 rs_progress_point(&sentry->progress));
+					 rs_progress_point(&sentry->progress) + sentry->was_idle);
 	int claim = -1;
 
 	if (sentry->setup->launch.has_siblings) {
@@ -196,12 +210,12 @@ static void speak(struct sentry *sentry)
 	judge(sentry, &finding);
 	if (claim >= 0) {
 		/* With the file gone, the others judge for themselves. */
-		if (finding.is_busy || rs_file_write_at(claim, &finding, sizeof finding, 0))
+		if (finding.is_busy || (finding.is_idle && sentry->was_idle) ||
+		    rs_file_write_at(claim, &finding, sizeof finding, 0))
 			unlink(path.text);
 		close(claim);
 	}
-	if (finding.is_busy)
-		start_over(sentry);
+	look_again_unless_hung(sentry, &finding);
 	act_on(&finding, true);
 }
 
@@ -214,6 +228,7 @@ static void follow_claim(struct sentry *sentry)
 		start_over(sentry);
 	} else if (!err && file.length == sizeof(struct finding)) {
 		sentry->claim.text[0] = '\0';
+		look_again_unless_hung(sentry, (const void *)file.bytes);
 		act_on((const void *)file.bytes, false);
 	}
 	rs_buffer_fini(&file);
@@ -227,6 +242,7 @@ static void look(struct sentry *sentry)
 	if (sentry->claim.text[0])
 		follow_claim(sentry);
 	if (rs_progress_poll(&sentry->progress)) {
+		sentry->was_idle = false;
 		start_over(sentry);
 	} else if (sentry->progress.marks.count && !sentry->has_spoken &&
 		   began_ms - sentry->moved_ms >= sentry->setup->hang_timeout_ms) {

@@ -1,7 +1,22 @@
 # The half that reads recordings, and the command line over it.
 sources_in(reader_sources format base import model analysis export)
 add_library(reader STATIC ${reader_sources})
-target_link_libraries(reader PUBLIC Threads::Threads m)
+find_package(ZLIB REQUIRED)
+find_library(ZSTD_LIBRARY zstd)
+if(NOT ZSTD_LIBRARY)
+  message(FATAL_ERROR "Ringside needs zstd's library and header (libzstd-dev).")
+endif()
+target_link_libraries(reader PUBLIC Threads::Threads m ZLIB::ZLIB ${ZSTD_LIBRARY})
+
+# ISA-L undoes gzip about three times as fast as zlib.
+option(RINGSIDE_ISAL "Use ISA-L if it is installed" ON)
+find_library(ISAL_LIBRARY isal)
+find_path(ISAL_INCLUDE isa-l/igzip_lib.h)
+if(RINGSIDE_ISAL AND ISAL_LIBRARY AND ISAL_INCLUDE)
+  target_compile_definitions(reader PRIVATE RS_HAS_ISAL)
+  target_include_directories(reader PRIVATE ${ISAL_INCLUDE})
+  target_link_libraries(reader PUBLIC ${ISAL_LIBRARY})
+endif()
 
 sources_in(cli_sources cli)
 add_executable(ringside ${cli_sources})

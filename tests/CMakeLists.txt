@@ -36,3 +36,8 @@ foreach(source ${unit_tests})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES TIMEOUT 120 SKIP_RETURN_CODE 77)
 endforeach()
+
+target_sources(fuzz_test PRIVATE fuzz/exercise.c)
+add_executable(ringside-fuzz EXCLUDE_FROM_ALL fuzz/main.c fuzz/exercise.c)
+target_link_libraries(ringside-fuzz PRIVATE reader)
+target_link_options(ringside-fuzz PRIVATE -fsanitize=fuzzer)

@@ -1,17 +1,55 @@
 /* load.c - from a verb's paths to the model. */
+#include <stdatomic.h>
+#include <time.h>
+#include <unistd.h>
+
 #include "cli/cli.h"
 #include "import/import.h"
+
+enum {
+	QUIET_MS = 500, /* a load that is quicker shows no progress */
+	PROGRESS_PERIOD_MS = 100,
+};
+
+static atomic_llong next_progress_ms;
+static atomic_bool shows_progress;
+
+static long long now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}
+
+static void show_progress(double share)
+{
+	long long due_ms = next_progress_ms, ms = now_ms();
+
+	if (ms < due_ms ||
+	    !atomic_compare_exchange_strong(&next_progress_ms, &due_ms, ms + PROGRESS_PERIOD_MS))
+		return;
+	shows_progress = true;
+	fprintf(stderr, "\rringside: reading, %3.0f%%", 100 * share);
+}
 
 struct rs_model *rs_cli_load(const struct rs_arguments *arguments)
 {
 	struct rs_model *model = NULL;
 	struct rs_error error;
+	struct rs_import_options options = {
+		.is_about_a_hang = arguments->verb == &rs_verb_diagnose,
+		.on_progress = isatty(STDERR_FILENO) ? show_progress : NULL,
+	};
 
 	rs_memory_tune();
-	if (rs_import(arguments->operands, arguments->operand_count, &model, &error)) {
+	next_progress_ms = now_ms() + QUIET_MS;
+	int err =
+		rs_import(arguments->operands, arguments->operand_count, &options, &model, &error);
+	if (atomic_exchange(&shows_progress, false))
+		fprintf(stderr, "\r%24s\r", "");
+	if (err)
 		rs_cli_say("%s", error.message);
-		return NULL;
-	}
 	return model;
 }
 

@@ -1,94 +1,189 @@
 #include "import/import.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
-#include <string.h>
-#include <sys/stat.h>
+#include <stdatomic.h>
 #include <time.h>
 
 #include "base/parallel.h"
-#include "format/files.h"
+#include "base/text.h"
 #include "format/seal.h"
-#include "import/importer.h"
+#include "import/search.h"
 
 enum {
-	DEEPEST_FOLDER = 16,
 	SWEEP_PATIENCE_SECONDS = 3,
+	FOLDER_WEIGHT_BYTES = 1 << 20, /* for showing progress */
 };
 
-struct input {
-	const char *path;
-	const char *failure; /* NULL once it has been read */
-};
-
-struct search {
+/* The inputs of one format. */
+struct batch {
+	const struct rs_importer *importer;
+	const struct rs_import_options *options;
 	struct rs_model *model;
-	RS_ARRAY(struct input) inputs;
-	struct rs_map seen; /* folders by inode, and processes by name */
+	void *shared;
+	RS_ARRAY(struct rs_found *) inputs;
+	uint64_t total_bytes;
+	atomic_uint_least64_t read_bytes;
 };
 
-static bool is_new(struct search *search, uint64_t key)
+static void count_progress(void *context, size_t bytes)
 {
-	return !(*rs_map_at(&search->seen, key))++;
+	struct batch *batch = context;
+	uint64_t read_bytes = batch->read_bytes += bytes;
+
+	if (batch->options->on_progress && batch->total_bytes)
+		batch->options->on_progress((double)RS_MIN(read_bytes, batch->total_bytes) /
+					    (double)batch->total_bytes);
 }
 
-static void add_process(struct search *search, const char *path)
+static int load(struct batch *batch, struct rs_found *found, struct rs_error *error)
 {
-	char *real = realpath(path, NULL);
-	const char *name = real ? strrchr(real, '/') : path;
-	/* Our names are unique, so a second of one is a copy. Names that people gave need not be.
-	 */
-	bool is_ours =
-		strlen(name) > 16 && strspn(name + strlen(name) - 13, "0123456789abcdef") == 13;
+	bool is_folder = batch->importer->claims_folder;
+	int err = is_folder || found->stream ? 0 : rs_stream_open(found->path, &found->stream);
 
-	if (!is_ours || is_new(search, rs_hash_bytes(name, strlen(name))))
-		*RS_PUSH(search->inputs) = (struct input){ rs_model_string(
-			search->model, real && is_ours && !strstr(path, name + 1) ? real : path) };
-	free(real);
-}
-
-static void search_path(struct search *search, const char *path,
-			int depth) // NOLINT(misc-no-recursion)
-{
-	struct stat about;
-
-	if (stat(path, &about) || !S_ISDIR(about.st_mode) || depth > DEEPEST_FOLDER ||
-	    !is_new(search, rs_hash_mix(about.st_dev, about.st_ino)))
-		return;
-	if (rs_native_is_process_folder(path)) {
-		add_process(search, path);
-		return;
+	if (err)
+		return rs_fail(error, err, "%s: %s; it was there a moment ago", found->path,
+			       strerror(-err));
+	if (found->stream) {
+		found->stream->on_read = count_progress;
+		found->stream->context = batch;
 	}
-	DIR *folder = opendir(path);
-	if (!folder) {
-		*RS_PUSH(search->inputs) = (struct input){
-			.failure = rs_model_format(
-				search->model,
-				"%s: %s; a recording is private to the user who made it", path,
-				strerror(errno))
-		};
-		return;
-	}
-	for (struct dirent *entry; (entry = readdir(folder));)
-		if (entry->d_name[0] != '.')
-			search_path(search,
-				    rs_path_of("%s%s%s", path,
-					       path[strlen(path) - 1] == '/' ? "" : "/",
-					       entry->d_name)
-					    .text,
-				    depth + 1);
-	closedir(folder);
+	struct rs_input input = { found->path, found->stream, batch->model, batch->shared,
+				  batch->inputs.count == 1 };
+	err = batch->importer->load(&input, error);
+	if (is_folder)
+		count_progress(batch, FOLDER_WEIGHT_BYTES);
+	rs_stream_close(found->stream);
+	found->stream = NULL;
+	return err;
 }
 
-static void load_input(void *context, size_t index)
+static void load_one(void *context, size_t index)
 {
-	struct search *search = context;
-	struct input *input = &search->inputs.items[index];
+	struct batch *batch = context;
+	struct rs_found *found = batch->inputs.items[index];
 	struct rs_error error;
+	int err = load(batch, found, &error);
 
-	if (input->path && rs_native_load(input->path, search->model, &error))
-		input->failure = rs_model_string(search->model, error.message);
+	if (err == -ENOMSG)
+		found->importer = NULL;
+	else if (err)
+		found->failure = rs_model_string(batch->model, error.message);
+}
+
+static void load_all(struct rs_search *search, const struct rs_importer *importer,
+		     const struct rs_import_options *options)
+{
+	struct batch batch = { .importer = importer, .options = options, .model = search->model };
+
+	RS_EACH(found, search->found)
+		if (found->importer == importer) {
+			*RS_PUSH(batch.inputs) = found;
+			batch.total_bytes +=
+				importer->claims_folder ? FOLDER_WEIGHT_BYTES : found->bytes;
+		}
+	if (!batch.inputs.count)
+		return;
+	batch.shared = importer->begin ? importer->begin(batch.model) : NULL;
+	rs_parallel_for(batch.inputs.count, load_one, &batch);
+	if (importer->finish)
+		importer->finish(batch.model, batch.shared);
+	RS_CLEAR(batch.inputs);
+}
+
+static int worth_of(const struct rs_importer *importer, const struct rs_import_options *options)
+{
+	return options->is_about_a_hang ? importer->worth_for_hangs : importer->worth_for_timing;
+}
+
+/* The importer that is worth the most below the given one, which may be NULL. */
+static const struct rs_importer *next_best(const struct rs_importer *last,
+					   const struct rs_import_options *options)
+{
+	const struct rs_importer *best = NULL;
+
+	for (const struct rs_importer *const *importer = rs_importers; *importer; importer++)
+		if ((!last || worth_of(*importer, options) < worth_of(last, options)) &&
+		    (!best || worth_of(*importer, options) > worth_of(best, options)))
+			best = *importer;
+	return best;
+}
+
+static void warn_of_unused(const struct rs_search *search, const struct rs_importer *unused,
+			   const struct rs_importer *used)
+{
+	const char *first = NULL;
+
+	RS_EACH(found, search->found)
+		if (found->importer == unused && (!first || strverscmp(found->path, first) < 0))
+			first = found->path;
+	if (first)
+		rs_model_warn(search->model, "format-unused",
+			      "%s were read, and not the %s beside them, such as %s; to read "
+			      "those, name them alone",
+			      used->name, unused->name, first);
+}
+
+static void load_best_format(struct rs_search *search, const struct rs_import_options *options)
+{
+	const struct rs_importer *importer = NULL, *used = NULL;
+
+	while ((importer = next_best(importer, options))) {
+		if (!used || importer->supplements)
+			load_all(search, importer, options);
+		else
+			warn_of_unused(search, importer, used);
+		if (!used && search->model->ranks.count)
+			used = importer;
+	}
+}
+
+static const char *format_names(struct rs_model *model)
+{
+	struct rs_text names = { 0 };
+
+	for (const struct rs_importer *const *importer = rs_importers; *importer; importer++)
+		rs_text_add(&names, "%s%s",
+			    importer == rs_importers ? ""
+			    : importer[1]            ? ", "
+						     : " and ",
+			    (*importer)->name);
+	const char *kept = rs_model_string(model, names.items);
+	free(rs_text_take(&names));
+	return kept;
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+	return strverscmp(((const struct rs_found *)left)->path,
+			  ((const struct rs_found *)right)->path);
+}
+
+static int load_found(struct rs_search *search, const struct rs_import_options *options,
+		      const char *first_path, struct rs_error *error)
+{
+	struct rs_model *model = search->model;
+	const char *first_failure = NULL;
+
+	RS_SORT(search->found, compare_paths);
+	load_best_format(search, options);
+	RS_EACH(found, search->found) {
+		if (found->is_named && !found->importer && !found->failure)
+			found->failure = rs_model_format(
+				model, "%s: its format is unknown; the known ones are %s",
+				found->path, format_names(model));
+		if (found->failure)
+			rs_model_warn(model, "unreadable", "%s", found->failure);
+		first_failure = first_failure ? first_failure : found->failure;
+	}
+	if (model->ranks.count)
+		return 0;
+	if (first_failure)
+		return rs_fail(error, -EBADMSG, "%s", first_failure);
+	return rs_fail(error, -ENODATA,
+		       "%s: no recording here; make one with `ringside run -o DIR -- COMMAND`. The "
+		       "known formats are %s",
+		       first_path, format_names(model));
 }
 
 static void *sweep(void *unused)
@@ -110,78 +205,34 @@ static void collect_orphans(void)
 		pthread_detach(thread);
 }
 
-/* A file of a process stands for the whole process. */
-static int search_argument(struct search *search, const char *path, struct rs_error *error)
+static int search_and_load(struct rs_search *search, const char *const *paths, size_t count,
+			   const struct rs_import_options *options, struct rs_error *error)
 {
-	struct stat about;
+	int err = rs_search_run(search, paths, count, error);
 
-	if (stat(path, &about))
-		return rs_fail(error, -errno, "%s: %s; give the folder that `ringside run` named",
-			       path, strerror(errno));
-	const char *slash = strrchr(path, '/');
-	struct rs_path parent =
-		slash ? rs_path_of("%.*s", (int)(slash - path), path) : rs_path_of(".");
-	search_path(search,
-		    !S_ISDIR(about.st_mode) && rs_native_is_process_folder(parent.text)
-			    ? parent.text
-			    : path,
-		    0);
-	return 0;
+	if (!err)
+		err = load_found(search, options, count ? paths[0] : ".", error);
+	rs_search_fini(search);
+	return err;
 }
 
-static int find_inputs(struct search *search, const char *const *paths, size_t count,
-		       struct rs_error *error)
+int rs_import(const char *const *paths, size_t count, const struct rs_import_options *options,
+	      struct rs_model **out, struct rs_error *error)
 {
-	for (size_t i = 0; i < count; i++) {
-		int err = search_argument(search, paths[i], error);
-		if (err)
-			return err;
-	}
-	return 0;
-}
-
-static int load_inputs(struct search *search, const char *first_path, struct rs_error *error)
-{
-	struct rs_model *model = search->model;
-	const char *first_failure = NULL;
-
-	rs_parallel_for(search->inputs.count, load_input, search);
-	RS_EACH(input, search->inputs)
-		if (input->failure) {
-			rs_model_warn(model, "unreadable", "%s", input->failure);
-			first_failure = first_failure ? first_failure : input->failure;
-		}
-	if (model->ranks.count)
-		return 0;
-	if (first_failure)
-		return rs_fail(error, -EBADMSG, "%s", first_failure);
-	return rs_fail(error, -ENODATA,
-		       "%s: no recording here; make one with `ringside run -o DIR -- COMMAND`",
-		       first_path);
-}
-
-int rs_import(const char *const *paths, size_t count, struct rs_model **out, struct rs_error *error)
-{
-	struct search search = { .model = rs_model_create() };
-	int err = find_inputs(&search, paths, count, error);
-
+	struct rs_search search = { .model = rs_model_create(),
+				    .finds_only_folders = options->takes_only_recordings };
 	/* Loading goes first: it finds a ring by name even when its folder has been moved. */
-	if (!err && search.inputs.count)
-		err = load_inputs(&search, paths[0], error);
+	int err = search_and_load(&search, paths, count, options, error);
+
 	collect_orphans();
-	if (!err && !search.inputs.count) {
-		rs_map_fini(&search.seen);
-		err = find_inputs(&search, paths, count, error);
-		if (!err)
-			err = load_inputs(&search, count ? paths[0] : ".", error);
+	if (err == -ENODATA) {
+		search.finds_only_folders = true;
+		err = search_and_load(&search, paths, count, options, error);
 	}
-	RS_CLEAR(search.inputs);
-	rs_map_fini(&search.seen);
 	if (err) {
 		rs_model_close(search.model);
 		return err;
 	}
-	rs_native_share_clocks(search.model);
 	rs_model_link(search.model);
 	*out = search.model;
 	return 0;

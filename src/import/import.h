@@ -5,11 +5,25 @@
 #include "base/error.h"
 #include "model/model.h"
 
+struct rs_import_options {
+	bool is_about_a_hang;       /* which decides between several formats of one job */
+	bool takes_only_recordings; /* our own */
+	/* Called often, from any thread, with the share that has been read. May be NULL. */
+	void (*on_progress)(double share);
+};
+
 /*
  * Reads every input under the paths. One that cannot be read becomes a warning; the call fails
  * only when a path is missing or nothing at all could be read. The caller closes *out.
  */
-int rs_import(const char *const *paths, size_t count, struct rs_model **out,
-	      struct rs_error *error);
+int rs_import(const char *const *paths, size_t count, const struct rs_import_options *options,
+	      struct rs_model **out, struct rs_error *error);
+
+static inline int rs_import_recordings(const char *const *paths, size_t count,
+				       struct rs_model **out, struct rs_error *error)
+{
+	return rs_import(paths, count, &(struct rs_import_options){ .takes_only_recordings = true },
+			 out, error);
+}
 
 #endif

@@ -1,18 +1,55 @@
-/* importer.h - one input format. To add one, write its file and add a row to the table in import.c.
- */
+/* importer.h - one input format. To add one, write its folder and add a row to importers.c. */
 #ifndef RS_IMPORT_IMPORTER_H
 #define RS_IMPORT_IMPORTER_H
 
 #include "base/error.h"
+#include "base/stream.h"
 #include "model/model.h"
 
-/*
- * Our own recordings are folders, one for each process. Loading adds its ranks to the model, and
- * may run on several threads at once.
- */
-bool rs_native_is_process_folder(const char *path);
-int rs_native_load(const char *path, struct rs_model *model, struct rs_error *error);
-/* After all are loaded: makes the processes of one machine share its clock. */
-void rs_native_share_clocks(struct rs_model *model);
+enum {
+	RS_HEAD_BYTES = 64 << 10
+};
+
+/* A file or folder that is being read. */
+struct rs_input {
+	const char *path;         /* lent by the model */
+	struct rs_stream *stream; /* at the start of the content; NULL for a folder */
+	struct rs_model *model;
+	void *shared;  /* the importer's own, from begin(), for all of its inputs */
+	bool is_alone; /* no other input is being read, so the other cores are free */
+};
+
+struct rs_importer {
+	const char *id;   /* its folder, and that of its seeds in tests/data/fuzz */
+	const char *name; /* in the plural, as in "PyTorch profiler traces" */
+	/* The ranks of a job come from one format: of those present, the one that tells the most.
+	 */
+	int worth_for_timing, worth_for_hangs;
+	/* It is also read beside that one, for finish() to add to the ranks that the model has. */
+	bool supplements;
+
+	/* One of these two is set. A claimed folder is not searched further. */
+	bool (*claims_folder)(const char *path);
+	/* From 0 for another format's to 100 for certain, by the first RS_HEAD_BYTES or all. */
+	int (*score)(struct rs_slice head);
+
+	/* Optional. */
+	void *(*begin)(struct rs_model *model);
+	/*
+	 * Adds ranks to the model or to what is shared, and may run on several threads at once. It
+	 * returns -ENOMSG if the input turns out to be of no format that it knows.
+	 */
+	int (*load)(const struct rs_input *input, struct rs_error *error);
+	/* Optional. After all are loaded, with what begin() made, which it frees. */
+	void (*finish)(struct rs_model *model, void *shared);
+};
+
+/* Ends in NULL. */
+extern const struct rs_importer *const rs_importers[];
+
+extern const struct rs_importer rs_importer_native;
+
+/* Warns that only the part before the stream's place was read, and why. Nothing for NULL. */
+void rs_input_warn_of_trouble(const struct rs_input *input, const char *trouble);
 
 #endif

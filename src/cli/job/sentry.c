@@ -152,7 +152,7 @@ static void judge(const struct sentry *sentry, struct finding *finding)
 
 	for (size_t i = 0; i < count; i++)
 		folders[i] = sentry->progress.marks.items[i].folder;
-	if (rs_import(folders, count, &model, &error))
+	if (rs_import_recordings(folders, count, &model, &error))
 		rs_cli_say("warning: cannot tell whether the job hangs: %s", error.message);
 	else
 		judge_model(sentry, model, finding);

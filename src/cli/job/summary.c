@@ -242,7 +242,7 @@ static bool diagnose_whole_folder(const struct rs_setup *setup)
 	list(setup->folder, add_folder_size, &bytes);
 	if (bytes > MOST_BYTES_READ)
 		return false;
-	if (rs_import(&setup->folder, 1, &model, &error) == 0)
+	if (rs_import_recordings(&setup->folder, 1, &model, &error) == 0)
 		print_diagnosis(model);
 	rs_model_close(model);
 	return true;
@@ -254,7 +254,7 @@ static void read_and_print(struct rs_summary *summary, uint64_t bytes)
 	struct rs_error error;
 	const char *const *folders = (const char *const *)summary->folders.items;
 
-	if (rs_import(folders, summary->folders.count, &model, &error) == 0)
+	if (rs_import_recordings(folders, summary->folders.count, &model, &error) == 0)
 		print_totals(summary->setup, model, bytes);
 	else if (!summary->setup->launch.local_task)
 		rs_cli_say("warning: the plugin was loaded, but left nothing readable: %s",

@@ -25,7 +25,7 @@ static bool starts_with_magic(const char *folder, const char *name)
 	return is_ours;
 }
 
-bool rs_native_is_process_folder(const char *path)
+static bool is_process_folder(const char *path)
 {
 	static const char *const names[] = { RS_CATALOG_FILE, RS_RING_FILE, "state-0", "state-1",
 					     "log-000000" };
@@ -165,8 +165,10 @@ static int explain(int err, const char *path, struct rs_error *error)
 		       strerror(-err));
 }
 
-int rs_native_load(const char *path, struct rs_model *model, struct rs_error *error)
+static int load(const struct rs_input *input, struct rs_error *error)
 {
+	const char *path = input->path;
+	struct rs_model *model = input->model;
 	struct rs_process *process = RS_NEW(struct rs_process, 1);
 	struct rs_path ring = rs_ring_locate(path);
 
@@ -208,11 +210,12 @@ static int compare_clocks(const void *left, const void *right)
 }
 
 /* One boot of one machine has one clock, unless a namespace or a step set the processes apart. */
-void rs_native_share_clocks(struct rs_model *model)
+static void share_clocks(struct rs_model *model, void *shared)
 {
 	const char *boot = NULL, *clock = NULL;
 	int64_t epoch_ns = 0;
 
+	(void)shared;
 	RS_SORT(model->ranks, compare_clocks);
 	RS_EACH(rank, model->ranks) {
 		if (!rank->clock || !rank->clock_epoch_ns)
@@ -225,3 +228,14 @@ void rs_native_share_clocks(struct rs_model *model)
 		rank->clock = clock;
 	}
 }
+
+/* A recording has a folder for each process. */
+const struct rs_importer rs_importer_native = {
+	.id = "native",
+	.name = "Ringside's recordings",
+	.worth_for_timing = 100,
+	.worth_for_hangs = 100,
+	.claims_folder = is_process_folder,
+	.load = load,
+	.finish = share_clocks,
+};

@@ -1,0 +1,176 @@
+#include "import/search.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/parallel.h"
+#include "format/files.h"
+
+enum {
+	DEEPEST_FOLDER = 16,
+	STAMP_DIGITS = 13,
+};
+
+static bool is_new(struct rs_search *search, uint64_t key)
+{
+	return !(*rs_map_at(&search->seen, key))++;
+}
+
+static struct rs_found *add(struct rs_search *search, const char *path)
+{
+	struct rs_found *found = RS_PUSH(search->found);
+
+	*found = (struct rs_found){ .path = rs_model_string(search->model, path) };
+	return found;
+}
+
+static const struct rs_importer *claimant(const char *folder)
+{
+	for (const struct rs_importer *const *importer = rs_importers; *importer; importer++)
+		if ((*importer)->claims_folder && (*importer)->claims_folder(folder))
+			return *importer;
+	return NULL;
+}
+
+/* Our processes' names are unique, so a second of one is a copy. Other names need not be. */
+static void add_folder(struct rs_search *search, const char *path,
+		       const struct rs_importer *importer)
+{
+	char *real = realpath(path, NULL);
+	const char *name = real ? strrchr(real, '/') : path;
+	size_t length = strlen(name);
+	bool is_ours = importer == &rs_importer_native && length > STAMP_DIGITS + 3 &&
+		       strspn(name + length - STAMP_DIGITS, "0123456789abcdef") == STAMP_DIGITS;
+
+	if (!is_ours || is_new(search, rs_hash_bytes(name, length)))
+		add(search, real && is_ours && !strstr(path, name + 1) ? real : path)->importer =
+			importer;
+	free(real);
+}
+
+static void search_path(struct rs_search *search, const char *path, int depth);
+
+static void search_folder(struct rs_search *search, const char *path,
+			  int depth) // NOLINT(misc-no-recursion)
+{
+	DIR *folder = opendir(path);
+	const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
+
+	if (!folder) {
+		const char *cause = strerror(errno);
+		add(search, path)->failure = rs_model_format(
+			search->model, "%s: %s; a recording is private to the user who made it",
+			path, cause);
+		return;
+	}
+	for (struct dirent *entry; (entry = readdir(folder));)
+		if (entry->d_name[0] != '.')
+			search_path(search, rs_path_of("%s%s%s", path, slash, entry->d_name).text,
+				    depth + 1);
+	closedir(folder);
+}
+
+static void search_path(struct rs_search *search, const char *path,
+			int depth) // NOLINT(misc-no-recursion)
+{
+	struct stat about;
+
+	if (stat(path, &about) || depth > DEEPEST_FOLDER ||
+	    !is_new(search, rs_hash_mix(about.st_dev, about.st_ino)))
+		return;
+	const struct rs_importer *importer = S_ISDIR(about.st_mode) ? claimant(path) : NULL;
+	if (importer) {
+		add_folder(search, path, importer);
+	} else if (S_ISDIR(about.st_mode)) {
+		search_folder(search, path, depth);
+	} else if (!search->finds_only_folders && (!depth || S_ISREG(about.st_mode))) {
+		struct rs_found *file = add(search, path);
+		file->bytes = S_ISREG(about.st_mode) ? (uint64_t)about.st_size : 0;
+		file->is_named = !depth;
+	}
+}
+
+/* A file of one of our processes stands for the whole process. */
+static int search_argument(struct rs_search *search, const char *path, struct rs_error *error)
+{
+	struct stat about;
+
+	if (stat(path, &about))
+		return rs_fail(error, -errno,
+			       "%s: %s; give the folder that `ringside run` named, or a trace",
+			       path, strerror(errno));
+	const char *slash = strrchr(path, '/');
+	struct rs_path parent =
+		slash ? rs_path_of("%.*s", (int)(slash - path), path) : rs_path_of(".");
+	bool is_part = !S_ISDIR(about.st_mode) && rs_importer_native.claims_folder(parent.text);
+	search_path(search, is_part ? parent.text : path, 0);
+	return 0;
+}
+
+static const struct rs_importer *best_for(struct rs_stream *stream)
+{
+	const struct rs_importer *best = NULL;
+	int best_score = 0;
+
+	rs_stream_fill(stream, RS_HEAD_BYTES);
+	struct rs_slice head = { stream->at,
+				 RS_MIN((size_t)(stream->end - stream->at), RS_HEAD_BYTES) };
+	for (const struct rs_importer *const *importer = rs_importers; *importer; importer++) {
+		int score = (*importer)->score && head.length ? (*importer)->score(head) : 0;
+		if (score > best_score) {
+			best = *importer;
+			best_score = score;
+		}
+	}
+	return best;
+}
+
+static void detect(void *context, size_t index)
+{
+	struct rs_search *search = context;
+	struct rs_found *found = &search->found.items[index];
+	struct rs_stream *stream;
+
+	if (found->importer || found->failure)
+		return;
+	int err = rs_stream_open(found->path, &stream);
+	if (err) {
+		found->failure = rs_model_format(search->model, "%s: %s; ask its owner for access",
+						 found->path, strerror(-err));
+		return;
+	}
+	found->importer = best_for(stream);
+	if (!found->importer && stream->trouble)
+		found->failure = rs_model_format(search->model, "%s: %s; copy it again",
+						 found->path, stream->trouble);
+	else if (stream->at == stream->end && found->is_named)
+		found->failure = rs_model_format(
+			search->model,
+			"%s: it is empty; its writer may have been killed, or the disk full",
+			found->path);
+	if (found->importer && !found->bytes)
+		found->stream = stream;
+	else
+		rs_stream_close(stream);
+}
+
+int rs_search_run(struct rs_search *search, const char *const *paths, size_t count,
+		  struct rs_error *error)
+{
+	for (size_t i = 0; i < count; i++) {
+		int err = search_argument(search, paths[i], error);
+		if (err)
+			return err;
+	}
+	rs_parallel_for(search->found.count, detect, search);
+	return 0;
+}
+
+void rs_search_fini(struct rs_search *search)
+{
+	RS_EACH(found, search->found)
+		rs_stream_close(found->stream);
+	RS_CLEAR(search->found);
+	rs_map_fini(&search->seen);
+}

@@ -154,9 +154,6 @@ void endings_settle(struct job *job);
 struct op *rank_waiting_op(const struct rank *rank);
 
 /* stragglers.c */
-enum {
-	MOST_STRAGGLERS = 2
-};
 int32_t straggler_rank(const struct job *job, int32_t turn);
 bool straggler_strikes(const struct job *job, enum straggler kind, int32_t rank, int32_t step);
 /* Whether the operation crosses the slow link. */

@@ -65,6 +65,8 @@ enum pattern {
 	PATTERN_CONSTANT,
 	PATTERN_INTERMITTENT,
 	PATTERN_MOVING,
+	PATTERN_PAIR, /* two ranks at once */
+	PATTERN_NODE, /* every rank of a host */
 };
 
 /* All have one type, so that one table parses them. The usage text explains each. */

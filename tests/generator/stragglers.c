@@ -25,6 +25,10 @@ bool straggler_strikes(const struct job *job, enum straggler kind, int32_t rank,
 	if (settings->pattern == PATTERN_INTERMITTENT &&
 	    job_draw(job, 'I', step / 3, 3) != step % 3)
 		return false;
+	if (settings->pattern == PATTERN_NODE)
+		return job_host(job, rank) == job_host(job, straggler_rank(job, 0));
+	if (settings->pattern == PATTERN_PAIR && rank == straggler_rank(job, 1))
+		return true;
 	return rank == straggler_rank(job, settings->pattern == PATTERN_MOVING &&
 						   step >= settings->steps / 2);
 }

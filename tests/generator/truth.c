@@ -131,9 +131,17 @@ static void print_straggler(const struct job *job, int32_t rank)
 	fputs("]}", stdout);
 }
 
+static bool is_ever_slow(const struct job *job, int32_t rank)
+{
+	for (int32_t step = 0; step < job->settings.steps; step++)
+		if (straggler_strikes(job, job->settings.straggler, rank, step))
+			return true;
+	return false;
+}
+
 void truth_print(const struct job *job)
 {
-	int32_t turns = job->settings.pattern == PATTERN_MOVING ? MOST_STRAGGLERS : 1;
+	const char *separator = "";
 
 	printf("{\"ranks\": %d, \"ops\": %llu, \"attempt\": %d, \"run_us\": %.3f,\n", job->size,
 	       (unsigned long long)job->op_count, job->attempt,
@@ -141,9 +149,11 @@ void truth_print(const struct job *job)
 	print_fault(job);
 	print_offsets(job);
 	fputs(" \"stragglers\": [", stdout);
-	for (int32_t turn = 0; job->settings.straggler && turn < turns; turn++) {
-		fputs(turn ? ", " : "", stdout);
-		print_straggler(job, straggler_rank(job, turn));
-	}
+	for (int32_t rank = 0; job->settings.straggler && rank < job->size; rank++)
+		if (is_ever_slow(job, rank)) {
+			fputs(separator, stdout);
+			print_straggler(job, rank);
+			separator = ", ";
+		}
 	puts("]}");
 }

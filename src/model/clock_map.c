@@ -133,6 +133,7 @@ static void add_piece(struct fit *fit, size_t first, size_t count)
 		.at_ns = line.at_ns + line.offset_ns,
 		.offset_ns = line.offset_ns,
 		.drift = line.drift / (1 + line.drift),
+		.last_job_ns = samples[count - 1].job_ns,
 	};
 }
 
@@ -250,8 +251,7 @@ double rs_clock_map_offset_at(const struct rs_clock_map *map, double job_ns)
 {
 	const struct rs_clock_piece *piece = map->pieces.items;
 
-	while (piece + 1 < map->pieces.items + map->pieces.count &&
-	       job_ns > piece->to_ns - offset_in(piece, piece->to_ns))
+	while (piece + 1 < map->pieces.items + map->pieces.count && job_ns > piece->last_job_ns)
 		piece++;
 	return offset_in(piece, job_ns + offset_in(piece, job_ns + piece->offset_ns));
 }

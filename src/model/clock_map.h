@@ -17,6 +17,7 @@ struct rs_clock_sample {
 struct rs_clock_piece {
 	double from_ns, to_ns; /* local; pieces overlap where the clock was set back */
 	double at_ns, offset_ns, drift;
+	double last_job_ns; /* of its last sample */
 };
 
 struct rs_clock_map {

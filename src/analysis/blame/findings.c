@@ -60,7 +60,8 @@ static void say_slow_link(struct rs_text *text, const struct rs_graph *graph,
 		rs_text_add(
 			text,
 			"The link from rank %d to rank %d is %.1f times slower than the others.",
-			straggler->rank, straggler->peer, suspect->slowdown);
+			suspect->receives ? straggler->peer : straggler->rank,
+			suspect->receives ? straggler->rank : straggler->peer, suspect->slowdown);
 		return;
 	}
 	rs_text_add(text, "Transfers in group %s take %.1f times as long as in groups like it",

@@ -12,6 +12,7 @@
 struct building {
 	struct rs_graph *graph;
 	atomic_uchar *is_queued; /* by instance: on some rank it queued behind its lane's last */
+	atomic_uchar *is_passed; /* by instance: some rank went on before it could have ended */
 };
 
 /* Work that others began beside is in the background, and nothing on another lane waits for it. */
@@ -28,12 +29,50 @@ static bool is_in_background(const struct rs_rank *rank, const struct rs_op *ear
 	       next->end_ns < earlier->end_ns && !rs_kind_is_p2p(rs_op_call(rank, earlier)->kind);
 }
 
-static uint8_t find_predecessor(const struct rs_rank *rank, const struct rs_op *op,
-				int64_t latest_end_ns)
+/* The instance of the collective so far back, if it is on another lane than the operation. */
+static size_t instance_beside(const struct rs_graph *graph, const struct rs_rank *rank,
+			      const struct rs_op *op, size_t back)
 {
-	size_t reach = RS_MIN((size_t)(op - rank->ops.items), RS_LOOK_BACK), best = 0;
+	if (back > RS_MIN((size_t)(op - rank->ops.items), RS_LOOK_BACK))
+		return RS_NO_INSTANCE;
+	const struct rs_call *call = rs_op_call(rank, op - back);
+	return call->lane != rs_op_call(rank, op)->lane && rs_kind_synchronizes(call->kind)
+		       ? rs_op_instance(graph->model, rank, op - back)
+		       : RS_NO_INSTANCE;
+}
 
-	for (size_t back = 1; back <= reach; back++) {
+/*
+ * A gradient bucket ends on the slowest rank before that rank's next call, and so seems to be
+ * waited for. Its peers show that it is not: they went on before the slowest had even come.
+ */
+static void note_passing(void *context, size_t index)
+{
+	struct building *building = context;
+	const struct rs_graph *graph = building->graph;
+	const struct rs_rank *rank = &graph->attempt.items[index];
+	int64_t margin_ns = BACK_TO_BACK_NS + (int64_t)graph->clock_error_ns;
+	size_t instance;
+
+	RS_EACH(op, rank->ops)
+		for (size_t back = 1;
+		     rs_op_is_judged(op) &&
+		     (instance = instance_beside(graph, rank, op, back)) != RS_NO_INSTANCE &&
+		     op->start_ns + margin_ns < graph->last_arrival_ns[instance];
+		     back++)
+			atomic_store_explicit(&building->is_passed[instance], 1,
+					      memory_order_relaxed);
+}
+
+static uint8_t find_predecessor(const struct building *building, const struct rs_rank *rank,
+				const struct rs_op *op, int64_t latest_end_ns)
+{
+	size_t reach = RS_MIN((size_t)(op - rank->ops.items), RS_LOOK_BACK), best = 0, back = 1;
+	size_t instance;
+
+	while ((instance = instance_beside(building->graph, rank, op, back)) != RS_NO_INSTANCE &&
+	       building->is_passed[instance])
+		back++;
+	for (; back <= reach; back++) {
 		const struct rs_op *earlier = op - back;
 		if (!rs_op_is_judged(earlier) ||
 		    earlier->end_ns > op->start_ns + BACK_TO_BACK_NS / 5 ||
@@ -72,6 +111,18 @@ static void note_arrival(struct rs_graph *graph, size_t instance, int64_t start_
 	__atomic_fetch_add(&graph->arrivals[instance], 1, __ATOMIC_RELAXED);
 }
 
+static void note_arrivals(void *context, size_t index)
+{
+	struct rs_graph *graph = context;
+	const struct rs_rank *rank = &graph->attempt.items[index];
+	size_t instance;
+
+	RS_EACH(op, rank->ops)
+		if (rs_op_is_judged(op) &&
+		    (instance = rs_op_instance(graph->model, rank, op)) != RS_NO_INSTANCE)
+			note_arrival(graph, instance, op->start_ns);
+}
+
 static void link_nodes(void *context, size_t index)
 {
 	struct building *building = context;
@@ -86,14 +137,11 @@ static void link_nodes(void *context, size_t index)
 			continue;
 		size_t instance = rs_op_instance(graph->model, rank, op);
 		bool queues_on_lane = follows_on_lane(rank, op) && queues_behind(op, op - 1);
-		node->after = find_predecessor(rank, op, latest_end_ns);
+		node->after = find_predecessor(building, rank, op, latest_end_ns);
 		if (queues_on_lane || (node->after && queues_behind(op, op - node->after)))
 			node->flags |= RS_NODE_QUEUED;
 		latest_end_ns = RS_MAX(latest_end_ns, op->end_ns);
-		if (instance == RS_NO_INSTANCE)
-			continue;
-		note_arrival(graph, instance, op->start_ns);
-		if (queues_on_lane)
+		if (queues_on_lane && instance != RS_NO_INSTANCE)
 			atomic_store_explicit(&building->is_queued[instance], 1,
 					      memory_order_relaxed);
 	}
@@ -159,13 +207,17 @@ bool rs_graph_init(struct rs_graph *graph, const struct rs_model *model)
 	if (!measure_run(graph))
 		return false;
 
-	struct building building = { graph, RS_NEW(atomic_uchar, model->instance_count) };
+	struct building building = { graph, RS_NEW(atomic_uchar, model->instance_count),
+				     RS_NEW(atomic_uchar, model->instance_count) };
 	graph->nodes = RS_NEW(struct rs_node *, graph->attempt.count);
 	graph->last_arrival_ns = RS_NEW(int64_t, model->instance_count);
 	graph->arrivals = RS_NEW(uint32_t, model->instance_count);
+	rs_parallel_for(graph->attempt.count, note_arrivals, graph);
+	rs_parallel_for(graph->attempt.count, note_passing, &building);
 	rs_parallel_for(graph->attempt.count, link_nodes, &building);
 	rs_parallel_for(graph->attempt.count, measure_work, &building);
 	free((void *)building.is_queued);
+	free((void *)building.is_passed);
 	return true;
 }
 

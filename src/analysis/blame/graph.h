@@ -61,6 +61,18 @@ static inline bool rs_op_is_judged(const struct rs_op *op)
 	return op->state == RS_DONE && rs_op_is_timed(op);
 }
 
+/* Calls made together, such as a send and a receive, follow the same work. It counts once. */
+static inline bool rs_node_repeats_work(const struct rs_node *node)
+{
+	return node->after > 1 && node[-1].after == node->after - 1 &&
+	       !((node->flags | node[-1].flags) & RS_NODE_OVERLAPS);
+}
+
+static inline float rs_node_own_excess_ns(const struct rs_node *node)
+{
+	return node->excess_ns - (rs_node_repeats_work(node) ? node[-1].excess_ns : 0);
+}
+
 /* When an operation could have started, had nothing been in its way. */
 static inline int64_t rs_ready_ns(const struct rs_op *op, const struct rs_node *node,
 				  int64_t previous_ready_ns)

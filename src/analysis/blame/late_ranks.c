@@ -98,7 +98,8 @@ static void tally_rank(void *context, size_t place)
 	tally->excess_ns = RS_NEW(double, count);
 	for (size_t i = 0, step; i < rank->ops.count; i++)
 		if ((step = step_of(tally, &rank->ops.items[i], &guess)) != SIZE_MAX)
-			tally->excess_ns[step] += search->graph->nodes[place][i].excess_ns;
+			tally->excess_ns[step] +=
+				rs_node_own_excess_ns(&search->graph->nodes[place][i]);
 	for (size_t i = first; i < count; i++)
 		scratch[i - first] =
 			(double)(tally->steps.items[i].end_ns - tally->steps.items[i].start_ns);
@@ -116,8 +117,7 @@ static void tally_rank(void *context, size_t place)
 }
 
 /* The least excess that makes a step a hit. */
-static double hit_threshold(const struct search *search, const struct tally *tally,
-			    bool *is_constant)
+static double hit_threshold(const struct search *search, const struct tally *tally)
 {
 	double noise_ns = search->noise_ns, floor_ns = search->graph->clock_error_ns;
 	bool is_noisy = noise_ns > NOISY_SHARE * tally->step_ns;
@@ -125,15 +125,29 @@ static double hit_threshold(const struct search *search, const struct tally *tal
 
 	for (size_t i = 0; i < tally->steps.count; i++)
 		late += tally->excess_ns[i] > tally->median_ns / 2;
-	*is_constant =
-		tally->median_ns > fmax(fmax(floor_ns, 3 * noise_ns), 0.01 * tally->step_ns) &&
-		late * 5 >= tally->steps.count * 4;
-	if (*is_constant)
+	if (tally->median_ns > fmax(fmax(floor_ns, 3 * noise_ns), 0.01 * tally->step_ns) &&
+	    late * 5 >= tally->steps.count * 4)
 		return -INFINITY;
 	/* Noise that is large beside a step may be the delay itself, coming and going. */
 	double least_ns = is_noisy ? fmax(SCHEDULING_NS, fmin(10 * noise_ns, tally->step_ns))
 				   : fmax(10 * noise_ns, 0.05 * tally->step_ns);
 	return fmax(floor_ns, least_ns);
+}
+
+/* The first step warms up, so it counts only if it is about as late as the later hits. */
+static bool find_hits(const struct tally *tally, double threshold_ns, bool *is_hit)
+{
+	double total_ns = 0, hits = 0;
+
+	for (size_t i = 1; i < tally->steps.count; i++) {
+		is_hit[i] = tally->excess_ns[i] > threshold_ns;
+		total_ns += is_hit[i] ? tally->excess_ns[i] : 0;
+		hits += is_hit[i];
+	}
+	if (total_ns > 0)
+		is_hit[0] = tally->excess_ns[0] > fmax(threshold_ns, 0) &&
+			    tally->excess_ns[0] < 2 * total_ns / hits;
+	return total_ns > 0;
 }
 
 static void overlap_with_spans(const struct rs_rank *rank, size_t *cursor, int64_t from_ns,
@@ -236,16 +250,10 @@ static void judge_rank(void *context, size_t place)
 	const struct rs_rank *rank = &search->graph->attempt.items[place];
 	struct tally *tally = &search->tallies[place];
 	struct causes causes = { .by_call = RS_NEW(double, rank->calls.count) };
-	bool *is_hit = RS_NEW(bool, tally->steps.count), is_constant;
-	double threshold_ns = hit_threshold(search, tally, &is_constant);
+	bool *is_hit = RS_NEW(bool, tally->steps.count);
 	const struct rs_step *guess = NULL;
 
-	for (size_t i = 0; tally->steps.count >= 2 && i < tally->steps.count; i++) {
-		is_hit[i] = i ? tally->excess_ns[i] > threshold_ns
-			      : is_constant && fabs(tally->excess_ns[0] - tally->median_ns) <
-						       tally->median_ns;
-		tally->is_suspect |= is_hit[i];
-	}
+	tally->is_suspect = find_hits(tally, hit_threshold(search, tally), is_hit);
 	for (size_t i = 0; i < rank->ops.count; i++) {
 		struct rs_node *node = &search->graph->nodes[place][i];
 		size_t step =

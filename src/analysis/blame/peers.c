@@ -226,7 +226,8 @@ static void take_excess(void *context, size_t place)
 		const float *row = row_of(comparison, seat, op, &cohort);
 		if (!row && seat->cohort != RS_NONE &&
 		    !comparison->cohorts.items[seat->cohort].width)
-			comparison->lone_work_ns[place] += node->work_ns;
+			comparison->lone_work_ns[place] +=
+				node->work_ns - (rs_node_repeats_work(node) ? node[-1].work_ns : 0);
 		if (!row || row[0] == 0)
 			continue;
 		/* Of two, each is measured by the other, so that mere noise cancels out. */
@@ -240,34 +241,70 @@ static void take_excess(void *context, size_t place)
 	}
 }
 
+static bool has_peers(const struct comparison *comparison, size_t place)
+{
+	for (size_t call = 0; call < comparison->graph->attempt.items[place].calls.count; call++) {
+		uint32_t cohort = comparison->seats[place][call].cohort;
+		if (cohort != RS_NONE && comparison->cohorts.items[cohort].width)
+			return true;
+	}
+	return false;
+}
+
+/* A stretch of work that is long for this rank, but not rare. */
+static float long_work_ns(const struct rs_graph *graph, size_t place)
+{
+	size_t ops = graph->attempt.items[place].ops.count, count = 0;
+	double *works = RS_NEW(double, ops);
+
+	for (size_t i = 0; i < ops; i++)
+		if (graph->nodes[place][i].work_ns > 0)
+			works[count++] = graph->nodes[place][i].work_ns;
+	double long_ns = rs_quantile(works, count, 0.95);
+	free(works);
+	return (float)long_ns;
+}
+
+/* What a stage does beyond the usual comes out of its longest stretches first, then out of all. */
+static void spread_excess(const struct rs_graph *graph, size_t place, float long_ns, double own_ns,
+			  double usual_ns)
+{
+	struct rs_node *first = graph->nodes[place],
+		       *end = first + graph->attempt.items[place].ops.count;
+	double peaks_ns = 0;
+
+	for (struct rs_node *node = first; node < end; node++) {
+		node->excess_ns = fmaxf(node->work_ns - long_ns, 0);
+		peaks_ns += rs_node_own_excess_ns(node);
+	}
+	float of_peaks = (float)fmin(1, (own_ns - usual_ns) / peaks_ns);
+	float of_rest = (float)fmax(0, 1 - usual_ns / (own_ns - peaks_ns));
+	for (struct rs_node *node = first; node < end; node++)
+		if (!isnan(node->work_ns))
+			node->excess_ns = of_peaks * node->excess_ns +
+					  of_rest * (node->work_ns - node->excess_ns);
+}
+
 /* A pipeline with no replicas has no peers, but its stages should be about equally busy. */
 static void compare_lone_stages(struct comparison *comparison)
 {
 	const struct rs_graph *graph = comparison->graph;
-	double *totals = RS_NEW(double, graph->attempt.count);
+	double *totals = RS_NEW(double, graph->attempt.count),
+	       *longs = RS_NEW(double, graph->attempt.count), *own_ns = comparison->lone_work_ns;
 	size_t count = 0;
 
 	for (size_t place = 0; place < graph->attempt.count; place++) {
-		bool has_peers = false;
-		for (size_t call = 0; call < graph->attempt.items[place].calls.count; call++)
-			has_peers |=
-				comparison->seats[place][call].cohort != RS_NONE &&
-				comparison->cohorts.items[comparison->seats[place][call].cohort]
-					.width;
-		comparison->lone_work_ns[place] = has_peers ? 0 : comparison->lone_work_ns[place];
-		if (comparison->lone_work_ns[place] > 0)
-			totals[count++] = comparison->lone_work_ns[place];
+		own_ns[place] = has_peers(comparison, place) ? 0 : own_ns[place];
+		if (own_ns[place] > 0) {
+			longs[count] = long_work_ns(graph, place);
+			totals[count++] = own_ns[place];
+		}
 	}
-	double usual_ns = rs_quantile(totals, count, 0.5);
-	for (size_t place = 0; count > 1 && place < graph->attempt.count; place++) {
-		double own_ns = comparison->lone_work_ns[place];
-		for (size_t i = 0;
-		     own_ns > IMBALANCE * usual_ns && i < graph->attempt.items[place].ops.count;
-		     i++)
-			if (!isnan(graph->nodes[place][i].work_ns))
-				graph->nodes[place][i].excess_ns = graph->nodes[place][i].work_ns *
-								   (float)(1 - usual_ns / own_ns);
-	}
+	double usual_ns = rs_quantile(totals, count, 0.5), long_ns = rs_quantile(longs, count, 0.5);
+	for (size_t place = 0; count > 1 && place < graph->attempt.count; place++)
+		if (own_ns[place] > IMBALANCE * usual_ns)
+			spread_excess(graph, place, (float)long_ns, own_ns[place], usual_ns);
+	free(longs);
 	free(totals);
 }
 

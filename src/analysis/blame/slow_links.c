@@ -80,52 +80,72 @@ static double transfer_ns(const struct rs_graph *graph, const struct rs_op *op, 
 	return (double)RS_MAX(op->end_ns - graph->last_arrival_ns[instance], 0);
 }
 
-/* A group within a host is no measure for one that spans several. */
-static uint64_t spread_of(const struct rs_graph *graph, const struct rs_group *group)
+/* One of a group's members; of a lane of messages, the sender and then the receiver. -1 ends. */
+static int32_t lane_member(const struct rs_graph *graph, uint32_t number, int32_t index)
+{
+	const struct rs_lane *lane = &graph->model->lanes.items[number];
+
+	if (lane->sender >= 0)
+		index = index == 0 ? lane->sender : index == 1 ? lane->receiver : -1;
+	return rs_group_member(&graph->model->groups.items[lane->group], index);
+}
+
+/* A lane within a host is no measure for one that spans several. */
+static uint64_t spread_of(const struct rs_graph *graph, uint32_t lane)
 {
 	const char *host = NULL;
 	uint64_t changes = 0;
 
-	for (int32_t index = 0; index < group->size; index++) {
-		const struct rs_rank *rank =
-			rs_attempt_rank(&graph->attempt, group->members[index]);
+	for (int32_t index = 0, member; (member = lane_member(graph, lane, index)) >= 0; index++) {
+		const struct rs_rank *rank = rs_attempt_rank(&graph->attempt, member);
 		changes += rank && rank->host != host;
 		host = rank ? rank->host : host;
 	}
 	return changes;
 }
 
-/* Each lane is sampled on its group's first member. */
+/*
+ * Collectives are sampled on their group's first member, and messages where they arrive. A receive
+ * that the host times ends only when the script asks for it, which says nothing of the link.
+ */
+static bool shows_transfer(const struct rs_graph *graph, const struct rs_rank *rank,
+			   const struct rs_op *op)
+{
+	const struct rs_call *call = rs_op_call(rank, op);
+	bool is_message = call->kind == RS_RECV && op->source != RS_SOURCE_HOST &&
+			  op->source != RS_SOURCE_APPROXIMATE;
+
+	if (!(is_message || (rs_kind_synchronizes(call->kind) &&
+			     !rank->memberships.items[call->membership].index)) ||
+	    !rs_op_is_judged(op) || op->seq <= WARM_UP_SEQS || !op->bytes ||
+	    op->bytes == RS_NO_BYTES)
+		return false;
+	size_t instance = rs_op_instance(graph->model, rank, op);
+	return instance != RS_NO_INSTANCE &&
+	       graph->arrivals[instance] ==
+		       (is_message ? 2 : (uint32_t)graph->model->groups.items[call->group].size);
+}
+
 static void sample_lanes(const struct rs_graph *graph, routes *all, struct rs_map *numbers)
 {
 	uint64_t *sorts = rs_lane_roles(graph->model);
 
-	for (size_t lane = 0; lane < graph->model->lanes.count; lane++)
-		if (graph->model->lanes.items[lane].sender < 0)
-			sorts[lane] = rs_hash_mix(
-				sorts[lane],
-				spread_of(graph,
-					  &graph->model->groups
-						   .items[graph->model->lanes.items[lane].group]));
+	for (uint32_t lane = 0; lane < graph->model->lanes.count; lane++)
+		sorts[lane] = rs_hash_mix(sorts[lane], spread_of(graph, lane));
 	for (uint32_t place = 0; place < graph->attempt.count; place++) {
 		const struct rs_rank *rank = &graph->attempt.items[place];
 		RS_EACH(op, rank->ops) {
-			const struct rs_call *call = rs_op_call(rank, op);
-			if (rank->memberships.items[call->membership].index ||
-			    !rs_kind_synchronizes(call->kind) || !rs_op_is_judged(op) ||
-			    op->seq <= WARM_UP_SEQS || !op->bytes || op->bytes == RS_NO_BYTES)
+			if (!shows_transfer(graph, rank, op))
 				continue;
-			size_t instance = rs_op_instance(graph->model, rank, op);
-			if (instance != RS_NO_INSTANCE &&
-			    graph->arrivals[instance] ==
-				    (uint32_t)graph->model->groups.items[call->group].size)
-				add_sample(
-					all, numbers, call->lane,
-					(struct route){
-						rs_hash_mix(sorts[call->lane] + call->kind,
-							    (uint64_t)__builtin_clzll(op->bytes)),
-						place, -1, call->lane },
-					transfer_ns(graph, op, instance), op->bytes);
+			const struct rs_call *call = rs_op_call(rank, op);
+			uint64_t sort = rs_hash_mix(sorts[call->lane] + call->kind,
+						    (uint64_t)__builtin_clzll(op->bytes));
+			add_sample(all, numbers, call->lane,
+				   (struct route){ sort, place,
+						   call->kind == RS_RECV ? rank->rank : -1,
+						   call->lane },
+				   transfer_ns(graph, op, rs_op_instance(graph->model, rank, op)),
+				   op->bytes);
 		}
 	}
 	free(sorts);
@@ -210,22 +230,26 @@ static void save_on_lane(const struct rs_graph *graph, const struct route *route
 	}
 }
 
-/* The one rank that two different slow groups share, or RS_NONE. */
+static uint32_t place_of(const struct rs_graph *graph, int32_t number)
+{
+	const struct rs_rank *rank = rs_attempt_rank(&graph->attempt, number);
+
+	return rank ? (uint32_t)(rank - graph->attempt.items) : RS_NONE;
+}
+
+/* The one rank that all slow lanes share, if there are several; or RS_NONE. */
 static uint32_t common_rank(const struct rs_graph *graph, const routes *all)
 {
 	uint32_t *counts = RS_NEW(uint32_t, graph->attempt.count), found = RS_NONE, sharing = 0;
 	struct rs_map lanes = { 0 };
 
 	RS_EACH(route, *all) {
-		const struct rs_group *group =
-			&graph->model->groups.items[graph->model->lanes.items[route->lane].group];
-		for (int32_t index = lost_ns(route) > 0 && !(*rs_map_at(&lanes, route->lane))++
-					     ? 0
-					     : group->size;
-		     index < group->size; index++)
-			if (rs_attempt_rank(&graph->attempt, group->members[index]))
-				counts[rs_attempt_rank(&graph->attempt, group->members[index]) -
-				       graph->attempt.items]++;
+		if (lost_ns(route) <= 0 || (*rs_map_at(&lanes, route->lane))++)
+			continue;
+		for (int32_t index = 0, member;
+		     (member = lane_member(graph, route->lane, index)) >= 0; index++)
+			if (place_of(graph, member) != RS_NONE)
+				counts[place_of(graph, member)]++;
 	}
 	for (uint32_t place = 0; lanes.count > 1 && place < graph->attempt.count; place++)
 		if (counts[place] == lanes.count) {
@@ -237,6 +261,17 @@ static uint32_t common_rank(const struct rs_graph *graph, const routes *all)
 	return sharing == 1 ? found : RS_NONE;
 }
 
+/* Messages name their link. A slow group names nobody, unless other slow lanes single one out. */
+static uint32_t place_to_blame(const struct rs_graph *graph, const struct route *route,
+			       uint32_t common)
+{
+	if (route->lane == RS_NONE)
+		return route->place;
+	return common == RS_NONE && route->peer >= 0
+		       ? place_of(graph, lane_member(graph, route->lane, 0))
+		       : common;
+}
+
 static struct rs_suspect *suspect_for(const struct rs_graph *graph, rs_suspects *suspects,
 				      size_t first, uint32_t place, const struct route *route)
 {
@@ -245,16 +280,20 @@ static struct rs_suspect *suspect_for(const struct rs_graph *graph, rs_suspects 
 			return &suspects->items[i];
 	if (suspects->count - first == MOST_SUSPECTS)
 		return NULL;
+	int32_t rank = place == RS_NONE ? -1 : graph->attempt.items[place].rank;
+	bool receives = route->lane != RS_NONE && route->peer >= 0 && route->peer == rank;
 	*RS_PUSH(*suspects) = (struct rs_suspect){
-		.straggler = { .rank = place == RS_NONE ? -1 : graph->attempt.items[place].rank,
+		.straggler = { .rank = rank,
 			       .cause = RS_CAUSE_NETWORK,
-			       .peer = route->peer,
+			       .peer = receives ? lane_member(graph, route->lane, 0) : route->peer,
 			       .late_ns = NAN },
 		.place = place,
 		.mean_step_ns = NAN,
 		.saved_ns = RS_NEW(float, graph->model->instance_count),
-		.group = route->lane == RS_NONE ? RS_NONE
-						: graph->model->lanes.items[route->lane].group,
+		.receives = receives,
+		.group = route->lane == RS_NONE || route->peer >= 0
+				 ? RS_NONE
+				 : graph->model->lanes.items[route->lane].group,
 		.slowdown = route->slowdown,
 	};
 	return &suspects->items[suspects->count - 1];
@@ -276,7 +315,7 @@ void rs_find_slow_links(const struct rs_graph *graph, rs_suspects *suspects)
 		struct rs_suspect *suspect =
 			lost_ns(route) > 0.01 * (double)(graph->last_ns - graph->first_ns)
 				? suspect_for(graph, suspects, first,
-					      has_links ? route->place : common, route)
+					      place_to_blame(graph, route, common), route)
 				: NULL;
 		if (suspect &&
 		    !(*rs_map_at(&cured, rs_hash_mix((uint64_t)route->place << 32 | route->lane,

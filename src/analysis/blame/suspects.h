@@ -12,7 +12,8 @@ struct rs_suspect {
 		later_share; /* of the steps after the first, and of the excess in them */
 	/* Of the network. */
 	float *saved_ns; /* by instance */
-	uint32_t group;
+	uint32_t group;  /* RS_NONE where the link is known */
+	bool receives;   /* the link leads from its peer */
 	double slowdown;
 };
 

@@ -76,7 +76,7 @@ static void set_gain(const struct rs_graph *graph, struct rs_suspect *suspect, d
 
 	straggler->gain_pct = as_pct(graph, gain_ns);
 	straggler->cured_step_ns =
-		straggler->step_count < 2
+		straggler->step_count < 2 || suspect->counts_calls
 			? NAN
 			: suspect->mean_step_ns - gain_ns * suspect->later_share /
 							  (double)(straggler->step_count - 1);
@@ -97,7 +97,7 @@ static void price_masked(const struct rs_graph *graph, rs_suspects *suspects, si
 				(struct trial){ .suspect = suspect, .cures_the_others = true };
 	run_trials(graph, suspects, trials, tried);
 	for (const struct trial *trial = trials; trial < trials + tried; trial++) {
-		if (as_pct(graph, all_gain_ns - trial->gain_ns) < RS_WORTH_PCT)
+		if (as_pct(graph, all_gain_ns - trial->gain_ns) < RS_JOINT_WORTH_PCT)
 			continue;
 		RS_EACH(suspect, *suspects)
 			if (suspect == trial->suspect ||
@@ -165,6 +165,8 @@ void rs_blame_init(struct rs_blame *blame, const struct rs_model *model)
 	price(blame, &graph, &suspects);
 	rs_word_findings(blame, &graph, &suspects);
 	RS_EACH(suspect, suspects) {
+		if (suspect->counts_calls)
+			RS_CLEAR(suspect->straggler.steps);
 		if (rs_suspect_is_straggler(suspect) && suspect->place != RS_NONE)
 			*RS_PUSH(blame->stragglers) = suspect->straggler;
 		else

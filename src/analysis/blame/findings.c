@@ -31,8 +31,9 @@ static void say_steps(struct rs_text *text, const struct rs_straggler *straggler
 	free(numbers);
 }
 
-static void say_lateness(struct rs_text *text, const struct rs_straggler *straggler)
+static void say_lateness(struct rs_text *text, const struct rs_suspect *suspect)
 {
+	const struct rs_straggler *straggler = &suspect->straggler;
 	const char *detail = straggler->detail ? straggler->detail : "";
 
 	rs_text_add(text, "Rank %d reaches %s", straggler->rank,
@@ -40,7 +41,11 @@ static void say_lateness(struct rs_text *text, const struct rs_straggler *stragg
 	if (straggler->site)
 		rs_text_add(text, " at %s", rs_site_label(straggler->site));
 	rs_text_add(text, " %s late", rs_human_ns(straggler->late_ns).text);
-	say_steps(text, straggler);
+	if (suspect->counts_calls)
+		rs_text_add(text, " in %zu of %zu calls", straggler->steps.count,
+			    straggler->step_count);
+	else
+		say_steps(text, straggler);
 	if (straggler->cause == RS_CAUSE_GPU)
 		rs_text_add(text, "; the time goes on its GPU");
 	else if (straggler->cause == RS_CAUSE_HOST)
@@ -80,7 +85,7 @@ static void tell_of_straggler(struct rs_blame *blame, const struct rs_graph *gra
 	if (suspect->saved_ns)
 		say_slow_link(&text, graph, suspect);
 	else
-		say_lateness(&text, &suspect->straggler);
+		say_lateness(&text, suspect);
 	rs_text_add(&text, " Curing it would save %.0f%% of the run%s.",
 		    suspect->straggler.gain_pct,
 		    suspect->straggler.is_masked ? ", once the other late ranks are cured" : "");
@@ -93,10 +98,12 @@ static void tell_of_all(struct rs_blame *blame, const rs_suspects *suspects)
 	RS_ARRAY(int32_t) ranks = { 0 }, steps = { 0 };
 	struct rs_map hit = { 0 };
 	struct rs_text text = { 0 };
+	const struct rs_suspect *worst = suspects->items;
 	size_t hits = 0;
 
-	if (!(blame->all_cured_gain_pct >= suspects->items[0].straggler.gain_pct + RS_WORTH_PCT) &&
-	    !suspects->items[0].straggler.is_masked)
+	if (!(blame->all_cured_gain_pct >= RS_JOINT_WORTH_PCT) ||
+	    (blame->all_cured_gain_pct < worst->straggler.gain_pct + RS_WORTH_PCT &&
+	     !worst->straggler.is_masked))
 		return;
 	RS_EACH(suspect, *suspects) {
 		if (!suspect->saved_ns)
@@ -109,10 +116,13 @@ static void tell_of_all(struct rs_blame *blame, const rs_suspects *suspects)
 	RS_SORT(ranks, compare_numbers);
 	RS_SORT(steps, compare_numbers);
 	rs_text_add(&text,
-		    hits * 2 < steps.count * 3 ? "A delay moves between %s, in steps "
-					       : "Several are late at once: %s, in steps ",
+		    hits * 2 < steps.count * 3 ? "A delay moves between %s"
+					       : "Several are late at once: %s",
 		    rs_human_ranks(ranks.items, ranks.count).text);
-	rs_text_add_ranges(&text, steps.items, steps.count, 6);
+	if (!worst->counts_calls) {
+		rs_text_add(&text, ", in step%s ", steps.count == 1 ? "" : "s");
+		rs_text_add_ranges(&text, steps.items, steps.count, 6);
+	}
 	rs_text_add(&text, ". Curing all would save %.0f%% of the run.", blame->all_cured_gain_pct);
 	*RS_PUSH(blame->findings) = rs_text_take(&text);
 	rs_map_fini(&hit);

@@ -15,7 +15,8 @@ struct tally {
 	struct rs_steps steps;
 	double *excess_ns; /* by step */
 	double median_ns, spread_ns, step_ns;
-	bool is_suspect;
+	double usual_ns; /* the mean excess of a step that is hit */
+	bool is_steady, counts_calls;
 	struct rs_suspect suspect;
 };
 
@@ -25,27 +26,24 @@ struct search {
 	double noise_ns;
 };
 
-static int64_t called_ns(const struct rs_op *op)
-{
-	return op->enqueue_ns == RS_NO_TIME ? op->start_ns : op->enqueue_ns;
-}
-
-/* With no steps, each operation is judged alone. */
-static void make_steps(struct rs_steps *steps, const struct rs_rank *rank)
+/* With no steps, each operation is judged alone; true if so. */
+static bool make_steps(struct rs_steps *steps, const struct rs_rank *rank)
 {
 	int64_t from_ns = RS_NO_TIME;
 
 	rs_steps_init(steps, rank);
 	if (steps->count >= 2)
-		return;
+		return false;
 	steps->count = 0;
 	RS_EACH(op, rank->ops)
-		if (rs_op_is_judged(op) && called_ns(op) >= from_ns) {
-			struct rs_step step = { from_ns == RS_NO_TIME ? called_ns(op) : from_ns,
-						called_ns(op) + 1, steps->count };
+		if (rs_op_is_judged(op) && rs_op_issued_ns(op) >= from_ns) {
+			struct rs_step step = { from_ns == RS_NO_TIME ? rs_op_issued_ns(op)
+								      : from_ns,
+						rs_op_issued_ns(op) + 1, steps->count };
 			*RS_PUSH(*steps) = step;
-			from_ns = called_ns(op) + 1;
+			from_ns = rs_op_issued_ns(op) + 1;
 		}
+	return true;
 }
 
 /* Gives the index of the operation's step, or SIZE_MAX. `step` carries the guess between calls. */
@@ -53,7 +51,8 @@ static size_t step_of(const struct tally *tally, const struct rs_op *op,
 		      const struct rs_step **step)
 {
 	const struct rs_step *found =
-		rs_op_is_judged(op) ? rs_steps_find(&tally->steps, called_ns(op), *step) : NULL;
+		rs_op_is_judged(op) ? rs_steps_find(&tally->steps, rs_op_issued_ns(op), *step)
+				    : NULL;
 
 	*step = found ? found : *step;
 	return found ? (size_t)(found - tally->steps.items) : SIZE_MAX;
@@ -92,7 +91,7 @@ static void tally_rank(void *context, size_t place)
 	const struct rs_step *guess = NULL;
 
 	resolve_doubts(rank, search->graph->nodes[place]);
-	make_steps(&tally->steps, rank);
+	tally->counts_calls = make_steps(&tally->steps, rank);
 	size_t count = tally->steps.count, first = count >= 3; /* the first step warms up */
 	double *scratch = RS_NEW(double, count);
 	tally->excess_ns = RS_NEW(double, count);
@@ -134,8 +133,8 @@ static double hit_threshold(const struct search *search, const struct tally *tal
 	return fmax(floor_ns, least_ns);
 }
 
-/* The first step warms up, so it counts only if it is about as late as the later hits. */
-static bool find_hits(const struct tally *tally, double threshold_ns, bool *is_hit)
+/* Returns the mean excess of the hits after the first step, which warms up; 0 if there is none. */
+static double find_hits(const struct tally *tally, double threshold_ns, bool *is_hit)
 {
 	double total_ns = 0, hits = 0;
 
@@ -144,10 +143,11 @@ static bool find_hits(const struct tally *tally, double threshold_ns, bool *is_h
 		total_ns += is_hit[i] ? tally->excess_ns[i] : 0;
 		hits += is_hit[i];
 	}
-	if (total_ns > 0)
-		is_hit[0] = tally->excess_ns[0] > fmax(threshold_ns, 0) &&
-			    tally->excess_ns[0] < 2 * total_ns / hits;
-	return total_ns > 0;
+	if (total_ns <= 0)
+		return 0;
+	is_hit[0] = tally->excess_ns[0] > fmax(threshold_ns, 0) &&
+		    (isinf(threshold_ns) || tally->excess_ns[0] < 2 * total_ns / hits);
+	return total_ns / hits;
 }
 
 static void overlap_with_spans(const struct rs_rank *rank, size_t *cursor, int64_t from_ns,
@@ -225,45 +225,64 @@ static void describe(const struct rs_rank *rank, struct tally *tally, const bool
 {
 	struct rs_suspect *suspect = &tally->suspect;
 	size_t count = tally->steps.count, hits = 0;
-	double *late_ns = RS_NEW(double, count);
+	double *late_ns = RS_NEW(double, count), later_ns = 0;
 
 	for (size_t i = 0; i < count; i++)
 		if (is_hit[i]) {
 			*RS_PUSH(suspect->straggler.steps) = tally->steps.items[i].number;
 			late_ns[hits++] = tally->excess_ns[i];
-			suspect->excess_ns += tally->excess_ns[i];
+			later_ns += i ? tally->excess_ns[i] : 0;
 		}
 	suspect->straggler.rank = rank->rank;
 	suspect->straggler.peer = -1;
 	suspect->straggler.late_ns = rs_median(late_ns, hits);
 	suspect->straggler.step_count = count;
-	suspect->later_share = 1 - (is_hit[0] ? tally->excess_ns[0] / suspect->excess_ns : 0);
+	suspect->counts_calls = tally->counts_calls;
+	suspect->later_share = later_ns / suspect->excess_ns;
 	suspect->mean_step_ns =
 		(double)(tally->steps.items[count - 1].end_ns - tally->steps.items[0].end_ns) /
 		(double)(count - 1);
 	free(late_ns);
 }
 
+/*
+ * Leaves the excess that a cure takes away. A steady delay also strikes in the first step and
+ * outside whole steps, but there anything far beyond it is the job setting itself up.
+ */
+static void keep_curable(struct tally *tally, const struct rs_rank *rank, struct rs_node *nodes,
+			 const bool *is_hit)
+{
+	const struct rs_step *guess = NULL;
+
+	for (size_t i = 0; i < rank->ops.count; i++) {
+		size_t step = tally->usual_ns > 0 ? step_of(tally, &rank->ops.items[i], &guess)
+						  : SIZE_MAX;
+		bool is_outside = step == SIZE_MAX;
+		if (is_outside ? !tally->is_steady || nodes[i].excess_ns < 0 : !is_hit[step])
+			nodes[i].excess_ns = 0;
+		else if ((is_outside || !step) && nodes[i].excess_ns > 2 * tally->usual_ns)
+			nodes[i].excess_ns = (float)tally->usual_ns;
+		tally->suspect.excess_ns += rs_node_own_excess_ns(&nodes[i]);
+	}
+}
+
 static void judge_rank(void *context, size_t place)
 {
 	struct search *search = context;
 	const struct rs_rank *rank = &search->graph->attempt.items[place];
+	struct rs_node *nodes = search->graph->nodes[place];
 	struct tally *tally = &search->tallies[place];
 	struct causes causes = { .by_call = RS_NEW(double, rank->calls.count) };
 	bool *is_hit = RS_NEW(bool, tally->steps.count);
-	const struct rs_step *guess = NULL;
+	double threshold_ns = hit_threshold(search, tally);
 
-	tally->is_suspect = find_hits(tally, hit_threshold(search, tally), is_hit);
-	for (size_t i = 0; i < rank->ops.count; i++) {
-		struct rs_node *node = &search->graph->nodes[place][i];
-		size_t step =
-			tally->is_suspect ? step_of(tally, &rank->ops.items[i], &guess) : SIZE_MAX;
-		if (step == SIZE_MAX || !is_hit[step])
-			node->excess_ns = 0;
-		else if (fabsf(node->excess_ns) > 0.02F * node->work_ns)
-			attribute(rank, &rank->ops.items[i], node, &causes);
-	}
-	if (tally->is_suspect) {
+	tally->usual_ns = find_hits(tally, threshold_ns, is_hit);
+	tally->is_steady = tally->usual_ns > 0 && isinf(threshold_ns);
+	keep_curable(tally, rank, nodes, is_hit);
+	if (tally->suspect.excess_ns > 0) {
+		for (size_t i = 0; i < rank->ops.count; i++)
+			if (fabsf(nodes[i].excess_ns) > 0.02F * nodes[i].work_ns)
+				attribute(rank, &rank->ops.items[i], &nodes[i], &causes);
 		tally->suspect.place = (uint32_t)place;
 		describe(rank, tally, is_hit);
 		name_cause(rank, &causes, &tally->suspect.straggler);
@@ -284,7 +303,7 @@ void rs_find_late_ranks(struct rs_graph *graph, rs_suspects *suspects)
 	rs_parallel_for(graph->attempt.count, judge_rank, &search);
 	for (struct tally *tally = search.tallies; tally < search.tallies + graph->attempt.count;
 	     tally++) {
-		if (tally->is_suspect)
+		if (tally->suspect.excess_ns > 0)
 			*RS_PUSH(*suspects) = tally->suspect;
 		rs_steps_fini(&tally->steps);
 		free(tally->excess_ns);

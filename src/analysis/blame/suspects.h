@@ -10,6 +10,7 @@ struct rs_suspect {
 	double excess_ns;
 	double mean_step_ns,
 		later_share; /* of the steps after the first, and of the excess in them */
+	bool counts_calls;   /* its rank has no steps, so each call stands for one */
 	/* Of the network. */
 	float *saved_ns; /* by instance */
 	uint32_t group;  /* RS_NONE where the link is known */
@@ -20,6 +21,8 @@ struct rs_suspect {
 typedef RS_ARRAY(struct rs_suspect) rs_suspects;
 
 #define RS_WORTH_PCT 5
+/* Blame that rests on curing several ranks at once must be worth more. */
+#define RS_JOINT_WORTH_PCT (2 * RS_WORTH_PCT)
 
 static inline bool rs_suspect_is_straggler(const struct rs_suspect *suspect)
 {

@@ -135,7 +135,7 @@ void job_run(struct job *job);
 void job_reset(struct job *job);
 struct meeting *job_meeting(const struct job *job, const struct op *op);
 bool job_has_arrived(const struct job *job, const struct op *op, int32_t rank);
-int64_t op_transfer_ns(const struct job *job, const struct op *op);
+int64_t op_wire_ns(const struct job *job, const struct op *op);
 
 /* faults.c */
 /* Rehearses until the plan is one that brings the fault about. */

@@ -35,7 +35,7 @@ size_t network_spans(const struct job *job, const struct op *op, struct rs_span_
 {
 	int32_t receiver = op_receiver(job, op), sender = op_sender(job, op);
 	int64_t pace_ns = (op->end_ns - op->met_ns) / TIMED_STEPS;
-	int64_t wire_ns = RS_MIN(pace_ns, op_transfer_ns(job, op) * 9 / 10 / TIMED_STEPS);
+	int64_t wire_ns = RS_MIN(pace_ns, op_wire_ns(job, op) / TIMED_STEPS);
 	size_t count = 0;
 
 	for (int64_t step = 0, since_ns = op->start_ns; step < TIMED_STEPS; step++) {

@@ -32,16 +32,26 @@ bool job_has_arrived(const struct job *job, const struct op *op, int32_t rank)
 	return false;
 }
 
-int64_t op_transfer_ns(const struct job *job, const struct op *op)
+static int32_t parties_of(const struct job *job, const struct op *op)
 {
-	int64_t size = op->toward ? 2 : job_group(job, op->rank, op->role).size;
+	return op->toward ? 2 : job_group(job, op->rank, op->role).size;
+}
+
+int64_t op_wire_ns(const struct job *job, const struct op *op)
+{
+	int64_t size = parties_of(job, op);
 	int64_t wire_ns = op->bytes / BYTES_PER_NS;
 
 	if (op->kind == RS_ALL_REDUCE || rs_kind_counts_shares(op->kind))
 		wire_ns = wire_ns * (op->kind == RS_ALL_REDUCE ? 2 : 1) * (size - 1) / size;
 	if (straggler_slows_send(job, op))
 		wire_ns += wire_ns * job->settings.slowdown_pct / 100;
-	return wire_ns + 5 * US * (64 - __builtin_clzll((uint64_t)size));
+	return wire_ns;
+}
+
+static int64_t op_transfer_ns(const struct job *job, const struct op *op)
+{
+	return op_wire_ns(job, op) + 5 * US * (64 - __builtin_clzll((uint64_t)parties_of(job, op)));
 }
 
 static void wake(struct job *job, struct rank *rank)
@@ -116,7 +126,7 @@ static void start(struct job *job, struct stream *stream, struct op *op, int64_t
 	job->last_ns = RS_MAX(job->last_ns, start_ns);
 
 	struct meeting *meeting = job_meeting(job, op);
-	int32_t size = op->toward ? 2 : job_group(job, op->rank, op->role).size;
+	int32_t size = parties_of(job, op);
 	op->next_arrived = meeting->arrivals;
 	meeting->arrivals = op;
 	if (++meeting->count == size)

@@ -182,6 +182,8 @@ static void measure_work(void *context, size_t index)
 
 static bool measure_run(struct rs_graph *graph)
 {
+	int64_t whole_from_ns = RS_NO_TIME;
+
 	graph->first_ns = INT64_MAX;
 	graph->last_ns = RS_NO_TIME;
 	RS_EACH(rank, graph->attempt) {
@@ -197,7 +199,10 @@ static bool measure_run(struct rs_graph *graph)
 		graph->clock_error_ns = fmax(graph->clock_error_ns, rank->clock_error_ns);
 		graph->first_ns = RS_MIN(graph->first_ns, rank->ops.items[first].start_ns);
 		graph->last_ns = RS_MAX(graph->last_ns, rank->ops.items[end - 1].end_ns);
+		if (rank->ops.items[0].seq > 1 && rs_rank_lost_ops(rank))
+			whole_from_ns = RS_MAX(whole_from_ns, rank->ops.items[first].start_ns);
 	}
+	graph->first_ns = RS_MAX(graph->first_ns, whole_from_ns);
 	return graph->last_ns > graph->first_ns;
 }
 

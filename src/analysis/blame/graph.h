@@ -35,7 +35,7 @@ struct rs_graph {
 	/* For each instance. */
 	int64_t *last_arrival_ns;
 	uint32_t *arrivals;
-	int64_t first_ns, last_ns;
+	int64_t first_ns, last_ns; /* of the run, from where no rank's oldest records are gone */
 	double clock_error_ns;
 };
 
@@ -45,6 +45,8 @@ void rs_graph_fini(struct rs_graph *graph);
 
 /* Sets each node's excess, by the ranks that run the same part of the program. */
 void rs_graph_compare_peers(struct rs_graph *graph);
+/* Its part for the ranks that have no peers, by their place in the attempt. */
+void rs_graph_compare_stages(struct rs_graph *graph, const bool *is_lone);
 
 /* What to change in a replay. */
 struct rs_cure {

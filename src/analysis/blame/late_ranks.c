@@ -27,16 +27,22 @@ struct search {
 };
 
 /* With no steps, each operation is judged alone; true if so. */
-static bool make_steps(struct rs_steps *steps, const struct rs_rank *rank)
+static bool make_steps(struct rs_steps *steps, const struct rs_rank *rank, int64_t first_ns)
 {
 	int64_t from_ns = RS_NO_TIME;
+	size_t kept = 0;
 
 	rs_steps_init(steps, rank);
+	RS_EACH(step, *steps)
+		if (step->end_ns > first_ns)
+			steps->items[kept++] = *step;
+	steps->count = kept;
 	if (steps->count >= 2)
 		return false;
 	steps->count = 0;
 	RS_EACH(op, rank->ops)
-		if (rs_op_is_judged(op) && rs_op_issued_ns(op) >= from_ns) {
+		if (rs_op_is_judged(op) && op->start_ns >= first_ns &&
+		    rs_op_issued_ns(op) >= from_ns) {
 			struct rs_step step = { from_ns == RS_NO_TIME ? rs_op_issued_ns(op)
 								      : from_ns,
 						rs_op_issued_ns(op) + 1, steps->count };
@@ -83,6 +89,16 @@ static void resolve_doubts(const struct rs_rank *rank, struct rs_node *nodes)
 			node->excess_ns = fminf(node->excess_ns, (float)share * node->work_ns);
 }
 
+/* A host that runs ahead of its GPU marks several short steps, and then a long one. */
+static double quick_step_ns(const struct rs_step *steps, size_t count, double *scratch)
+{
+	size_t run = RS_MIN(RS_MAX(count / 2, 1), 16);
+
+	for (size_t i = 0; i + run <= count; i++)
+		scratch[i] = (double)(steps[i + run - 1].end_ns - steps[i].start_ns) / (double)run;
+	return rs_quantile(scratch, count + 1 - run, 0.25);
+}
+
 static void tally_rank(void *context, size_t place)
 {
 	struct search *search = context;
@@ -91,7 +107,7 @@ static void tally_rank(void *context, size_t place)
 	const struct rs_step *guess = NULL;
 
 	resolve_doubts(rank, search->graph->nodes[place]);
-	tally->counts_calls = make_steps(&tally->steps, rank);
+	tally->counts_calls = make_steps(&tally->steps, rank, search->graph->first_ns);
 	size_t count = tally->steps.count, first = count >= 3; /* the first step warms up */
 	double *scratch = RS_NEW(double, count);
 	tally->excess_ns = RS_NEW(double, count);
@@ -99,10 +115,7 @@ static void tally_rank(void *context, size_t place)
 		if ((step = step_of(tally, &rank->ops.items[i], &guess)) != SIZE_MAX)
 			tally->excess_ns[step] +=
 				rs_node_own_excess_ns(&search->graph->nodes[place][i]);
-	for (size_t i = first; i < count; i++)
-		scratch[i - first] =
-			(double)(tally->steps.items[i].end_ns - tally->steps.items[i].start_ns);
-	tally->step_ns = rs_quantile(scratch, count - first, 0.25);
+	tally->step_ns = quick_step_ns(tally->steps.items + first, count - first, scratch);
 	for (size_t i = first; i < count; i++)
 		scratch[i - first] = tally->excess_ns[i];
 	tally->median_ns = rs_quantile(scratch, count - first, 0.5);
@@ -250,7 +263,7 @@ static void describe(const struct rs_rank *rank, struct tally *tally, const bool
  * outside whole steps, but there anything far beyond it is the job setting itself up.
  */
 static void keep_curable(struct tally *tally, const struct rs_rank *rank, struct rs_node *nodes,
-			 const bool *is_hit)
+			 const bool *is_hit, int64_t first_ns)
 {
 	const struct rs_step *guess = NULL;
 
@@ -258,7 +271,8 @@ static void keep_curable(struct tally *tally, const struct rs_rank *rank, struct
 		size_t step = tally->usual_ns > 0 ? step_of(tally, &rank->ops.items[i], &guess)
 						  : SIZE_MAX;
 		bool is_outside = step == SIZE_MAX;
-		if (is_outside ? !tally->is_steady || nodes[i].excess_ns < 0 : !is_hit[step])
+		if (rank->ops.items[i].start_ns < first_ns ||
+		    (is_outside ? !tally->is_steady || nodes[i].excess_ns < 0 : !is_hit[step]))
 			nodes[i].excess_ns = 0;
 		else if ((is_outside || !step) && nodes[i].excess_ns > 2 * tally->usual_ns)
 			nodes[i].excess_ns = (float)tally->usual_ns;
@@ -278,7 +292,7 @@ static void judge_rank(void *context, size_t place)
 
 	tally->usual_ns = find_hits(tally, threshold_ns, is_hit);
 	tally->is_steady = tally->usual_ns > 0 && isinf(threshold_ns);
-	keep_curable(tally, rank, nodes, is_hit);
+	keep_curable(tally, rank, nodes, is_hit, search->graph->first_ns);
 	if (tally->suspect.excess_ns > 0) {
 		for (size_t i = 0; i < rank->ops.count; i++)
 			if (fabsf(nodes[i].excess_ns) > 0.02F * nodes[i].work_ns)

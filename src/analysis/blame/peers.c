@@ -8,15 +8,11 @@
 #include "analysis/roles.h"
 #include "base/parallel.h"
 #include "base/sets.h"
-#include "base/stats.h"
 
 enum {
 	MOST_SAMPLED = 15, /* peers asked for each call; their median is as good as that of all */
 	FEW_OPS = 2,       /* a lane with no more only set the job up */
 };
-
-/* A stage this much busier than the usual one holds a pipeline up. */
-#define IMBALANCE 1.2
 
 struct cohort {
 	uint32_t first_seq, last_seq;
@@ -33,9 +29,8 @@ struct seat {
 struct comparison {
 	struct rs_graph *graph;
 	RS_ARRAY(struct cohort) cohorts;
-	struct seat **seats;  /* by rank and call */
-	float *samples;       /* work plus one, negative if a queue hid some; 0 for none */
-	double *lone_work_ns; /* by rank: its work where it has no peer */
+	struct seat **seats; /* by rank and call */
+	float *samples;      /* work plus one, negative if a queue hid some; 0 for none */
 };
 
 /* How many hops its messages take down to a rank that has no lower neighbour. */
@@ -224,10 +219,6 @@ static void take_excess(void *context, size_t place)
 		if (!rs_op_is_judged(op) || isnan(node->work_ns))
 			continue;
 		const float *row = row_of(comparison, seat, op, &cohort);
-		if (!row && seat->cohort != RS_NONE &&
-		    !comparison->cohorts.items[seat->cohort].width)
-			comparison->lone_work_ns[place] +=
-				node->work_ns - (rs_node_repeats_work(node) ? node[-1].work_ns : 0);
 		if (!row || row[0] == 0)
 			continue;
 		/* Of two, each is measured by the other, so that mere noise cancels out. */
@@ -241,88 +232,37 @@ static void take_excess(void *context, size_t place)
 	}
 }
 
-static bool has_peers(const struct comparison *comparison, size_t place)
+/* It communicates with others, but none of them does what it does. */
+static bool is_lone(const struct comparison *comparison, size_t place)
 {
+	bool has_seat = false;
+
 	for (size_t call = 0; call < comparison->graph->attempt.items[place].calls.count; call++) {
 		uint32_t cohort = comparison->seats[place][call].cohort;
 		if (cohort != RS_NONE && comparison->cohorts.items[cohort].width)
-			return true;
+			return false;
+		has_seat |= cohort != RS_NONE;
 	}
-	return false;
-}
-
-/* A stretch of work that is long for this rank, but not rare. */
-static float long_work_ns(const struct rs_graph *graph, size_t place)
-{
-	size_t ops = graph->attempt.items[place].ops.count, count = 0;
-	double *works = RS_NEW(double, ops);
-
-	for (size_t i = 0; i < ops; i++)
-		if (graph->nodes[place][i].work_ns > 0)
-			works[count++] = graph->nodes[place][i].work_ns;
-	double long_ns = rs_quantile(works, count, 0.95);
-	free(works);
-	return (float)long_ns;
-}
-
-/* What a stage does beyond the usual comes out of its longest stretches first, then out of all. */
-static void spread_excess(const struct rs_graph *graph, size_t place, float long_ns, double own_ns,
-			  double usual_ns)
-{
-	struct rs_node *first = graph->nodes[place],
-		       *end = first + graph->attempt.items[place].ops.count;
-	double peaks_ns = 0;
-
-	for (struct rs_node *node = first; node < end; node++) {
-		node->excess_ns = fmaxf(node->work_ns - long_ns, 0);
-		peaks_ns += rs_node_own_excess_ns(node);
-	}
-	float of_peaks = (float)fmin(1, (own_ns - usual_ns) / peaks_ns);
-	float of_rest = (float)fmax(0, 1 - usual_ns / (own_ns - peaks_ns));
-	for (struct rs_node *node = first; node < end; node++)
-		if (!isnan(node->work_ns))
-			node->excess_ns = of_peaks * node->excess_ns +
-					  of_rest * (node->work_ns - node->excess_ns);
-}
-
-/* A pipeline with no replicas has no peers, but its stages should be about equally busy. */
-static void compare_lone_stages(struct comparison *comparison)
-{
-	const struct rs_graph *graph = comparison->graph;
-	double *totals = RS_NEW(double, graph->attempt.count),
-	       *longs = RS_NEW(double, graph->attempt.count), *own_ns = comparison->lone_work_ns;
-	size_t count = 0;
-
-	for (size_t place = 0; place < graph->attempt.count; place++) {
-		own_ns[place] = has_peers(comparison, place) ? 0 : own_ns[place];
-		if (own_ns[place] > 0) {
-			longs[count] = long_work_ns(graph, place);
-			totals[count++] = own_ns[place];
-		}
-	}
-	double usual_ns = rs_quantile(totals, count, 0.5), long_ns = rs_quantile(longs, count, 0.5);
-	for (size_t place = 0; count > 1 && place < graph->attempt.count; place++)
-		if (own_ns[place] > IMBALANCE * usual_ns)
-			spread_excess(graph, place, (float)long_ns, own_ns[place], usual_ns);
-	free(longs);
-	free(totals);
+	return has_seat;
 }
 
 void rs_graph_compare_peers(struct rs_graph *graph)
 {
 	struct comparison comparison = { .graph = graph,
-					 .seats = RS_NEW(struct seat *, graph->attempt.count),
-					 .lone_work_ns = RS_NEW(double, graph->attempt.count) };
+					 .seats = RS_NEW(struct seat *, graph->attempt.count) };
+	bool *lone = RS_NEW(bool, graph->attempt.count);
 
 	form_cohorts(&comparison);
 	rs_parallel_for(graph->attempt.count, give_samples, &comparison);
 	rs_parallel_for(comparison.cohorts.count, reduce_rows, &comparison);
 	rs_parallel_for(graph->attempt.count, take_excess, &comparison);
-	compare_lone_stages(&comparison);
-	for (size_t place = 0; place < graph->attempt.count; place++)
+	for (size_t place = 0; place < graph->attempt.count; place++) {
+		lone[place] = is_lone(&comparison, place);
 		free(comparison.seats[place]);
+	}
+	rs_graph_compare_stages(graph, lone);
 	free(comparison.seats);
 	free(comparison.samples);
-	free(comparison.lone_work_ns);
+	free(lone);
 	RS_CLEAR(comparison.cohorts);
 }

@@ -55,7 +55,7 @@ static inline bool find_end_shift(struct replay *replay, uint32_t place, size_t 
 		*shift_ns = replay->meetings[instance].last_arrival_shift_ns;
 		from_ns = graph->last_arrival_ns[instance];
 	}
-	double transfer_ns = (double)RS_MAX(op->end_ns - from_ns, 0);
+	double transfer_ns = (double)RS_MAX(op->end_ns - RS_MAX(from_ns, graph->first_ns), 0);
 	if (replay->cure->is_free)
 		*shift_ns -= transfer_ns;
 	else if (replay->cure->saved_ns && instance != RS_NO_INSTANCE)

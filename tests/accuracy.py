@@ -92,3 +92,8 @@ def step_error_pct(slow, healthy):
 
 def blamed(found):
     return sorted(straggler["rank"] for straggler in found["stragglers"])
+
+
+def run_error_pct(straggler, true):
+    """Of the run's length once the straggler is cured, against the simulator's own rerun."""
+    return 100 * abs((100 - straggler["gain_pct"]) / (100 - true["gain_pct"]) - 1)

@@ -32,7 +32,7 @@ def train(layout, cause, steps, work_s, delay_s):
         gc.disable()
         gc.callbacks.append(lambda phase, _: phase == "start" and delay("gc"))
         for inputs in torch.utils.data.DataLoader(range(steps), collate_fn=collate):
-            gc.collect(0)
+            gc.collect(1)
             if layout == "pipeline" and rank % 2:
                 dist.recv(inputs, rank - 1)
             delay("other")

@@ -188,7 +188,8 @@ static void join_pieces(struct rs_clock_map *map)
 		double gap_ns = pieces[i].from_ns - pieces[i - 1].to_ns - jump_ns;
 		if (jump_ns < -SMALLEST_STEP_NS) {
 			pieces[i - 1].to_ns += gap_ns;
-			pieces[i].from_ns -= gap_ns;
+			/* The operation that the step fell into may count with the piece before. */
+			pieces[i].from_ns -= gap_ns - jump_ns / 4;
 		} else {
 			pieces[i - 1].to_ns = pieces[i].from_ns =
 				(pieces[i - 1].to_ns + pieces[i].from_ns) / 2;

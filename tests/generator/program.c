@@ -193,7 +193,8 @@ static void update_weights(struct script *script)
 	call(script, SITE_NORM, ROLE_TENSOR, RS_ALL_REDUCE, 4);
 	call(script, SITE_LOSS, ROLE_DATA, RS_ALL_REDUCE, 8);
 	compute(script, OPTIMIZER_NS);
-	call(script, SITE_OVERFLOW, ROLE_WORLD, RS_ALL_REDUCE, 4);
+	if (!script->job->settings.chained)
+		call(script, SITE_OVERFLOW, ROLE_WORLD, RS_ALL_REDUCE, 4);
 	script->rank->ops.items[first].joins_side = true;
 }
 

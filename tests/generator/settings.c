@@ -29,6 +29,7 @@ static const struct flag {
 	{ "streams", AT(streams), "where collectives run", "shared per-group unknown" },
 	{ "overlap", AT(overlap), "buckets overlap the backward pass", "off on" },
 	{ "all-to-all", AT(all_to_all), "uneven all-to-alls between replicas", "off on" },
+	{ "chained", AT(chained), "no step has a collective of all ranks", "off on" },
 	{ "net", AT(net), "record network steps", "off on" },
 	{ "fault", AT(fault), "what goes wrong",
 	  "none interrupted absent died-inside died-between op-mismatch size-mismatch "

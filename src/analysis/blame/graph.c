@@ -8,6 +8,7 @@
 /* Kernels that follow each other on a stream are closer than this; none of a model's own is. */
 #define BACK_TO_BACK_NS 10000
 #define LAUNCH_NS 200000
+#define MOST_JITTER_NS 500000
 
 struct building {
 	struct rs_graph *graph;
@@ -41,26 +42,56 @@ static size_t instance_beside(const struct rs_graph *graph, const struct rs_rank
 		       : RS_NO_INSTANCE;
 }
 
+static int64_t jitter_ns(const struct rs_op *op)
+{
+	return RS_MIN((op->end_ns - op->start_ns) / 50, MOST_JITTER_NS);
+}
+
+/* A host may learn of an end late, so there only the last arrival is sure to come before it. */
+static bool passes(const struct rs_graph *graph, const struct rs_op *op,
+		   const struct rs_op *earlier, size_t instance)
+{
+	if (earlier->source == RS_SOURCE_KERNEL && rs_op_is_judged(earlier) &&
+	    op->start_ns + jitter_ns(earlier) + 5 * (int64_t)BACK_TO_BACK_NS < earlier->end_ns)
+		return true;
+	return op->start_ns + BACK_TO_BACK_NS + (int64_t)graph->clock_error_ns <
+	       graph->last_arrival_ns[instance];
+}
+
 /*
  * A gradient bucket ends on the slowest rank before that rank's next call, and so seems to be
- * waited for. Its peers show that it is not: they went on before the slowest had even come.
+ * waited for. Its peers show that it is not: they went on while it ran.
  */
 static void note_passing(void *context, size_t index)
 {
 	struct building *building = context;
 	const struct rs_graph *graph = building->graph;
 	const struct rs_rank *rank = &graph->attempt.items[index];
-	int64_t margin_ns = BACK_TO_BACK_NS + (int64_t)graph->clock_error_ns;
 	size_t instance;
 
 	RS_EACH(op, rank->ops)
 		for (size_t back = 1;
 		     rs_op_is_judged(op) &&
 		     (instance = instance_beside(graph, rank, op, back)) != RS_NO_INSTANCE &&
-		     op->start_ns + margin_ns < graph->last_arrival_ns[instance];
+		     passes(graph, op, op - back, instance);
 		     back++)
 			atomic_store_explicit(&building->is_passed[instance], 1,
 					      memory_order_relaxed);
+}
+
+static bool follows_on_lane(const struct rs_rank *rank, const struct rs_op *op)
+{
+	const struct rs_call *call = rs_op_call(rank, op);
+
+	return op > rank->ops.items && !rs_kind_is_p2p(call->kind) && rs_op_is_judged(op - 1) &&
+	       rs_op_call(rank, op - 1)->lane == call->lane;
+}
+
+/* Times that the host saw jitter, so after a long operation the next need not touch it exactly. */
+static bool touches_last(const struct rs_rank *rank, const struct rs_op *op)
+{
+	return follows_on_lane(rank, op) && op->enqueue_ns < op[-1].end_ns &&
+	       llabs(op->start_ns - op[-1].end_ns) < jitter_ns(op - 1);
 }
 
 static uint8_t find_predecessor(const struct building *building, const struct rs_rank *rank,
@@ -75,7 +106,8 @@ static uint8_t find_predecessor(const struct building *building, const struct rs
 	for (; back <= reach; back++) {
 		const struct rs_op *earlier = op - back;
 		if (!rs_op_is_judged(earlier) ||
-		    earlier->end_ns > op->start_ns + BACK_TO_BACK_NS / 5 ||
+		    (earlier->end_ns > op->start_ns + BACK_TO_BACK_NS / 5 &&
+		     !(back == 1 && touches_last(rank, op))) ||
 		    earlier->start_ns >= op->start_ns ||
 		    (best && earlier->end_ns <= (op - best)->end_ns) ||
 		    is_in_background(rank, earlier, op))
@@ -85,14 +117,6 @@ static uint8_t find_predecessor(const struct building *building, const struct rs
 			break;
 	}
 	return (uint8_t)best;
-}
-
-static bool follows_on_lane(const struct rs_rank *rank, const struct rs_op *op)
-{
-	const struct rs_call *call = rs_op_call(rank, op);
-
-	return op > rank->ops.items && !rs_kind_is_p2p(call->kind) && rs_op_is_judged(op - 1) &&
-	       rs_op_call(rank, op - 1)->lane == call->lane;
 }
 
 static bool queues_behind(const struct rs_op *op, const struct rs_op *earlier)
@@ -163,7 +187,8 @@ static void measure_work(void *context, size_t index)
 		size_t instance = rs_op_instance(graph->model, rank, op);
 		if (instance != RS_NO_INSTANCE && building->is_queued[instance] &&
 		    follows_on_lane(rank, op))
-			node->flags |= RS_NODE_OVERLAPS;
+			node->flags |=
+				RS_NODE_OVERLAPS | (touches_last(rank, op) ? RS_NODE_QUEUED : 0);
 		int64_t ready_ns = rs_ready_ns(op, node, previous_ready_ns);
 		if (node->flags & RS_NODE_OVERLAPS)
 			node->work_ns = (float)RS_MAX(ready_ns - previous_ready_ns, 0);

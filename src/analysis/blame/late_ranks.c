@@ -26,6 +26,20 @@ struct search {
 	double noise_ns;
 };
 
+/* Marks may stop, or a pattern break off, long before the job does. */
+static bool covers_most(const struct rs_steps *steps, const struct rs_rank *rank, int64_t first_ns)
+{
+	size_t inside = 0, all = 0;
+
+	RS_EACH(op, rank->ops)
+		if (rs_op_is_judged(op) && op->start_ns >= first_ns) {
+			all++;
+			inside += rs_op_issued_ns(op) >= steps->items[0].start_ns &&
+				  rs_op_issued_ns(op) < steps->items[steps->count - 1].end_ns;
+		}
+	return 2 * inside >= all;
+}
+
 /* With no steps, each operation is judged alone; true if so. */
 static bool make_steps(struct rs_steps *steps, const struct rs_rank *rank, int64_t first_ns)
 {
@@ -37,7 +51,7 @@ static bool make_steps(struct rs_steps *steps, const struct rs_rank *rank, int64
 		if (step->end_ns > first_ns)
 			steps->items[kept++] = *step;
 	steps->count = kept;
-	if (steps->count >= 2)
+	if (steps->count >= 2 && covers_most(steps, rank, first_ns))
 		return false;
 	steps->count = 0;
 	RS_EACH(op, rank->ops)

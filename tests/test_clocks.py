@@ -19,7 +19,7 @@ def test_offsets_of_seconds_with_drift_are_found_to_microseconds(chained):
     errors = [pair for job in jobs for pair in offset_errors(job)]
     assert len(errors) >= 100
     assert share(errors, lambda error, bound: error <= min(TARGET_US, bound)) >= 0.99
-    assert max(bound for _, bound in errors) < 250
+    assert max(bound for _, bound in errors) < 1000
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -188,7 +188,7 @@ static void join_pieces(struct rs_clock_map *map)
 		double gap_ns = pieces[i].from_ns - pieces[i - 1].to_ns - jump_ns;
 		if (jump_ns < -SMALLEST_STEP_NS) {
 			pieces[i - 1].to_ns += gap_ns;
-			/* The operation that the step fell into may count with the piece before. */
+			/* The operation that the step fell into may blur where the gap begins. */
 			pieces[i].from_ns -= gap_ns - jump_ns / 4;
 		} else {
 			pieces[i - 1].to_ns = pieces[i].from_ns =
@@ -227,22 +227,33 @@ static double offset_in(const struct rs_clock_piece *piece, double local_ns)
 	return piece->offset_ns + piece->drift * (local_ns - piece->at_ns);
 }
 
+static double distance_ns(const struct rs_clock_piece *piece, const struct rs_clock_cursor *cursor,
+			  double local_ns)
+{
+	return fabs(local_ns - offset_in(piece, local_ns) - cursor->last_job_ns);
+}
+
 double rs_clock_map_offset(const struct rs_clock_map *map, struct rs_clock_cursor *cursor,
 			   double local_ns)
 {
 	const struct rs_clock_piece *pieces = map->pieces.items;
 	size_t at = cursor->piece;
 
-	/* Where the clock was set back a time occurs twice; take the one nearer to the last. */
-	if (at + 1 < map->pieces.count && local_ns >= pieces[at + 1].from_ns &&
-	    fabs(local_ns - offset_in(&pieces[at + 1], local_ns) - cursor->last_job_ns) <
-		    fabs(local_ns - offset_in(&pieces[at], local_ns) - cursor->last_job_ns) &&
-	    pieces[at + 1].from_ns < pieces[at].to_ns)
-		at++;
 	while (at && local_ns < pieces[at].from_ns)
 		at--;
 	while (local_ns > pieces[at].to_ns)
 		at++;
+	/*
+	 * Where the clock was set back a time occurs twice; take the one nearer to the last.
+	 * Readers clamp the operations that the step fell into, which may then form short pieces of
+	 * their own.
+	 */
+	size_t end = map->steps ? RS_MIN(at + STEP_WINDOW + 1, map->pieces.count) : 0;
+	for (size_t other = at - RS_MIN(at, STEP_WINDOW); other < end; other++)
+		if (local_ns >= pieces[other].from_ns && local_ns <= pieces[other].to_ns &&
+		    distance_ns(&pieces[other], cursor, local_ns) <
+			    distance_ns(&pieces[at], cursor, local_ns))
+			at = other;
 	cursor->piece = at;
 	cursor->last_job_ns = local_ns - offset_in(&pieces[at], local_ns);
 	return offset_in(&pieces[at], local_ns);

@@ -67,7 +67,7 @@ def generated_jobs(seeds: range) -> None:
     heading = ["planted", "named", "missed", "innocent", "median error %", "worst %", "within 1%"]
     rows = [generated_row(kind, seeds) for kind in ("none", "loader", "gc", "host", "gpu", "link")]
     print_table(
-        f"Predicted time once cured: {len(seeds)} generated 3D jobs a row", [heading, *rows]
+        f"Predicted run: {len(seeds)} generated 3D jobs a row", [heading, *rows]
     )
 
 

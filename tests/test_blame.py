@@ -89,6 +89,8 @@ def test_ranks_that_hide_each_other_are_all_named(pattern):
     assert blamed(found) == blamed(truth)
     assert all(straggler["masked"] for straggler in found["stragglers"])
     assert found["all_cured_gain_pct"] > 30
+    assert found["findings"][0].startswith("The job waits for ranks")
+    assert ("all on host" in found["findings"][0]) == (pattern == "node")
 
 
 @pytest.mark.parametrize("pattern", ["constant", "intermittent"])

@@ -1,4 +1,4 @@
-"""Hosts' clocks are aligned from the operations alone, to within the bound that the report states."""
+"""Clocks are aligned from the operations alone, to within the bound that the report states."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Gloo jobs whose steps mostly sleep, so that their pace does not depend on how busy the cores are."""
+"""Gloo jobs whose steps mostly sleep, so that their pace does not depend on the cores."""
 
 import gc
 import time

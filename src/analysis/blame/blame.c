@@ -122,7 +122,7 @@ static int compare_gains(const void *left, const void *right)
 	const struct rs_straggler *a = &((const struct rs_suspect *)left)->straggler,
 				  *b = &((const struct rs_suspect *)right)->straggler;
 
-	if (a->is_masked != b->is_masked)
+	if (a->is_masked != b->is_masked && fmin(a->gain_pct, b->gain_pct) >= RS_WORTH_PCT)
 		return RS_COMPARE(a->is_masked, b->is_masked);
 	return a->gain_pct != b->gain_pct ? RS_COMPARE(b->gain_pct, a->gain_pct)
 					  : RS_COMPARE(a->rank, b->rank);

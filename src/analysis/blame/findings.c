@@ -92,54 +92,91 @@ static void tell_of_straggler(struct rs_blame *blame, const struct rs_graph *gra
 	*RS_PUSH(blame->findings) = rs_text_take(&text);
 }
 
-/* Delays that move between ranks may each be too rare to count, and cost much together. */
-static void tell_of_all(struct rs_blame *blame, const rs_suspects *suspects)
+/* The late ranks taken together. */
+struct crowd {
+	RS_ARRAY(int32_t) ranks, steps;
+	size_t hits;
+	const char *host; /* that all of them are on, or NULL */
+};
+
+/* Leaves out those who lost less than a tenth of what the worst did. */
+static void gather(struct crowd *crowd, const struct rs_graph *graph, const rs_suspects *suspects)
 {
-	RS_ARRAY(int32_t) ranks = { 0 }, steps = { 0 };
 	struct rs_map hit = { 0 };
-	struct rs_text text = { 0 };
+	double most_ns = 0;
+
+	RS_EACH(suspect, *suspects)
+		most_ns = suspect->saved_ns ? most_ns : RS_MAX(most_ns, suspect->excess_ns);
+	RS_EACH(suspect, *suspects) {
+		if (suspect->saved_ns || suspect->excess_ns < most_ns / 10)
+			continue;
+		const char *host = graph->attempt.items[suspect->place].host;
+		crowd->host = !crowd->ranks.count || host == crowd->host ? host : NULL;
+		*RS_PUSH(crowd->ranks) = suspect->straggler.rank;
+		RS_EACH(step, suspect->straggler.steps)
+			if (!(*rs_map_at(&hit, *step))++)
+				*RS_PUSH(crowd->steps) = (int32_t)*step;
+		crowd->hits += suspect->straggler.steps.count;
+	}
+	RS_SORT(crowd->ranks, compare_numbers);
+	RS_SORT(crowd->steps, compare_numbers);
+	rs_map_fini(&hit);
+}
+
+static bool has_other_hosts(const struct rs_graph *graph, const char *host)
+{
+	RS_EACH(rank, graph->attempt)
+		if (rank->host != host)
+			return true;
+	return false;
+}
+
+/* Delays that move between ranks may each be too rare to count, and cost much together. */
+static void tell_of_all(struct rs_blame *blame, const struct rs_graph *graph,
+			const rs_suspects *suspects)
+{
 	const struct rs_suspect *worst = suspects->items;
-	size_t hits = 0;
+	struct crowd crowd = { 0 };
+	struct rs_text text = { 0 };
 
 	if (!(blame->all_cured_gain_pct >= RS_JOINT_WORTH_PCT) ||
 	    (blame->all_cured_gain_pct < worst->straggler.gain_pct + RS_WORTH_PCT &&
 	     !worst->straggler.is_masked))
 		return;
-	RS_EACH(suspect, *suspects) {
-		if (!suspect->saved_ns)
-			*RS_PUSH(ranks) = suspect->straggler.rank;
-		RS_EACH(step, suspect->straggler.steps)
-			if (!(*rs_map_at(&hit, *step))++)
-				*RS_PUSH(steps) = (int32_t)*step;
-		hits += suspect->straggler.steps.count;
-	}
-	RS_SORT(ranks, compare_numbers);
-	RS_SORT(steps, compare_numbers);
+	gather(&crowd, graph, suspects);
 	rs_text_add(&text,
-		    hits * 2 < steps.count * 3 ? "A delay moves between %s"
-					       : "Several are late at once: %s",
-		    rs_human_ranks(ranks.items, ranks.count).text);
+		    crowd.hits * 2 < crowd.steps.count * 3 ? "A delay moves between %s"
+							   : "The job waits for %s at once",
+		    rs_human_ranks(crowd.ranks.items, crowd.ranks.count).text);
+	if (crowd.host && has_other_hosts(graph, crowd.host))
+		rs_text_add(&text, ", all on host %s", crowd.host);
 	if (!worst->counts_calls) {
-		rs_text_add(&text, ", in step%s ", steps.count == 1 ? "" : "s");
-		rs_text_add_ranges(&text, steps.items, steps.count, 6);
+		rs_text_add(&text, ", in step%s ", crowd.steps.count == 1 ? "" : "s");
+		rs_text_add_ranges(&text, crowd.steps.items, crowd.steps.count, 6);
 	}
-	rs_text_add(&text, ". Curing all would save %.0f%% of the run.", blame->all_cured_gain_pct);
+	rs_text_add(&text, ". Curing them all would save %.0f%% of the run.",
+		    blame->all_cured_gain_pct);
 	*RS_PUSH(blame->findings) = rs_text_take(&text);
-	rs_map_fini(&hit);
-	RS_CLEAR(ranks);
-	RS_CLEAR(steps);
+	RS_CLEAR(crowd.ranks);
+	RS_CLEAR(crowd.steps);
 }
 
 void rs_word_findings(struct rs_blame *blame, const struct rs_graph *graph,
 		      const rs_suspects *suspects)
 {
 	struct rs_text text = { 0 };
+	/* Where no rank's cure pays alone, the news is the group, and one member is example enough.
+	 */
+	bool is_joint = suspects->count && suspects->items[0].straggler.is_masked;
 
+	if (is_joint)
+		tell_of_all(blame, graph, suspects);
 	RS_EACH(suspect, *suspects)
-		if (rs_suspect_is_straggler(suspect) && blame->findings.count < MOST_TOLD)
+		if (rs_suspect_is_straggler(suspect) &&
+		    blame->findings.count < (is_joint ? 2 : MOST_TOLD))
 			tell_of_straggler(blame, graph, suspect);
-	if (suspects->count)
-		tell_of_all(blame, suspects);
+	if (suspects->count && !is_joint)
+		tell_of_all(blame, graph, suspects);
 	if (!blame->findings.count && graph->attempt.count > 1)
 		rs_text_add(&text, "No rank slows the job by %d%% or more. ", RS_WORTH_PCT);
 	rs_text_add(&text, "If communication took no time, the run would be %.0f%% shorter.",

@@ -80,7 +80,7 @@ static size_t *find_teams(const struct rs_graph *graph)
 static struct seat take_seat(struct comparison *comparison, size_t number, uint32_t place,
 			     const struct rs_lane *lane)
 {
-	if (number == comparison->cohorts.count)
+	if (number >= comparison->cohorts.count)
 		*RS_PUSH(comparison->cohorts) =
 			(struct cohort){ .first_seq = lane->first_seq,
 					 .last_seq = lane->first_seq + lane->count - 1 };

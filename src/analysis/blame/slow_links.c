@@ -32,7 +32,7 @@ static void add_sample(routes *all, struct rs_map *numbers, uint64_t key, struct
 {
 	size_t number = rs_map_number(numbers, rs_hash_mix(key, fresh.sort));
 
-	if (number == all->count)
+	if (number >= all->count)
 		*RS_PUSH(*all) = fresh;
 	struct route *route = &all->items[number];
 	size_t at = route->seen < MOST_SAMPLES ? route->seen

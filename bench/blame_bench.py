@@ -66,9 +66,7 @@ def generated_row(kind: str, seeds: range) -> list[str]:
 def generated_jobs(seeds: range) -> None:
     heading = ["planted", "named", "missed", "innocent", "median error %", "worst %", "within 1%"]
     rows = [generated_row(kind, seeds) for kind in ("none", "loader", "gc", "host", "gpu", "link")]
-    print_table(
-        f"Predicted run: {len(seeds)} generated 3D jobs a row", [heading, *rows]
-    )
+    print_table(f"Predicted run: {len(seeds)} generated 3D jobs a row", [heading, *rows])
 
 
 def gloo_row(launcher: Any, layout: str, cause: str, rounds: int) -> list[str]:

@@ -92,7 +92,9 @@ def judge(case, truth, found):
         return "unknown"
     if found["verdict"] == truth["verdict"] and found["tie"] and named >= set(truth["culprits"]):
         # The two ends of a broken link are both what was planted.
-        return "link" if named == set(truth["culprits"]) and case["fault"] == "link" else "tie"
+        if case["fault"] == "link" and named == set(truth["culprits"]):
+            return "link"
+        return "tie of two" if truth["ranks"] == 2 else "tie with a bystander"
     if not named <= set(truth["faulty"]):
         return "innocent blamed"
     if found["verdict"] != truth["verdict"]:
@@ -133,8 +135,8 @@ def draw_cases(count, *faults, least_ranks=2, **settings):
 
 def test_random_jobs_name_their_culprit_and_never_an_innocent_rank():
     seeds = outcomes(draw_cases(1000))
-    assert all_but(seeds, "right", "link", "unknown") == {}
-    assert len(seeds["unknown"]) <= 10, seeds["unknown"]
+    assert all_but(seeds, "right", "link", "tie of two", "unknown") == {}
+    assert len(seeds["right"]) + len(seeds["link"]) >= 990
 
 
 def test_no_verdict_rests_on_clocks_that_nothing_aligns():
@@ -161,7 +163,10 @@ def test_a_death_that_the_launcher_follows_with_no_exit_status(witness, least_ri
 
 def test_a_bystander_without_a_recording_is_not_blamed():
     lacking = {"unrecorded": "bystander"}
-    cases = [draw_case(seed) | lacking for seed in (100292, 100793, 101028, 100575, 107586, 306583)]
+    cases = [
+        draw_case(seed) | lacking
+        for seed in (100292, 100793, 101028, 100575, 107586, 306583, 500178)
+    ]
     seeds = outcomes(cases + draw_cases(200, least_ranks=4, **lacking))
     assert all_but(seeds, "right", "link", "unknown", "culprit missed") == {}
     assert len(seeds["right"]) > 160

@@ -41,6 +41,13 @@ static bool is_idle(const struct rs_case *facts, const struct rs_party *party)
 	       rs_party_quiet_ns(party) >= facts->patience_ns;
 }
 
+static bool left_early(const struct rs_party *party, const struct rs_wait_point *wait)
+{
+	return party->rank->ending > RS_ENDING_ALIVE &&
+	       rs_party_outlived_ns(wait->first, party) >
+		       RS_MAX(rs_party_quiet_ns(party), RS_SECOND_NS);
+}
+
 static bool is_only_witness(const struct rs_case *facts, const struct rs_party *party,
 			    uint32_t lane)
 {
@@ -92,7 +99,7 @@ static bool has_changed_ways(const struct rs_party *party)
 	return false;
 }
 
-static rs_rank_list find_strays(const struct rs_case *facts)
+static rs_rank_list find_strays(const struct rs_case *facts, const struct rs_wait_point *wait)
 {
 	rs_rank_list strays = { 0 };
 	size_t changed = 0, queued = 0;
@@ -107,9 +114,9 @@ static rs_rank_list find_strays(const struct rs_case *facts)
 	bool minds_queued = queued < facts->attempt.count;
 	for (const struct rs_party *party = facts->parties;
 	     party < facts->parties + facts->attempt.count; party++)
-		if (is_idle(facts, party) || is_unvouched(facts, party) ||
-		    may_have_skipped(facts, party) || (minds_queued && is_queued(party)) ||
-		    (minds_change && has_changed_ways(party)))
+		if (is_idle(facts, party) || left_early(party, wait) ||
+		    is_unvouched(facts, party) || may_have_skipped(facts, party) ||
+		    (minds_queued && is_queued(party)) || (minds_change && has_changed_ways(party)))
 			*RS_PUSH(strays) = party->rank->rank;
 	return strays;
 }
@@ -117,7 +124,7 @@ static rs_rank_list find_strays(const struct rs_case *facts)
 /* A rank without data may only be waiting for one that made the wrong call. */
 static bool tell_of_strays(struct rs_case *facts, const struct rs_wait_point *wait)
 {
-	rs_rank_list strays = find_strays(facts);
+	rs_rank_list strays = find_strays(facts, wait);
 	bool has_strays = strays.count;
 
 	if (has_strays) {

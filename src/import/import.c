@@ -29,7 +29,7 @@ struct batch {
 static void count_progress(void *context, size_t bytes)
 {
 	struct batch *batch = context;
-	uint64_t read_bytes = batch->read_bytes += bytes;
+	uint64_t read_bytes = atomic_fetch_add(&batch->read_bytes, bytes) + bytes;
 
 	if (batch->options->on_progress && batch->total_bytes)
 		batch->options->on_progress((double)RS_MIN(read_bytes, batch->total_bytes) /

@@ -210,10 +210,19 @@ static void check_attempt(struct rs_model *model, const struct rs_attempt *attem
 	rs_map_fini(&seen);
 }
 
+static bool uses_only_gloo(const struct rs_model *model)
+{
+	RS_EACH(group, model->groups)
+		if (!group->backend || strcmp(group->backend, "gloo") != 0)
+			return false;
+	return model->groups.count;
+}
+
 void rs_check_recorded_settings(struct rs_model *model)
 {
 	struct rs_attempt attempt = rs_model_last_attempt(model);
 
-	check_attempt(model, &attempt, false);
+	if (!uses_only_gloo(model))
+		check_attempt(model, &attempt, false);
 	check_attempt(model, &attempt, true);
 }

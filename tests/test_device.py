@@ -43,6 +43,17 @@ def test_a_stuck_kernel_that_was_killed_on_an_h100(h100):
     assert sorted(unfinished) == ["all_reduce"] * 8 + ["wait"] * 8
 
 
+def test_diagnose_says_where_a_kernel_stands(h100):
+    def diagnose(name):
+        document = json.loads(ringside("diagnose", h100 / name, "--json", status=3).stdout)
+        return [one["message"] for one in document["evidence"] if one["kind"] == "kernel"]
+
+    where = "blocks 0-7 of set 0 on GPU 0 had been in 'all_reduce > wait' for 1.45 s"
+    assert diagnose("stuck") == [f"rank 0: {where}"]
+    assert diagnose("two-streams") == []
+    assert "may be stuck" in ringside("diagnose", h100 / "stuck", status=3).stdout
+
+
 def test_rings_that_an_h100_overflowed(tmp_path):
     """Four blocks each marked spans of 1 to 10,000 bytes, in rings of 128 events."""
     rings = tmp_path / "rings"

@@ -21,7 +21,7 @@ typedef RS_ARRAY(int32_t) rs_rank_list;
 
 /* Sentences hold text from the input, so whoever prints them must escape them. */
 struct rs_evidence {
-	const char *kind; /* "wait", "side", "ending" or "link" */
+	const char *kind; /* "wait", "side", "kernel", "ending" or "link" */
 	char *message;
 	rs_rank_list ranks; /* those that it is about */
 	/* The operation that it is about, if group is not RS_NONE. */

@@ -143,6 +143,7 @@ struct rs_phrase rs_say_whereabouts(const struct rs_party *party);
 /* Ends the answer with who waits for the culprits, and who behind those. */
 void rs_tell_of_waiters(struct rs_case *facts);
 void rs_tell_of_waits(struct rs_case *facts);
+void rs_tell_of_kernels(struct rs_case *facts);
 /* Lends the new item until the next is added. */
 struct rs_evidence *rs_add_evidence(struct rs_case *facts, const char *kind,
 				    const rs_rank_list *ranks, const char *format, ...)

@@ -40,7 +40,7 @@ static void judge_quiet_job(struct rs_case *facts)
 		facts->diagnosis->verdict = RS_VERDICT_UNKNOWN;
 		rs_text_add(&facts->answer, "%s",
 			    stuck ? "Ranks wait, but the data does not show for whom."
-				  : "No communication was recorded, so there is nothing to judge.");
+				  : "No communication was recorded, so there is no verdict.");
 		rs_advise(facts, "Record the job with `ringside run`, and give the folders of all "
 				 "nodes; `ringside doctor` says what can be recorded.");
 		return;
@@ -138,6 +138,7 @@ void rs_diagnose(const struct rs_model *model, int64_t patience_ns, struct rs_di
 		list_blocked(&facts);
 		rs_tell_of_waits(&facts);
 	}
+	rs_tell_of_kernels(&facts);
 	tell_of_endings(&facts);
 	diagnosis->answer = rs_text_take(&facts.answer);
 	close_case(&facts);

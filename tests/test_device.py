@@ -8,6 +8,7 @@ import tarfile
 
 import pytest
 
+import trace_processor
 from device_spans import STUCK, check_two_streams, counts_of, cuda_program, open_spans_of, slices_of
 from support import DATA, ROOT, environment, export_csv, report, ringside, run, warning_codes
 
@@ -41,6 +42,23 @@ def test_a_stuck_kernel_that_was_killed_on_an_h100(h100):
     assert "0-7     all_reduce > wait" in ringside("report", h100 / "stuck").stdout
     unfinished = [one["name"] for one in slices_of(h100 / "stuck") if "in_flight" in one]
     assert sorted(unfinished) == ["all_reduce"] * 8 + ["wait"] * 8
+
+
+def test_perfetto_nests_the_phases(h100, tmp_path):
+    trace = tmp_path / "job.pftrace"
+    ringside("export", h100 / "stuck", "--format", "perfetto", "-o", trace)
+    tables = trace_processor.query(
+        trace.read_bytes(),
+        errors="select name from stats where value > 0 and severity != 'info'",
+        depths="select name, depth, count(*) from slice group by 1, 2 order by 1",
+    )
+    assert tables["errors"] == []
+    assert tables["depths"] == [
+        ("all_reduce", 0, 312),
+        ("copy", 1, 312),
+        ("reduce", 1, 304),
+        ("wait", 1, 312),
+    ]
 
 
 def test_diagnose_says_where_a_kernel_stands(h100):

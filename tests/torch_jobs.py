@@ -29,9 +29,9 @@ def python_with(version):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
 
 
-def recording_variables(folder):
+def recording_variables(folder, *options):
     """What `ringside env` prints."""
-    words = shlex.split(ringside("env", "-o", folder).stdout)
+    words = shlex.split(ringside("env", "-o", folder, *options).stdout)
     return dict(word.split("=", 1) for word in words if word != "export")
 
 
@@ -86,12 +86,12 @@ class Job:
 class Launcher:
     """Runs one job at a time. A rank that outlives its limit ends by SIGALRM."""
 
-    def __init__(self, python, folder, recorded=True):
+    def __init__(self, python, folder, recorded=True, env=None):
         self.python, self.recorded = python, recorded
         variables = recording_variables(folder) if recorded else {}
         self.server = subprocess.Popen(
             [python, ROOT / "tests" / "torch_server.py"],
-            env=environment(**LOOPBACK, **variables),
+            env=environment(**LOOPBACK, **variables, **(env or {})),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

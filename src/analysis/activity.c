@@ -28,6 +28,21 @@ void rs_activity_init(struct rs_activity *activity, const struct rs_rank *rank)
 	rs_intervals_settle(&activity->comm);
 	rs_intervals_settle(&activity->compute);
 	rs_intervals_settle(&activity->busy);
+	if (activity->busy.count)
+		activity->traced = (struct rs_interval){
+			activity->busy.items[0].start_ns,
+			activity->busy.items[activity->busy.count - 1].end_ns
+		};
+}
+
+void rs_activity_add_untraced(struct rs_activity *activity, const struct rs_rank *rank)
+{
+	if (!activity->has_kernels)
+		return;
+	RS_EACH(op, rank->ops)
+		if (rs_op_ran_on_gpu(rank, op) && !rs_op_is_within(op, activity->traced))
+			rs_intervals_add(&activity->comm, op->start_ns, op->end_ns);
+	rs_intervals_settle(&activity->comm);
 }
 
 void rs_activity_fini(struct rs_activity *activity)

@@ -54,6 +54,7 @@ static void measure_times(const struct rs_rank *rank, const struct rs_steps *ste
 	struct rs_activity activity;
 
 	rs_activity_init(&activity, rank);
+	rs_activity_add_untraced(&activity, rank);
 	struct reader comm = { .set = activity.comm };
 	RS_EACH(step, *steps)
 		rows[step - steps->items] = (struct rs_step_row){

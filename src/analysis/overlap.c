@@ -6,7 +6,8 @@
 struct survey {
 	const struct rs_model *model;
 	struct rs_overlap *section;
-	struct rs_map step_numbers, exposure_numbers;
+	struct rs_map rank_numbers, step_numbers, exposure_numbers;
+	RS_ARRAY(struct rs_intervals) exposure_times; /* beside the exposures, for one rank */
 };
 
 /* A settled set of time that says quickly how much of it lies in any window. */
@@ -77,6 +78,41 @@ static void add_step(struct survey *survey, const struct rs_rank *rank, const st
 			length_within(&rulers->busy, window);
 }
 
+/* The host runs ahead, so on the GPU a step lasts until the collectives that it issued are over. */
+static void add_steps(struct survey *survey, const struct rs_rank *rank,
+		      const struct rulers *rulers)
+{
+	struct rs_steps steps;
+	const struct rs_step *found = NULL;
+	int64_t reached_ns = RS_NO_TIME;
+
+	rs_steps_init(&steps, rank);
+	struct issued {
+		int64_t end_ns;
+		bool has_any, has_traced;
+	} *issued = RS_NEW(struct issued, steps.count);
+	RS_EACH(op, rank->ops) {
+		if (!rs_op_ran_on_gpu(rank, op) || rs_kind_is_p2p(rs_op_call(rank, op)->kind) ||
+		    !(found = rs_steps_find(&steps, rs_op_issued_ns(op), found)))
+			continue;
+		struct issued *own = &issued[found - steps.items];
+		own->end_ns = own->has_any ? RS_MAX(own->end_ns, op->end_ns) : op->end_ns;
+		own->has_any = true;
+		own->has_traced |= rs_op_is_within(op, rulers->seen);
+	}
+	for (size_t i = 0; i < steps.count; i++) {
+		struct rs_step step = steps.items[i];
+		step.start_ns = RS_MAX(step.start_ns, reached_ns);
+		step.end_ns =
+			issued[i].has_any ? RS_MAX(step.end_ns, issued[i].end_ns) : step.end_ns;
+		reached_ns = RS_MAX(reached_ns, step.end_ns);
+		if (issued[i].has_traced || !issued[i].has_any)
+			add_step(survey, rank, &step, rulers);
+	}
+	free(issued);
+	rs_steps_fini(&steps);
+}
+
 static void add_op(struct survey *survey, const struct rs_rank *rank, const struct rs_op *op,
 		   const struct rulers *rulers)
 {
@@ -84,10 +120,7 @@ static void add_op(struct survey *survey, const struct rs_rank *rank, const stru
 	const struct rs_group *group = &survey->model->groups.items[call->group];
 	uint64_t bytes = op->bytes == RS_NO_BYTES ? 0 : op->bytes;
 
-	/* Work on the CPU is not what the kernels overlap, and outside their window nothing is
-	 * known. */
-	if (!rs_op_is_timed(op) || (op->source == RS_SOURCE_HOST && !call->stream) ||
-	    op->end_ns <= rulers->seen.start_ns || op->start_ns >= rulers->seen.end_ns)
+	if (!rs_op_ran_on_gpu(rank, op) || !rs_op_is_within(op, rulers->seen))
 		return;
 	uint64_t key =
 		rs_hash_mix((uintptr_t)call->site,
@@ -95,43 +128,55 @@ static void add_op(struct survey *survey, const struct rs_rank *rank, const stru
 	size_t number = rs_map_number(
 		&survey->exposure_numbers,
 		rs_hash_mix(key, (uint64_t)call->kind << 8 | (uint64_t)__builtin_clzll(bytes | 1)));
-	if (number == survey->section->exposures.count)
+	if (number == survey->section->exposures.count) {
 		*RS_PUSH(survey->section->exposures) =
 			(struct rs_exposure){ group, call->site, call->kind };
+		*RS_PUSH(survey->exposure_times) = (struct rs_intervals){ 0 };
+	}
 
 	struct rs_exposure *row = &survey->section->exposures.items[number];
-	double total_ns = (double)rs_elapsed_ns(op->start_ns, op->end_ns);
 	row->ops++;
 	row->bytes += (double)bytes;
-	row->total_ns += total_ns;
-	row->exposed_ns +=
-		total_ns -
-		length_within(&rulers->compute, (struct rs_interval){ op->start_ns, op->end_ns });
+	rs_intervals_add(&survey->exposure_times.items[number],
+			 RS_MAX(op->start_ns, rulers->seen.start_ns),
+			 RS_MIN(op->end_ns, rulers->seen.end_ns));
+}
+
+static void add_exposure_times(struct survey *survey, const struct ruler *compute)
+{
+	struct rs_exposure *row = survey->section->exposures.items;
+
+	RS_EACH(times, survey->exposure_times) {
+		rs_intervals_settle(times);
+		RS_EACH(interval, *times) {
+			double total_ns =
+				(double)rs_elapsed_ns(interval->start_ns, interval->end_ns);
+			row->total_ns += total_ns;
+			row->exposed_ns += total_ns - length_within(compute, *interval);
+		}
+		rs_intervals_fini(times);
+		*times = (struct rs_intervals){ 0 };
+		row++;
+	}
 }
 
 static void measure(struct survey *survey, const struct rs_rank *rank,
 		    const struct rs_activity *activity)
 {
 	struct rs_intervals either = { 0 };
-	struct rs_steps steps;
 
 	RS_EACH(interval, activity->compute)
 		rs_intervals_add(&either, interval->start_ns, interval->end_ns);
 	RS_EACH(interval, activity->comm)
 		rs_intervals_add(&either, interval->start_ns, interval->end_ns);
 	rs_intervals_settle(&either);
-	struct rulers rulers = { make_ruler(&activity->compute),
-				 make_ruler(&activity->comm),
-				 make_ruler(&either),
-				 make_ruler(&activity->busy),
-				 { activity->busy.items[0].start_ns,
-				   activity->busy.items[activity->busy.count - 1].end_ns } };
-	rs_steps_init(&steps, rank);
-	RS_EACH(step, steps)
-		add_step(survey, rank, step, &rulers);
+	struct rulers rulers = { make_ruler(&activity->compute), make_ruler(&activity->comm),
+				 make_ruler(&either), make_ruler(&activity->busy),
+				 activity->traced };
+	add_steps(survey, rank, &rulers);
 	RS_EACH(op, rank->ops)
 		add_op(survey, rank, op, &rulers);
-	rs_steps_fini(&steps);
+	add_exposure_times(survey, &rulers.compute);
 	free(rulers.compute.before_ns);
 	free(rulers.comm.before_ns);
 	free(rulers.either.before_ns);
@@ -139,12 +184,50 @@ static void measure(struct survey *survey, const struct rs_rank *rank,
 	rs_intervals_fini(&either);
 }
 
-static bool has_kernels(const struct rs_rank *rank)
+static struct rs_gpu_rank count_work(const struct rs_rank *rank)
 {
-	RS_EACH(span, rank->spans)
-		if (span->kind == RS_SPAN_KERNEL || span->kind == RS_SPAN_COMM_KERNEL)
-			return true;
-	return false;
+	struct rs_gpu_rank work = { rank->rank };
+
+	RS_EACH(span, rank->spans) {
+		work.kernels += span->kind == RS_SPAN_KERNEL;
+		work.comm_kernels += span->kind == RS_SPAN_COMM_KERNEL;
+		work.copies += span->kind == RS_SPAN_COPY;
+	}
+	return work;
+}
+
+static void add_work(struct survey *survey, const struct rs_gpu_rank *work)
+{
+	size_t number = rs_map_number(&survey->rank_numbers, (uint64_t)work->rank);
+
+	if (number == survey->section->ranks.count)
+		*RS_PUSH(survey->section->ranks) = (struct rs_gpu_rank){ work->rank };
+	struct rs_gpu_rank *row = &survey->section->ranks.items[number];
+	row->kernels += work->kernels;
+	row->comm_kernels += work->comm_kernels;
+	row->copies += work->copies;
+	row->traced_ns += work->traced_ns;
+}
+
+static void survey_rank(struct survey *survey, const struct rs_rank *rank)
+{
+	struct rs_gpu_rank work = count_work(rank);
+	struct rs_activity activity;
+
+	if (!work.kernels && !work.comm_kernels && !work.copies)
+		return;
+	rs_activity_init(&activity, rank);
+	work.traced_ns = (double)rs_intervals_extent_ns(&activity.busy);
+	add_work(survey, &work);
+	if (activity.has_kernels && activity.busy.count)
+		measure(survey, rank, &activity);
+	rs_activity_fini(&activity);
+}
+
+static int compare_ranks(const void *left, const void *right)
+{
+	return RS_COMPARE(((const struct rs_gpu_rank *)left)->rank,
+			  ((const struct rs_gpu_rank *)right)->rank);
 }
 
 static int compare_steps(const void *left, const void *right)
@@ -166,31 +249,29 @@ static int compare_exposures(const void *left, const void *right)
 void rs_overlap_init(struct rs_overlap *section, const struct rs_model *model)
 {
 	struct survey survey = { model, section };
-	struct rs_activity activity;
 
 	*section = (struct rs_overlap){ 0 };
-	RS_EACH(rank, model->ranks) {
-		if (rank->is_hidden || !has_kernels(rank))
-			continue;
-		rs_activity_init(&activity, rank);
-		if (activity.has_kernels && activity.busy.count)
-			measure(&survey, rank, &activity);
-		rs_activity_fini(&activity);
-	}
+	RS_EACH(rank, model->ranks)
+		if (!rank->is_hidden)
+			survey_rank(&survey, rank);
 	RS_EACH(row, section->steps) {
 		row->compute_ns /= row->ranks;
 		row->comm_ns /= row->ranks;
 		row->overlap_ns /= row->ranks;
 		row->idle_ns /= row->ranks;
 	}
+	RS_SORT(section->ranks, compare_ranks);
 	RS_SORT(section->steps, compare_steps);
 	RS_SORT(section->exposures, compare_exposures);
+	RS_CLEAR(survey.exposure_times);
+	rs_map_fini(&survey.rank_numbers);
 	rs_map_fini(&survey.step_numbers);
 	rs_map_fini(&survey.exposure_numbers);
 }
 
 void rs_overlap_fini(struct rs_overlap *section)
 {
+	RS_CLEAR(section->ranks);
 	RS_CLEAR(section->steps);
 	RS_CLEAR(section->exposures);
 }

@@ -7,6 +7,13 @@
 
 #include "model/model.h"
 
+/* What one rank has of the GPU's work, over all attempts. */
+struct rs_gpu_rank {
+	int32_t rank;
+	uint64_t kernels, comm_kernels, copies; /* the first does not include the second */
+	double traced_ns;                       /* from the first start to the last end */
+};
+
 /* Means over the ranks that have kernels in the step. */
 struct rs_overlap_step {
 	uint64_t number;
@@ -15,7 +22,10 @@ struct rs_overlap_step {
 	double compute_ns, comm_ns, overlap_ns, idle_ns;
 };
 
-/* Sums over all ranks. Operations are alike if their site, group, kind and size class are. */
+/*
+ * Sums over all ranks. Operations are alike if their site, group, kind and size class are. Time
+ * that several of them share on a rank, as a batch of sends does, counts once.
+ */
 struct rs_exposure {
 	const struct rs_group *group; /* the first of those with its description */
 	const char *site;
@@ -25,6 +35,7 @@ struct rs_exposure {
 };
 
 struct rs_overlap {
+	RS_ARRAY(struct rs_gpu_rank) ranks;     /* ascending */
 	RS_ARRAY(struct rs_overlap_step) steps; /* by attempt, then number */
 	RS_ARRAY(struct rs_exposure) exposures; /* the most exposed first */
 };

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 
+#include "format/gpu_window.h"
 #include "format/members.h"
 
 enum {
@@ -56,13 +57,7 @@ static bool take_number(const char **text, uint64_t *number)
 static bool parse_steps(const char *text, struct rs_window *window)
 {
 	window->has_steps = true;
-	if (!take_number(&text, &window->first_step))
-		return false;
-	window->last_step = *text ? UINT64_MAX : window->first_step;
-	if (!*text || strcmp(text, "-") == 0)
-		return true;
-	return *text++ == '-' && take_number(&text, &window->last_step) && !*text &&
-	       window->first_step <= window->last_step;
+	return rs_parse_steps(text, &window->first_step, &window->last_step);
 }
 
 static bool parse_attempt(const char *text, int32_t *attempt)

@@ -1,5 +1,16 @@
 #include "export/overlap_json.h"
 
+static void put_rank(struct rs_json_writer *json, const struct rs_gpu_rank *row)
+{
+	rs_json_begin_object(json, NULL);
+	rs_json_put_int(json, "rank", row->rank);
+	rs_json_put_uint(json, "kernels", row->kernels);
+	rs_json_put_uint(json, "comm_kernels", row->comm_kernels);
+	rs_json_put_uint(json, "copies", row->copies);
+	rs_json_put_double(json, "traced_us", row->traced_ns / 1e3);
+	rs_json_end_object(json);
+}
+
 static void put_step(struct rs_json_writer *json, const struct rs_overlap_step *row)
 {
 	rs_json_begin_object(json, NULL);
@@ -30,6 +41,10 @@ static void put_exposure(struct rs_json_writer *json, const struct rs_exposure *
 
 void rs_json_put_overlap(struct rs_json_writer *json, const struct rs_overlap *overlap)
 {
+	rs_json_begin_array(json, "gpu");
+	RS_EACH(row, overlap->ranks)
+		put_rank(json, row);
+	rs_json_end_array(json);
 	rs_json_begin_array(json, "step_overlap");
 	RS_EACH(row, overlap->steps)
 		put_step(json, row);

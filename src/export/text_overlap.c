@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/text.h"
 #include "export/report_text.h"
 #include "export/table.h"
 #include "model/label.h"
@@ -70,8 +71,31 @@ static void write_exposures(const struct rs_overlap *overlap, bool every_row, st
 	rs_table_finish(&table, out);
 }
 
+static void write_totals(const struct rs_overlap *overlap, struct rs_out *out)
+{
+	struct rs_gpu_rank all = { 0 };
+
+	RS_EACH(row, overlap->ranks) {
+		all.kernels += row->kernels;
+		all.comm_kernels += row->comm_kernels;
+		all.copies += row->copies;
+		all.traced_ns = fmax(all.traced_ns, row->traced_ns);
+	}
+	rs_text_write_heading(out, "Work on the GPU");
+	rs_terminal_line(out, RS_PLAIN,
+			 "  Compute kernels: %" PRIu64 ", communication kernels: %" PRIu64
+			 ", copies: %" PRIu64 ", over %s.",
+			 all.kernels, all.comm_kernels, all.copies,
+			 rs_human_ns(all.traced_ns).text);
+	rs_terminal_line(
+		out, RS_DIM,
+		"  The ranks' comm, compute, overlap, exposed and idle cover that time only.");
+}
+
 void rs_text_write_overlap(const struct rs_report *report, bool every_row, struct rs_out *out)
 {
+	if (report->overlap.ranks.count)
+		write_totals(&report->overlap, out);
 	if (report->overlap.steps.count)
 		write_steps(&report->overlap, every_row, out);
 	if (report->overlap.exposures.count)

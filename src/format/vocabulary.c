@@ -74,6 +74,7 @@ const char *rs_loss_name(unsigned loss)
 	static const char *const names[RS_LOSS_COUNT] = {
 		"overwritten", "no_slot", "disk_limit",    "damaged",
 		"spans",       "names",   "stale_samples", "device_spans",
+"gpu_records",
 	};
 	return NAME_IN(names, loss);
 }

@@ -104,6 +104,7 @@ enum rs_loss {
 	RS_LOST_NAMES,
 	RS_LOST_STALE_SAMPLES, /* GPU samples that failed their checks and were not repaired */
 	RS_LOST_DEVICE_SPANS,  /* overwritten in a track's ring, or with only one end marked */
+	RS_LOST_GPU_RECORDS, /* kernels and copies that CUPTI dropped or timed impossibly */
 	RS_LOSS_COUNT
 };
 

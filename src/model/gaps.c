@@ -51,6 +51,10 @@ static void warn_of_loss(struct rs_model *model, enum rs_loss loss)
 					   "(RINGSIDE_DEVICE_SPANS) or raise --memory" },
 		[RS_LOST_NAMES] = { "lost-names", "names or groups did not fit; raise the disk "
 						  "limit (--disk), or use fewer distinct names" },
+		[RS_LOST_GPU_RECORDS] = { "lost-gpu-events",
+					  "kernels or copies came faster than they could be kept, "
+					  "or with impossible times, and are left out; trace a "
+					  "shorter window (--gpu-steps)" },
 		[RS_LOST_STALE_SAMPLES] = { "stale-gpu-times",
 					    "GPU samples from NCCL failed their checks and were "
 					    "not used; other channels or the proxy time those "

@@ -1,8 +1,6 @@
 /* The public recording interface. */
 #include <errno.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "format/files.h"
 #include "format/members.h"
@@ -10,6 +8,7 @@
 #include "recorder/journal.h"
 #include "recorder/names.h"
 #include "recorder/recorder.h"
+#include "recorder/thread.h"
 #include "ringside/ringside.h"
 
 _Static_assert((int)RINGSIDE_RECV == RS_RECV && (int)RINGSIDE_COMPLEX128 == RS_COMPLEX128 &&
@@ -50,31 +49,19 @@ void ringside_set_version(const char *library, const char *version)
 	errno = saved_errno;
 }
 
+struct rs_step_marks rs_step_marks;
+
 void ringside_step(void)
 {
-	static uint64_t steps;
-
 	if (!is_recording())
 		return;
-	uint64_t now = rs_ticks();
-	rs_span_add(
-		&(struct rs_span_slot){ .start = now,
-					.end = now,
-					.value = __atomic_fetch_add(&steps, 1, __ATOMIC_RELAXED),
-					.shape = { .kind = RS_SPAN_STEP } });
-}
-
-static uint32_t thread_id(void)
-{
-	static _Thread_local struct {
-		uint32_t id, forks;
-	} known;
-
-	if (!known.id || known.forks != rs_recorder_forks()) {
-		known.id = (uint32_t)syscall(SYS_gettid);
-		known.forks = rs_recorder_forks();
-	}
-	return known.id;
+	uint64_t now = rs_ticks(),
+		 step = __atomic_fetch_add(&rs_step_marks.ended, 1, __ATOMIC_RELAXED);
+	void (*listener)(uint64_t) = RS_ACQUIRE(rs_step_marks.listener);
+	rs_span_add(&(struct rs_span_slot){
+		.start = now, .end = now, .value = step, .shape = { .kind = RS_SPAN_STEP } });
+	if (listener)
+		listener(step + 1);
 }
 
 ringside_range ringside_range_begin(const char *name, enum ringside_range_kind kind)
@@ -83,7 +70,7 @@ ringside_range ringside_range_begin(const char *name, enum ringside_range_kind k
 
 	if (!is_recording())
 		return 0;
-	struct rs_span_shape shape = { .track = thread_id(),
+	struct rs_span_shape shape = { .track = rs_thread_id(),
 				       .name = rs_name(name),
 				       .kind = is_known ? (uint8_t)kind : RS_SPAN_RANGE };
 	return rs_span_add(&(struct rs_span_slot){ .start = rs_ticks(), .shape = shape });

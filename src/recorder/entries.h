@@ -34,8 +34,7 @@ static inline struct rs_op_slot *rs_op_find(rs_ref ref)
 	return rs_table_find(RS_OPS, ref);
 }
 
-/* A span without an end stays open until rs_span_end(). Returns 0 if it was not recorded. */
-static inline rs_ref rs_span_add(const struct rs_span_slot *span)
+static inline rs_ref rs_span_add_held(const struct rs_span_slot *span, unsigned holds)
 {
 	struct rs_span_slot *slot = rs_table_claim(RS_SPANS);
 
@@ -43,7 +42,13 @@ static inline rs_ref rs_span_add(const struct rs_span_slot *span)
 		return 0;
 	rs_slot_fill(&slot->start, (const char *)span + sizeof span->tag,
 		     sizeof *span - sizeof span->tag);
-	return rs_slot_commit(slot, span->end ? 0 : RS_HOLD_OWNER);
+	return rs_slot_commit(slot, holds);
+}
+
+/* A span without an end stays open until rs_span_end(). Returns 0 if it was not recorded. */
+static inline rs_ref rs_span_add(const struct rs_span_slot *span)
+{
+	return rs_span_add_held(span, span->end ? 0 : RS_HOLD_OWNER);
 }
 
 static inline void rs_span_end(rs_ref ref, uint64_t end)

@@ -102,6 +102,10 @@ void rs_identity_record(void)
 	if (rs_machine_boot())
 		rs_journal_fact("boot", "%lld", (long long)rs_machine_boot());
 	rs_journal_fact("pid_space", "%lld", (long long)rs_machine_pid_space());
+	if (rs_setting_is_on("RINGSIDE_GPU")) {
+		const char *injection = rs_setting("CUDA_INJECTION64_PATH");
+		rs_journal_fact("gpu.injection", "%s", injection ? injection : "");
+	}
 	record_launch();
 	rs_identity_record_settings();
 }

@@ -58,7 +58,13 @@ static uint16_t add(uint16_t *cell, const char *text, size_t length)
 	return (uint16_t)number;
 }
 
-uint16_t rs_name(const char *text)
+static bool takes(struct rs_name_quota *quota, size_t length)
+{
+	return __atomic_add_fetch(&quota->count, 1, __ATOMIC_RELAXED) <= quota->most &&
+	       __atomic_add_fetch(&quota->bytes, length, __ATOMIC_RELAXED) <= quota->most_bytes;
+}
+
+uint16_t rs_name_within(struct rs_name_quota *quota, const char *text)
 {
 	size_t length = text ? strnlen(text, LONGEST_NAME) : 0;
 	uint16_t number = 0;
@@ -67,6 +73,10 @@ uint16_t rs_name(const char *text)
 		cell_for(text, length, &number);
 	if (number || !length)
 		return number;
+	if (quota && !takes(quota, length)) {
+		rs_count_loss(RS_LOST_NAMES, 1);
+		return 0;
+	}
 
 	int saved_errno = errno;
 	pthread_mutex_lock(&rs_catalog_lock);
@@ -76,6 +86,11 @@ uint16_t rs_name(const char *text)
 	pthread_mutex_unlock(&rs_catalog_lock);
 	errno = saved_errno;
 	return number;
+}
+
+uint16_t rs_name(const char *text)
+{
+	return rs_name_within(NULL, text);
 }
 
 void rs_names_repeat_locked(void)

@@ -3,6 +3,7 @@
 #define RS_RECORDER_RECORDER_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /*
  * Any thread, any number of times. True if the process records. Without RINGSIDE_DIR it does
@@ -22,5 +23,10 @@ void rs_recorder_await_span_room(void);
 
 /* Rises in a forked child, whose inherited groups belong to its parent's recording. */
 unsigned rs_recorder_forks(void);
+
+extern struct rs_step_marks {
+	uint64_t ended;
+	void (*listener)(uint64_t next_step); /* called in the thread that ends a step */
+} rs_step_marks;
 
 #endif

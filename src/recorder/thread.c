@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "format/layout.h"
+#include "recorder/recorder.h"
 
 int rs_thread_start(const char *name, void *(*run)(void *), void *argument)
 {
@@ -24,6 +25,19 @@ int rs_thread_start(const char *name, void *(*run)(void *), void *argument)
 	pthread_setname_np(thread, name);
 	pthread_detach(thread);
 	return 0;
+}
+
+uint32_t rs_thread_id(void)
+{
+	static _Thread_local struct {
+		uint32_t id, forks;
+	} known;
+
+	if (!known.id || known.forks != rs_recorder_forks()) {
+		known.id = (uint32_t)syscall(SYS_gettid);
+		known.forks = rs_recorder_forks();
+	}
+	return known.id;
 }
 
 bool rs_wait_while(uint32_t *word, uint32_t value, int64_t timeout_ns)

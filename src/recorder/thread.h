@@ -10,6 +10,9 @@
 /* Detached, and with all signals blocked, so that it never takes one meant for the job. */
 int rs_thread_start(const char *name, void *(*run)(void *), void *argument);
 
+/* The calling thread's, as the kernel numbers it. Cheap after the first call. */
+uint32_t rs_thread_id(void);
+
 /* Sleeps while *word is `value`, for at most timeout_ns. True if it has changed. */
 bool rs_wait_while(uint32_t *word, uint32_t value, int64_t timeout_ns);
 void rs_wake(uint32_t *word);

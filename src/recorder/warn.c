@@ -17,6 +17,9 @@ static const char *const codes[RS_TROUBLE_COUNT] = {
 	[RS_TROUBLE_DEVICE] = "device-spans-off",
 	[RS_TROUBLE_DEVICE_TRACKS] = "device-tracks",
 	[RS_TROUBLE_TORCH] = "pytorch-probe",
+	[RS_TROUBLE_GPU] = "no-gpu-events",
+	[RS_TROUBLE_GPU_TAIL] = "tail-missing",
+	[RS_TROUBLE_TORCH_PROFILER] = "cupti-taken",
 };
 
 /* A closed pipe or a file size limit must not turn a warning into a fatal signal. */

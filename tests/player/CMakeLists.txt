@@ -17,6 +17,8 @@ if(RINGSIDE_TESTS)
   target_link_libraries(ringside-api-job PRIVATE fake_nccl recorder)
   add_executable(ringside-watchdog watchdog.c)
   target_link_libraries(ringside-watchdog PRIVATE recorder Threads::Threads)
+  add_library(fake-cupti MODULE fake_cupti.c)
+  target_link_libraries(fake-cupti PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
   foreach(version RANGE 1 7)
     add_library(spy-v${version} MODULE spy.c)

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/doctor/checks.h"
 #include "cli/job/setup.h"
+#include "format/cupti_places.h"
 #include "format/files.h"
 
 /* Importing torch takes seconds and may touch the GPU, so this only looks at its files. */
@@ -124,18 +125,26 @@ static void check_nccl(struct rs_checkup *checkup, const char *of_torch)
 
 static void check_cupti(struct rs_checkup *checkup, const char *of_torch)
 {
-	const char *names[] = { of_torch, "libcupti.so.13", "libcupti.so.12",
-				"/usr/local/cuda/lib64/libcupti.so",
-				"/usr/local/cuda/extras/CUPTI/lib64/libcupti.so" };
+	const char *chosen = getenv("RINGSIDE_CUPTI");
+	const char *names[] = { chosen && *chosen ? chosen : of_torch, RS_CUPTI_PLACES };
 	const char *rival = getenv("CUDA_INJECTION64_PATH");
 	long version = 0;
-	const char *path = find_library(checkup, names, RS_COUNT_OF(names), &version);
+	bool is_chosen = chosen && *chosen;
+	const char *path =
+		find_library(checkup, names, is_chosen ? 1 : RS_COUNT_OF(names), &version);
 
 	if (!path)
 		rs_checkup_add(checkup, "CUPTI", "no-cupti",
-			       "libcupti.so is not found, so --gpu will record no kernels; install "
-			       "CUDA's CUPTI and add its folder to LD_LIBRARY_PATH");
-	else if (rival && *rival && !strstr(rival, "ringside"))
+			       "%s cannot be loaded, so --gpu will record no kernels; install "
+			       "CUDA's CUPTI and name its libcupti.so in RINGSIDE_CUPTI",
+			       is_chosen ? chosen : "libcupti.so");
+	else if (!rs_cupti_is_known((uint64_t)version))
+		rs_checkup_add(
+			checkup, "CUPTI", "no-cupti",
+			"%s is not the CUPTI of CUDA 12 or 13, so --gpu will record no kernels; "
+			"name one that is in RINGSIDE_CUPTI",
+			path);
+	else if (rival && *rival && !strstr(basename(rival), "ringside"))
 		rs_checkup_add(checkup, "CUPTI", "cupti-taken",
 			       "CUDA_INJECTION64_PATH names another profiler (%s), and only one "
 			       "can have CUPTI; unset it to use --gpu",

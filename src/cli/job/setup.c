@@ -8,12 +8,17 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "format/gpu_window.h"
 
 #define PLUGIN_FILE "libnccl-profiler-ringside.so"
 
 enum {
 	OUTPUT,
 	NET,
+	GPU,
+	GPU_DELAY,
+	GPU_DURATION,
+	GPU_STEPS,
 	KERNEL_EVENTS,
 	MEMORY,
 	DISK,
@@ -27,6 +32,12 @@ enum {
 		     .help = "Record into this folder, created if absent (default: $RINGSIDE_DIR, " \
 			     "else a new ringside-* folder here)" }, \
 	[NET] = { "net", .help = "Also record each network step's waits, by channel and peer" }, \
+	[GPU] = { "gpu", .help = "Also record kernels, copies and NVTX ranges, through CUPTI" }, \
+	[GPU_DELAY] = { "gpu-delay", 0, "SECONDS", \
+			.help = "Like --gpu, from so long after a process first uses the GPU" }, \
+	[GPU_DURATION] = { "gpu-duration", 0, "SECONDS", .help = "Like --gpu, for so long" }, \
+	[GPU_STEPS] = { "gpu-steps", 0, "FIRST-LAST", \
+			.help = "Like --gpu, during these steps; the first is 0" }, \
 	[KERNEL_EVENTS] = { "kernel-events", 0, "MODE", "auto|on|off", \
 			    .help = "Whether to ask NCCL for GPU times; auto, the default, asks " \
 				    "where that is safe" }, \
@@ -193,6 +204,46 @@ static int set_plugin(struct rs_setup *setup, struct rs_error *error)
 	return 0;
 }
 
+static int check_gpu_window(const char *const *values, struct rs_error *error)
+{
+	uint64_t first, last;
+	int64_t ns;
+
+	for (int option = GPU_DELAY; option <= GPU_DURATION; option++)
+		if (values[option] &&
+		    (!rs_parse_seconds(values[option], &ns) || (option == GPU_DURATION && !ns)))
+			return rs_fail(error, -EINVAL, "--%s takes seconds, such as 2.5, not '%s'",
+				       rs_setup_options[option].name, values[option]);
+	if (values[GPU_STEPS] && !rs_parse_steps(values[GPU_STEPS], &first, &last))
+		return rs_fail(error, -EINVAL,
+			       "--gpu-steps takes steps such as 7, 10-12 or 10-, not '%s'",
+			       values[GPU_STEPS]);
+	return 0;
+}
+
+/* Each variable holds one library. Another profiler's stays, and the recording says so. */
+static int set_gpu(struct rs_setup *setup, const char *const *values, struct rs_error *error)
+{
+	static const char *const hooks[] = { "CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH" };
+	bool is_asked =
+		values[GPU] || values[GPU_DELAY] || values[GPU_DURATION] || values[GPU_STEPS];
+	const char *wanted = chosen(is_asked ? "1" : NULL, "RINGSIDE_GPU");
+	char library[PATH_MAX];
+
+	if (!wanted || strcmp(wanted, "0") == 0)
+		return 0;
+	int err = rs_setup_find_library(library, sizeof library, error);
+	for (size_t i = 0; !err && i < RS_COUNT_OF(hooks); i++)
+		if (!is_another_plugin(chosen(NULL, hooks[i])))
+			set(setup, hooks[i], library);
+	set(setup, "RINGSIDE_GPU", wanted);
+	set_chosen(setup, "RINGSIDE_GPU_DELAY", values[GPU_DELAY]);
+	set_chosen(setup, "RINGSIDE_GPU_DURATION", values[GPU_DURATION]);
+	set_chosen(setup, "RINGSIDE_GPU_STEPS", values[GPU_STEPS]);
+	set_chosen(setup, "RINGSIDE_CUPTI", NULL);
+	return err;
+}
+
 /* States are written twice a second, so a shorter silence means nothing. */
 static int set_hang_timeout(struct rs_setup *setup, const char *const *values,
 			    struct rs_error *error)
@@ -227,9 +278,13 @@ int rs_setup_init(struct rs_setup *setup, const struct rs_arguments *arguments,
 
 	int err = set_hang_timeout(setup, values, error);
 	if (!err)
+		err = check_gpu_window(values, error);
+	if (!err)
 		err = set_folder(setup, values[OUTPUT], error);
 	if (!err)
 		err = set_plugin(setup, error);
+	if (!err)
+		err = set_gpu(setup, values, error);
 	set_chosen(setup, "RINGSIDE_NET", values[NET] ? "1" : NULL);
 	set_chosen(setup, "RINGSIDE_KERNEL_EVENTS", values[KERNEL_EVENTS]);
 	set_chosen(setup, "RINGSIDE_MEMORY", values[MEMORY]);

@@ -1,6 +1,7 @@
 /* A process's names, facts and groups. */
 #include <string.h>
 
+#include "base/demangle.h"
 #include "import/native/process.h"
 
 static const char *text_or_null(struct rs_process *process, const char *text)
@@ -19,7 +20,10 @@ static void add_name(struct rs_process *process, const struct rs_catalog_record 
 		return;
 	while (process->names.count <= record->id)
 		*RS_PUSH(process->names) = NULL;
-	process->names.items[record->id] = text_or_null(process, record->text);
+	char *readable = rs_demangle(record->text);
+	process->names.items[record->id] =
+		text_or_null(process, readable ? readable : record->text);
+	free(readable);
 }
 
 /* A later value replaces an earlier one. */
@@ -56,6 +60,10 @@ static void add_fact(struct rs_process *process, const char *key, const char *te
 		rank->world_size = within(number, 1, 0);
 	} else if (strcmp(key, "restarts") == 0) {
 		rank->attempt = within(number, 0, 0);
+	} else if (strcmp(key, "gpu.injection") == 0) {
+		process->gpu_injection = rs_model_string(process->model, text);
+	} else if (strcmp(key, "gpu.stage") == 0) {
+		process->gpu_stage = rs_model_string(process->model, text);
 	} else if (strcmp(key, "launch") == 0) {
 		rank->launch_key = (uint64_t)number;
 	}

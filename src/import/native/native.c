@@ -188,6 +188,7 @@ static int load(const struct rs_input *input, struct rs_error *error)
 		close_groups(process);
 		stretch_steps(&process->rank);
 		warn_of_damage(process);
+		rs_process_check_gpu_trace(process);
 		process->rank.clock_epoch_ns = process->stored.epoch_ns;
 		rs_process_add_ranks(process);
 	}

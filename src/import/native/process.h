@@ -8,7 +8,8 @@
 struct rs_process {
 	struct rs_model *model;
 	struct rs_stored stored;
-	struct rs_rank rank; /* all of the process, until it is split by GPU */
+	struct rs_rank rank;                   /* all of the process, until it is split by GPU */
+	const char *gpu_injection, *gpu_stage; /* the facts of --gpu, or NULL */
 	RS_ARRAY(const char *) names;
 	struct rs_map memberships; /* indexes, by the id of the group */
 	RS_ARRAY(struct rs_process_group {
@@ -27,6 +28,7 @@ static inline const char *rs_process_name(const struct rs_process *process, uint
 /* The stages, in order. */
 void rs_process_read_catalog(struct rs_process *process);
 int rs_process_read_entries(struct rs_process *process);
+void rs_process_check_gpu_trace(const struct rs_process *process);
 /* Adds one rank to the model for each GPU that the process drives in the same group. */
 void rs_process_add_ranks(struct rs_process *process);
 

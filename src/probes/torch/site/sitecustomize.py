@@ -13,20 +13,24 @@ if TYPE_CHECKING:
     from typing import Any
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
-_AWAITED = "torch.distributed.distributed_c10d"
+# The probe's function for each module, called once that has run.
+_AWAITED = {"torch.distributed.distributed_c10d": "install"}
+if os.environ.get("RINGSIDE_GPU"):
+    _AWAITED["torch.autograd.profiler"] = "watch_profiler"
 
 
-def _start_probe(c10d: "ModuleType") -> None:
+def _start_probe(awaited: "ModuleType") -> None:
     from importlib.util import module_from_spec, spec_from_file_location
 
     path = os.path.join(_FOLDER, "ringside_probe", "__init__.py")
     spec = spec_from_file_location("ringside_probe", path)
-    if spec is None or spec.loader is None or spec.name in sys.modules:
+    if spec is None or spec.loader is None or awaited.__name__ not in _AWAITED:
         return
-    sys.modules[spec.name] = probe = module_from_spec(spec)
     try:
-        spec.loader.exec_module(probe)
-        probe.install(c10d)
+        if spec.name not in sys.modules:
+            sys.modules[spec.name] = probe = module_from_spec(spec)
+            spec.loader.exec_module(probe)
+        getattr(sys.modules[spec.name], _AWAITED.pop(awaited.__name__))(awaited)
     except Exception as error:
         sys.stderr.write(f"ringside: PyTorch's calls are not recorded: {error!r}\n")
 
@@ -46,7 +50,7 @@ class _Loader:
 
 class _Finder:
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
-        if name != _AWAITED:
+        if name not in _AWAITED:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec: Any = getattr(finder, "find_spec", lambda *_: None)(name, path, target)

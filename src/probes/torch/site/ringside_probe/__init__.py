@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 from collections.abc import Callable
@@ -71,6 +72,24 @@ def install(c10d: ModuleType) -> None:
     _watch_connecting(c10d, "_new_process_group_helper", "new_group")
     _watch_closing(c10d, "destroy_process_group")
     _watch_closing(c10d, "_abort_process_group")
+
+
+def watch_profiler(profiler: ModuleType) -> None:
+    """Tells the --gpu probe when torch.profiler starts, as only one of them can have CUPTI."""
+    prepare = getattr(profiler.profile, "_prepare_trace", None)
+    if prepare is None:
+        return
+
+    @functools.wraps(prepare)
+    def watched(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if any("CUDA" in str(activity) for activity in getattr(self, "kineto_activities", ())):
+            with contextlib.suppress(OSError):  # the recorder cannot be loaded
+                from .recorder import api
+
+                api.rs_python_profiler_starts()
+        return prepare(self, *args, **kwargs)
+
+    profiler.profile._prepare_trace = watched
 
 
 def stop_marking_steps() -> None:

@@ -1,0 +1,32 @@
+"""A recording's spans, as its timeline shows them, and overlap worked out independently."""
+
+import json
+
+from support import ringside
+
+GPU_KINDS = ("kernel", "comm_kernel", "copy")
+
+
+def spans_of(recording, *kinds, rank=0):
+    """Chrome events of those kinds, by start. Times are microseconds."""
+    text = ringside("export", recording, "--format", "chrome", "-o", "-").stdout
+    events = json.loads(text)["traceEvents"]
+    found = [e for e in events if e.get("cat") in kinds and e["pid"] == rank + 1]
+    return sorted(found, key=lambda event: event["ts"])
+
+
+def is_open(span):
+    return "in_flight" in span["args"]
+
+
+def covered(intervals):
+    """The length of their union."""
+    total, reached = 0, float("-inf")
+    for start, end in sorted(intervals):
+        total += max(0, end - max(start, reached))
+        reached = max(reached, end)
+    return total
+
+
+def overlap_of(compute, comm):
+    return covered(compute) + covered(comm) - covered(compute + comm)

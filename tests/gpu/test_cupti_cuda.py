@@ -67,6 +67,7 @@ def test_each_kernel_is_kept_once(job, tmp_path, case, count):
     record(tmp_path, job, case)
     found = report(tmp_path)
     assert found["gpu"][0]["kernels"] == count and not warning_codes(found)
+    assert case == "burst" or set(kernels(tmp_path)) <= {(SPIN, False), (WAIT, False)}
 
 
 @pytest.mark.skipif(not shutil.which("mpirun"), reason="needs mpirun")

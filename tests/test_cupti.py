@@ -1,0 +1,281 @@
+"""--gpu with no GPU: a stand-in for CUPTI replays real buffers, and misbehaves on request."""
+
+import json
+import sys
+import textwrap
+import time
+from collections import Counter
+
+import pytest
+
+from support import BUILD, DATA, PLUGIN, ROOT, report, ringside, run, warning_codes
+from timelines import is_open, spans_of
+from torch_jobs import python_with, recording_variables
+
+FAKE = BUILD / "lib" / "libfake-cupti.so"
+ENV = {"FAKE_CUPTI": FAKE, "RINGSIDE_CUPTI": FAKE, "PYTHONPATH": ROOT / "tests"}
+PRELUDE = "import ctypes, os, signal, struct, sys, threading, time\nfrom fake_cuda import *\n"
+KILL = "os.kill(os.getpid(), signal.SIGKILL)"
+SPIN, WAIT = "spin(unsigned long long)", "wait_for(int volatile*)"
+
+
+def record(folder, script, *options, env=None, status=0, python=sys.executable):
+    command = [python, "-c", PRELUDE + textwrap.dedent(script)]
+    options = options or ["--gpu"]
+    return ringside(
+        "run", "-o", folder, *options, "--", *command, env=ENV | (env or {}), status=status
+    )
+
+
+def kernels(folder, rank=0):
+    return Counter((span["name"], is_open(span)) for span in spans_of(folder, "kernel", rank=rank))
+
+
+def message(folder, code):
+    (found,) = (w["message"] for w in report(folder)["warnings"] if w["code"] == code)
+    return found
+
+
+def test_real_copies_have_their_directions_and_sizes(tmp_path):
+    record(
+        tmp_path,
+        "start(); replay('copies.tape.gz'); add(record(PEER_COPY)[:4] + b'\\n' + record(PEER_COPY)[5:])",
+    )
+    assert [(span["name"], span["args"].get("bytes")) for span in spans_of(tmp_path, "copy")] == [
+        ("memset", 8192),
+        ("copy host to device", 4096),
+        ("copy within device", 2048),
+        ("copy device to host", 1024),
+        ("copy peer to peer", None),
+    ]
+    assert not warning_codes(report(tmp_path))
+
+
+@pytest.mark.parametrize(("ending", "status"), [("", 0), (f"time.sleep(1.2); {KILL}", 137)])
+def test_a_real_stuck_kernel_is_open_and_those_behind_it_never_ran(tmp_path, ending, status):
+    record(tmp_path, f"start(); replay('stuck.tape.gz'); {ending}", status=status)
+    assert kernels(tmp_path) == {(SPIN, False): 99, (WAIT, False): 1, (WAIT, True): 1}
+    assert spans_of(tmp_path, "kernel")[-1]["name"] == WAIT
+
+
+def test_a_kernel_that_comes_unstuck_is_kept_once(tmp_path):
+    record(tmp_path, "start(); replay('stuck.tape.gz'); time.sleep(1.2); cupti.fake_finish()")
+    assert kernels(tmp_path) == {(SPIN, False): 102, (WAIT, False): 2}
+
+
+def test_a_kill_keeps_what_was_flushed(tmp_path):
+    record(tmp_path, f"start(); add(record(), 7); wait_for_flushes(1); {KILL}", status=137)
+    assert kernels(tmp_path) == {("work", False): 7}
+
+
+@pytest.mark.parametrize(("memory", "count"), [("8M", 200000), ("256K", 10000)])
+def test_a_burst_far_larger_than_the_ring_loses_nothing(tmp_path, memory, count):
+    record(tmp_path, f"start(); add(record(), {count})", "--gpu", "--memory", memory)
+    found = report(tmp_path)
+    assert found["gpu"][0]["kernels"] == count and not warning_codes(found)
+
+
+def test_dropped_and_impossible_records_are_counted(tmp_path):
+    script = """
+        start()
+        variable("fake_dropped").value = 40
+        now = time.monotonic_ns()
+        for times in (0, 0), (now, now - 1), (time.time_ns(),) * 2, (now, now):
+            add(record(times=times))
+        wait_for_flushes(1)
+    """
+    record(tmp_path, script)
+    assert kernels(tmp_path) == {("work", False): 1}
+    assert "43 kernels or copies" in message(tmp_path, "lost-gpu-events")
+
+
+def test_names_are_demangled_however_long(tmp_path):
+    long = "_ZN7cutlass13device_kernelI" + "N4cute5tupleIJiiEEE" * 200 + "EEvT_"
+    names = ["_ZN2at4fillIfEEvPT_", long, "_Z", "triton_poi_0", "_Z20ncclDevKernel_AllRedv"]
+    record(tmp_path, f"start(); [add(record(name=name.encode())) for name in {names}]")
+    assert [
+        (span["cat"], span["name"]) for span in spans_of(tmp_path, "kernel", "comm_kernel")
+    ] == [
+        ("kernel", "void at::fill<float>(float*)"),
+        ("kernel", "cutlass::device_kernel<...>"),
+        ("kernel", "_Z"),
+        ("kernel", "triton_poi_0"),
+        ("comm_kernel", "ncclDevKernel_AllRed()"),
+    ]
+
+
+def test_endless_range_names_leave_room_for_kernels(tmp_path):
+    script = """
+        start()
+        begin, end = (ctypes.CFUNCTYPE(ctypes.c_uint64)(cupti.fake_nvtx_entry(0, n)) for n in (5, 7))
+        for number in range(70000):
+            end(ctypes.c_uint64(begin(b"batch %d" % number)))
+        add(record())
+    """
+    record(tmp_path, script, "--gpu", "--memory", "32M")
+    assert kernels(tmp_path) == {("work", False): 1}
+    assert "50000 names" in message(tmp_path, "lost-names")
+
+
+def test_ranges_nest_by_domain_and_outlive_a_kill(tmp_path):
+    script = f"""
+        domain = nvtx(12, b"NCCL", has_domain=True, result=ctypes.c_uint64)
+        text = nvtx(10, domain, b"registered", has_domain=True, result=ctypes.c_uint64)
+        assert nvtx(9, b"before CUDA") == 0
+        start()
+        assert nvtx(9, b"plain") == 1
+        assert nvtx(4, domain, struct.pack("<HH28xi4xQ", 3, 48, 3, text), has_domain=True) == 0
+        assert [nvtx(11), nvtx(11), nvtx(11)] == [1, 0, -1]
+        nvtx(7, nvtx(6, "wide", result=ctypes.c_uint64))
+        {KILL}
+    """
+    record(tmp_path, script, status=137)
+    assert [(span["name"], is_open(span)) for span in spans_of(tmp_path, "nvtx")] == [
+        ("plain", False),
+        ("registered", True),
+        ("wide", False),
+    ]
+
+
+def test_a_window_of_steps(tmp_path):
+    script = """
+        start()
+        for number in range(6):
+            nvtx(9, b"step %d" % number), add(record(name=b"step %d" % number)), nvtx(11), step()
+    """
+    record(tmp_path, script, "--gpu-steps", "2-3")
+    for kind in "kernel", "nvtx":
+        assert [span["name"] for span in spans_of(tmp_path, kind)] == ["step 2", "step 3"]
+
+
+def test_a_window_of_seconds(tmp_path):
+    script = """
+        start()
+        began = time.monotonic()
+        while (passed := time.monotonic() - began) < 1.4:
+            add(record(name=b"%f" % passed)), time.sleep(0.005)
+    """
+    record(tmp_path, script, "--gpu-delay", "0.3", "--gpu-duration", ".4s")
+    passed = [float(span["name"]) for span in spans_of(tmp_path, "kernel")]
+    assert 0.25 < passed[0] < passed[-1] < 1.3
+
+
+@pytest.mark.parametrize(
+    "option", ["delay=-1", "delay=1m", "duration=0", "steps=3-2", "steps=a", "steps=1-2-"]
+)
+def test_a_bad_window_is_refused(option):
+    assert (
+        f"--gpu-{option.split('=')[0]} takes" in ringside("env", f"--gpu-{option}", status=2).stderr
+    )
+
+
+def test_only_processes_with_a_context_record_through_forks_and_execs(tmp_path):
+    script = f"""
+        def rank(number):
+            os.environ.update(RANK=str(number), WORLD_SIZE="2")
+            work = "start(); add(record(), %d); os.waitpid(os.fork() or sys.exit(nvtx(9, b'x')), 0)"
+            os.execv(sys.executable, [sys.executable, "-c", {PRELUDE!r} + work % (number + 3)])
+
+        cupti.fake_start_cuda()
+        for child in [os.fork() or rank(number) for number in range(2)]:
+            assert os.waitpid(child, 0)[1] == 0
+    """
+    assert "warning" not in record(tmp_path, script).stderr
+    assert [(row["rank"], row["kernels"]) for row in report(tmp_path)["gpu"]] == [(0, 3), (1, 4)]
+    assert len(list(tmp_path.glob("*/catalog"))) == 2
+
+
+def test_no_flush_falls_inside_a_capture(tmp_path):
+    script = """
+        start()
+        call_driver(497), call_driver(539, result=1), call_driver(539)
+        before = variable("fake_flushes").value
+        add(record()), time.sleep(0.6)
+        assert variable("fake_flushes").value == before
+        call_driver(497), wait_for_flushes(0)
+    """
+    record(tmp_path, script)
+
+
+def test_exit_with_a_thread_that_never_stops_copying(tmp_path):
+    script = """
+        start()
+        threading.Thread(target=cupti.fake_add_for_ever, args=[bytes(record(COPY))], daemon=True).start()
+        time.sleep(0.3), add(record(), 5)
+    """
+    record(tmp_path, script)
+    found = report(tmp_path)
+    assert found["gpu"][0]["kernels"] == 5 and found["gpu"][0]["copies"]
+    assert not warning_codes(found)
+
+
+def test_exit_does_not_wait_for_a_cupti_that_hangs(tmp_path):
+    began = time.monotonic()
+    script = "start(); add(record()); variable('fake_flush_hangs').value = 1; sys.exit(3)"
+    assert "last kernels may be missing" in record(tmp_path, script, status=3).stderr
+    assert time.monotonic() - began < 20
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "reason"),
+    [
+        ("os.environ['FAKE_CUPTI_SUBSCRIBE'] = '39'", [], "another profiler or a debugger holds"),
+        ("os.environ['FAKE_CUPTI_SUBSCRIBE'] = '15'", [], "newer than the driver"),
+        ("os.environ['FAKE_CUPTI_ENABLE'] = '35'", [], "could not trace"),
+        ("os.environ['FAKE_CUPTI_VERSION'] = '140000'", [], "not the CUPTI of CUDA 12 or 13"),
+        ("os.environ['RINGSIDE_CUPTI'] = 'libc.so.6'", [], "not the CUPTI of CUDA 12 or 13"),
+        ("os.environ['RINGSIDE_CUPTI'] = '/no/cupti.so'", [], "/no/cupti.so cannot be loaded"),
+        ("del os.environ['CUDA_INJECTION64_PATH']", [], "did not reach it"),
+        ("os.environ['CUDA_INJECTION64_PATH'] = '/no/nsys.so'", [], "profiler (/no/nsys.so)"),
+        ("start = int", [], "never started CUDA"),
+        ("add = id", [], "finished no kernel"),
+        ("", ["--gpu-steps", "5"], "window never opened"),
+    ],
+)
+def test_no_events_has_its_reason(tmp_path, change, options, reason):
+    result = record(tmp_path, f"{change}\nstart(); add(record()); step()", *options)
+    assert reason in message(tmp_path, "no-gpu-events") and reason in result.stderr
+    assert not report(tmp_path)["gpu"]
+
+
+def test_the_jobs_own_cupti_is_used(tmp_path):
+    own = tmp_path / "libcupti.so.13"
+    own.write_bytes(FAKE.read_bytes())
+    record(
+        tmp_path / "out", "start(); add(record())", env={"FAKE_CUPTI": own, "RINGSIDE_CUPTI": ""}
+    )
+    assert kernels(tmp_path / "out") == {("work", False): 1}
+
+
+def test_another_profilers_variable_is_left_alone(tmp_path):
+    assert "CUDA_INJECTION64_PATH" not in recording_variables(tmp_path)
+    assert recording_variables(tmp_path, "--gpu")["CUDA_INJECTION64_PATH"] == str(PLUGIN)
+    assert "CUDA_INJ" not in ringside("env", "--gpu", env={"CUDA_INJECTION64_PATH": "n.so"}).stdout
+
+
+@pytest.mark.parametrize(("version", "codes"), [(130001, set()), (17, {"no-cupti"})])
+def test_doctor_judges_cupti_as_the_probe_does(version, codes):
+    env = {"RINGSIDE_CUPTI": FAKE, "FAKE_CUPTI_VERSION": version}
+    found = json.loads(ringside("doctor", "--json", env=env, status=None).stdout)
+    assert warning_codes(found) & {"no-cupti"} == codes
+
+
+def test_whichever_of_us_and_torch_profiler_comes_first_keeps_cupti(tmp_path):
+    script = """
+        import torch
+
+        def profile():
+            profiler = torch.autograd.profiler.profile()
+            profiler.kineto_activities.add(torch.profiler.ProfilerActivity.CUDA)
+            torch.autograd.profiler._prepare_profiler = lambda *_, **__: None
+            profiler._prepare_trace()
+
+        if child := os.fork():
+            os.waitpid(child, 0), start(), add(record()), profile()
+        else:
+            profile(), start(), add(record())
+    """
+    said = record(tmp_path, script, python=python_with("torch-latest")).stderr
+    assert said.index("torch.profiler started first") < said.index("will get no GPU events")
+    assert kernels(tmp_path) == {("work", False): 1}
+    assert "cupti-taken" in warning_codes(report(tmp_path))

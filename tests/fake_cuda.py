@@ -72,7 +72,7 @@ def _records_in(buffer, names):
 
 
 def replay(tape):
-    """Gives the probe a tape's records unchanged, but for their names' addresses and their epoch."""
+    """Gives the probe a tape's records unchanged, but for their names' addresses and the epoch."""
     rest = memoryview(gzip.decompress((Path(__file__).parent / "data/cupti" / tape).read_bytes()))
     names, records = {}, []
     while rest:

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from support import BUILD, DATA, PLUGIN, ROOT, report, ringside, run, warning_codes
+from support import BUILD, PLUGIN, ROOT, report, ringside, warning_codes
 from timelines import is_open, spans_of
 from torch_jobs import python_with, recording_variables
 
@@ -39,7 +39,7 @@ def message(folder, code):
 def test_real_copies_have_their_directions_and_sizes(tmp_path):
     record(
         tmp_path,
-        "start(); replay('copies.tape.gz'); add(record(PEER_COPY)[:4] + b'\\n' + record(PEER_COPY)[5:])",
+        "start(); replay('copies.tape.gz'); peer = record(PEER_COPY); peer[4] = 10; add(peer)",
     )
     assert [(span["name"], span["args"].get("bytes")) for span in spans_of(tmp_path, "copy")] == [
         ("memset", 8192),
@@ -107,7 +107,8 @@ def test_names_are_demangled_however_long(tmp_path):
 def test_endless_range_names_leave_room_for_kernels(tmp_path):
     script = """
         start()
-        begin, end = (ctypes.CFUNCTYPE(ctypes.c_uint64)(cupti.fake_nvtx_entry(0, n)) for n in (5, 7))
+        entry = ctypes.CFUNCTYPE(ctypes.c_uint64)
+        begin, end = (entry(cupti.fake_nvtx_entry(0, number)) for number in (5, 7))
         for number in range(70000):
             end(ctypes.c_uint64(begin(b"batch %d" % number)))
         add(record())
@@ -200,7 +201,8 @@ def test_no_flush_falls_inside_a_capture(tmp_path):
 def test_exit_with_a_thread_that_never_stops_copying(tmp_path):
     script = """
         start()
-        threading.Thread(target=cupti.fake_add_for_ever, args=[bytes(record(COPY))], daemon=True).start()
+        copy = bytes(record(COPY))
+        threading.Thread(target=cupti.fake_add_for_ever, args=[copy], daemon=True).start()
         time.sleep(0.3), add(record(), 5)
     """
     record(tmp_path, script)

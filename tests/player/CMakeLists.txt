@@ -19,6 +19,7 @@ if(RINGSIDE_TESTS)
   target_link_libraries(ringside-watchdog PRIVATE recorder Threads::Threads)
   add_library(fake-cupti MODULE fake_cupti.c)
   target_link_libraries(fake-cupti PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  add_library(cupti-tap OBJECT cupti_tap.c) # linked by hand, where there is a libcupti
 
   foreach(version RANGE 1 7)
     add_library(spy-v${version} MODULE spy.c)

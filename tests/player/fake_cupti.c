@@ -38,7 +38,9 @@ static size_t size_of(uint32_t kind)
 
 static int setting(const char *name, int otherwise)
 {
-	return getenv(name) ? (int)strtol(getenv(name), NULL, 10) : otherwise;
+	const char *value = getenv(name);
+
+	return value ? (int)strtol(value, NULL, 10) : otherwise;
 }
 
 static void deliver_complete(void)

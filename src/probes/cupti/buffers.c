@@ -15,12 +15,14 @@
 #define BUFFER_BYTES ((size_t)256 << 10)
 #define MOST_WAITING ((256 << 20) / BUFFER_BYTES)
 #define MOST_SPARES ((16 << 20) / BUFFER_BYTES)
+#define MOST_DRAFTED 32
 #define DRAFT_AFTER_NS (500 * RS_MS)
 
 struct buffer {
 	struct buffer *next;
 	size_t filled;
 	int64_t lent_ns;
+	bool is_drafted; /* then only the collector may free it */
 	struct rs_buffer drafts;
 	_Alignas(8) uint8_t bytes[BUFFER_BYTES];
 };
@@ -30,6 +32,7 @@ struct queue {
 	size_t count;
 };
 
+/* Never held across a call of CUPTI, which may hold its own as it calls us. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct queue lent, returned, spares;
 
@@ -84,14 +87,16 @@ void rs_cupti_take_back(void *context, uint32_t stream, uint8_t *bytes, size_t s
 	rs_cupti.dropped(context, stream, &dropped);
 	pthread_mutex_lock(&lock);
 	struct buffer *buffer = bytes ? extract(&lent, bytes) : NULL;
-	if (buffer && returned.count >= MOST_WAITING && !buffer->drafts.bytes) {
-		dropped += rs_cupti_count(bytes, filled);
-		free(buffer);
-	} else if (buffer) {
+	bool is_surplus = buffer && returned.count >= MOST_WAITING && !buffer->is_drafted;
+	if (buffer && !is_surplus) {
 		buffer->filled = filled;
 		append(&returned, buffer);
 	}
 	pthread_mutex_unlock(&lock);
+	if (is_surplus) {
+		dropped += rs_cupti_count(bytes, filled);
+		free(buffer);
+	}
 	if (dropped)
 		rs_count_loss(RS_LOST_GPU_RECORDS, (int64_t)dropped);
 }
@@ -129,17 +134,21 @@ static void draft(struct buffer *buffer)
 static void draft_overdue(void)
 {
 	int64_t now_ns = rs_system_ns(CLOCK_MONOTONIC);
-	size_t drafted = 0;
+	struct buffer *overdue[MOST_DRAFTED];
+	size_t count = 0, spans = 0;
 
 	pthread_mutex_lock(&lock);
 	for (struct buffer *buffer = lent.first;
-	     buffer && now_ns - buffer->lent_ns >= DRAFT_AFTER_NS &&
-	     drafted <= rs_tables[RS_SPANS].mask / 8;
+	     buffer && now_ns - buffer->lent_ns >= DRAFT_AFTER_NS && count < MOST_DRAFTED;
 	     buffer = buffer->next) {
-		draft(buffer);
-		drafted += buffer->drafts.length / sizeof(rs_ref);
+		buffer->is_drafted = true;
+		overdue[count++] = buffer;
 	}
 	pthread_mutex_unlock(&lock);
+	for (size_t i = 0; i < count && spans <= rs_tables[RS_SPANS].mask / 8; i++) {
+		draft(overdue[i]);
+		spans += overdue[i]->drafts.length / sizeof(rs_ref);
+	}
 }
 
 void rs_cupti_empty_buffers(bool was_forced)

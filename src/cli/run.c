@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/job/clock.h"
+#include "cli/job/preload.h"
 #include "cli/job/sentry.h"
 #include "cli/job/supervise.h"
 #include "cli/job/watcher.h"
@@ -168,7 +169,9 @@ static int run(const struct rs_arguments *arguments)
 		rs_cli_say("warning: nothing is recorded: %s", error.message);
 		status = run_unrecorded(arguments->operands);
 	} else {
-		status = run_with(arguments->operands, &setup);
+		rs_command command = rs_command_with_preload(arguments->operands, setup.interposer);
+		status = run_with((const char *const *)command.items, &setup);
+		rs_command_fini(&command);
 	}
 	rs_setup_fini(&setup);
 	return status;

@@ -45,8 +45,8 @@ const char *rs_state_name(unsigned state)
 const char *rs_source_name(unsigned source)
 {
 	static const char *const names[RS_SOURCE_COUNT] = {
-		NULL,   "kernel",      "channels",  "repaired",     "proxy",
-		"host", "approximate", "proxy_end", "first_thread",
+		NULL,   "kernel",      "channels", "repaired",  "proxy",
+		"host", "approximate", "events",   "proxy_end", "first_thread",
 	};
 	return NAME_IN(names, source);
 }
@@ -72,9 +72,8 @@ const char *rs_wait_name(unsigned wait)
 const char *rs_loss_name(unsigned loss)
 {
 	static const char *const names[RS_LOSS_COUNT] = {
-		"overwritten", "no_slot", "disk_limit",    "damaged",
-		"spans",       "names",   "stale_samples", "device_spans",
-"gpu_records",
+		"overwritten", "no_slot",       "disk_limit",   "damaged",     "spans",
+		"names",       "stale_samples", "device_spans", "gpu_records",
 	};
 	return NAME_IN(names, loss);
 }

@@ -62,6 +62,7 @@ enum rs_source {
 	RS_SOURCE_PROXY,       /* the network proxy's first and last event */
 	RS_SOURCE_HOST,        /* the host's clock, read as the work began and ended */
 	RS_SOURCE_APPROXIMATE, /* the host's clock, read some time after */
+	RS_SOURCE_EVENTS,      /* CUDA events before and after the launch */
 	/* Readers make these two of a split operation. Its start is by the GPU's timer. */
 	RS_SOURCE_PROXY_END,    /* the end is the network proxy's last event */
 	RS_SOURCE_FIRST_THREAD, /* the end is a lower bound */
@@ -104,7 +105,7 @@ enum rs_loss {
 	RS_LOST_NAMES,
 	RS_LOST_STALE_SAMPLES, /* GPU samples that failed their checks and were not repaired */
 	RS_LOST_DEVICE_SPANS,  /* overwritten in a track's ring, or with only one end marked */
-	RS_LOST_GPU_RECORDS, /* kernels and copies that CUPTI dropped or timed impossibly */
+	RS_LOST_GPU_RECORDS,   /* kernels and copies that CUPTI dropped or timed impossibly */
 	RS_LOSS_COUNT
 };
 
@@ -160,7 +161,7 @@ static inline bool rs_kind_counts_shares(unsigned kind)
 static inline bool rs_source_is_gpu_timer(unsigned source)
 {
 	return source == RS_SOURCE_KERNEL || source == RS_SOURCE_CHANNELS ||
-	       source == RS_SOURCE_REPAIRED;
+	       source == RS_SOURCE_REPAIRED || source == RS_SOURCE_EVENTS;
 }
 
 static inline bool rs_state_in_flight(unsigned state)

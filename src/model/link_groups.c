@@ -230,7 +230,7 @@ static void survey_replays(struct rs_model *model, struct draft *drafts)
 			if (membership->hides_replays)
 				rs_model_warn(model, "replays-unseen",
 					      "CUDA graph replays are not recorded on some ranks, "
-					      "because kernel events were off there; "
+					      "which had kernel events off or used the interposer; "
 					      "only eager operations are matched");
 		}
 	}

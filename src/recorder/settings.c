@@ -22,6 +22,20 @@ bool rs_setting_is_on(const char *variable)
 	       strcasecmp(value, "no") != 0 && strcasecmp(value, "false") != 0;
 }
 
+enum rs_choice rs_setting_choice(const char *variable)
+{
+	const char *choice = rs_setting(variable);
+
+	if (!choice || strcasecmp(choice, "auto") == 0)
+		return RS_CHOSEN_AUTO;
+	if (strcasecmp(choice, "on") == 0 || strcmp(choice, "1") == 0)
+		return RS_CHOSEN_ON;
+	if (!rs_setting_is_on(variable))
+		return RS_CHOSEN_OFF;
+	rs_warn(RS_TROUBLE_SETTING, "%s=%s is ignored; give auto, on or off", variable, choice);
+	return RS_CHOSEN_AUTO;
+}
+
 uint64_t rs_setting_bytes(const char *variable, uint64_t otherwise, uint64_t least, uint64_t most)
 {
 	static const char units[] = "KMGT";

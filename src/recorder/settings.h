@@ -5,9 +5,17 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum rs_choice {
+	RS_CHOSEN_AUTO,
+	RS_CHOSEN_ON,
+	RS_CHOSEN_OFF
+};
+
 /* NULL when unset or empty. */
 const char *rs_setting(const char *variable);
 bool rs_setting_is_on(const char *variable);
+/* Takes auto, which is the default, on or off. */
+enum rs_choice rs_setting_choice(const char *variable);
 /* Takes a number of bytes with an optional K, M or G, and clamps it. */
 uint64_t rs_setting_bytes(const char *variable, uint64_t otherwise, uint64_t least, uint64_t most);
 uint64_t rs_setting_memory_bytes(void);

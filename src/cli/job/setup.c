@@ -11,6 +11,7 @@
 #include "format/gpu_window.h"
 
 #define PLUGIN_FILE "libnccl-profiler-ringside.so"
+#define INTERPOSER_FILE "libringside-interposer.so"
 
 enum {
 	OUTPUT,
@@ -20,6 +21,7 @@ enum {
 	GPU_DURATION,
 	GPU_STEPS,
 	KERNEL_EVENTS,
+	INTERPOSE,
 	MEMORY,
 	DISK,
 	HANG_TIMEOUT,
@@ -41,6 +43,9 @@ enum {
 	[KERNEL_EVENTS] = { "kernel-events", 0, "MODE", "auto|on|off", \
 			    .help = "Whether to ask NCCL for GPU times; auto, the default, asks " \
 				    "where that is safe" }, \
+	[INTERPOSE] = { "interpose", 0, "MODE", "auto|on|off", \
+			.help = "Whether to record NCCL's calls by preloading; auto, the default, " \
+				"does so for MSCCL, MSCCL++ and where NCCL loads no plugin" }, \
 	[MEMORY] = { "memory", 0, "SIZE", \
 		     .help = "The size of each process's ring, with K, M or G (default: 8M)" }, \
 	[DISK] = { "disk", 0, "SIZE", \
@@ -158,6 +163,28 @@ int rs_setup_find_library(char *path, size_t size, struct rs_error *error)
 	return 0;
 }
 
+int rs_setup_find_interposer(char *path, size_t size, struct rs_error *error)
+{
+	static const char loss[] = "MSCCL, MSCCL++ and NCCL before 2.23 are not recorded";
+	int err = rs_setup_find_library(path, size, error);
+
+	if (err)
+		return err;
+	size_t folder_length = strlen(path) - strlen(PLUGIN_FILE);
+	snprintf(path + folder_length, size - folder_length, INTERPOSER_FILE);
+	if (strpbrk(path, " :"))
+		return rs_fail(error, -ENOENT,
+			       "%s, as LD_PRELOAD cannot hold the space or colon in %s; install "
+			       "Ringside elsewhere, or give --interpose off",
+			       loss, path);
+	if (access(path, R_OK) < 0)
+		return rs_fail(
+			error, -ENOENT,
+			"%s, as %s cannot be read: %s; keep lib/ whole, as 'make install' does",
+			loss, path, strerror(errno));
+	return 0;
+}
+
 /* NCCL also takes a plugin's short name, and "none". */
 static bool is_another_plugin(const char *plugin)
 {
@@ -244,6 +271,24 @@ static int set_gpu(struct rs_setup *setup, const char *const *values, struct rs_
 	return err;
 }
 
+/* A library that cannot be preloaded would make every process of the job complain. */
+static void set_interposer(struct rs_setup *setup, const char *option)
+{
+	const char *mode = chosen(option, "RINGSIDE_INTERPOSE");
+	struct rs_error error;
+	char path[PATH_MAX];
+
+	set_chosen(setup, "RINGSIDE_INTERPOSE", option);
+	if (mode && (strcasecmp(mode, "off") == 0 || strcmp(mode, "0") == 0))
+		return;
+	if (rs_setup_find_interposer(path, sizeof path, &error)) {
+		rs_cli_say("warning: %s", error.message);
+		return;
+	}
+	set_first(setup, "LD_PRELOAD", path);
+	setup->interposer = strdup(path);
+}
+
 /* States are written twice a second, so a shorter silence means nothing. */
 static int set_hang_timeout(struct rs_setup *setup, const char *const *values,
 			    struct rs_error *error)
@@ -289,6 +334,8 @@ int rs_setup_init(struct rs_setup *setup, const struct rs_arguments *arguments,
 	set_chosen(setup, "RINGSIDE_KERNEL_EVENTS", values[KERNEL_EVENTS]);
 	set_chosen(setup, "RINGSIDE_MEMORY", values[MEMORY]);
 	set_chosen(setup, "RINGSIDE_DISK", values[DISK]);
+	if (!err)
+		set_interposer(setup, values[INTERPOSE]);
 	return err;
 }
 
@@ -297,6 +344,7 @@ void rs_setup_fini(struct rs_setup *setup)
 	RS_EACH(variable, setup->variables)
 		free(variable->value);
 	RS_CLEAR(setup->variables);
+	free(setup->interposer);
 }
 
 char *rs_shell_quote(const char *text)

@@ -18,6 +18,7 @@ struct rs_setup {
 	bool folder_is_fresh;    /* the user did not name it */
 	int64_t hang_timeout_ms; /* 0 for none */
 	bool kills_on_hang;
+	char *interposer; /* its path, or NULL if it is not preloaded */
 };
 
 /* The second is the first, and what only a wrapper can do. */
@@ -33,6 +34,8 @@ void rs_setup_fini(struct rs_setup *setup);
 
 /* The recorder that goes with this program. */
 int rs_setup_find_library(char *path, size_t size, struct rs_error *error);
+/* The same for the interposer, which must also have a path that LD_PRELOAD can hold. */
+int rs_setup_find_interposer(char *path, size_t size, struct rs_error *error);
 
 /* Returns text as one word for a POSIX shell. The caller frees it. */
 char *rs_shell_quote(const char *text);

@@ -141,6 +141,11 @@ static void explain_nothing(const struct rs_setup *setup)
 	} else if (!setup->launch.task) {
 		rs_cli_say("warning: nothing was recorded, as no process loaded the plugin. %s",
 			   why_not_loaded);
+		if (setup->interposer)
+			rs_cli_say("an older NCCL, MSCCL or MSCCL++ needs the interposer: a script "
+				   "that "
+				   "sets LD_PRELOAD must begin it with LD_PRELOAD=%s:",
+				   setup->interposer);
 		advise_on_launcher(setup);
 	}
 }

@@ -18,7 +18,8 @@ static int greet(void **context, const struct rs_nccl_greeting *greeting)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 	int saved_errno = errno;
-	bool is_recording = rs_recorder_start();
+	bool is_replaced = RS_LOAD(rs_nccl_policy.is_replaced);
+	bool is_recording = !is_replaced && rs_recorder_start();
 
 	/* One mask serves all communicators, so the last decision must be the last stored. */
 	pthread_mutex_lock(&lock);
@@ -27,7 +28,8 @@ static int greet(void **context, const struct rs_nccl_greeting *greeting)
 		RS_STORE(*greeting->mask, mask);
 	pthread_mutex_unlock(&lock);
 
-	rs_handle handle = rs_comm_open(greeting);
+	rs_handle handle =
+		is_replaced ? rs_handle_make(RS_HANDLE_COMM, 0, 0) : rs_comm_open(greeting);
 	*context =
 		rs_handle_pointer(rs_chain_is_active() ? rs_chain_greet(greeting, handle) : handle);
 	errno = saved_errno;

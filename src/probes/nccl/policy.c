@@ -72,38 +72,17 @@ static void check_room(const struct rs_nccl_greeting *greeting, uint64_t comms)
 		(unsigned long long)(room >> 20), (unsigned long long)(needed >> 20));
 }
 
-enum choice {
-	CHOSEN_AUTO,
-	CHOSEN_ON,
-	CHOSEN_OFF
-};
-
-static enum choice read_choice(void)
-{
-	const char *choice = rs_setting("RINGSIDE_KERNEL_EVENTS");
-
-	if (!choice || strcasecmp(choice, "auto") == 0)
-		return CHOSEN_AUTO;
-	if (strcasecmp(choice, "on") == 0 || strcmp(choice, "1") == 0)
-		return CHOSEN_ON;
-	if (!rs_setting_is_on("RINGSIDE_KERNEL_EVENTS"))
-		return CHOSEN_OFF;
-	rs_warn(RS_TROUBLE_SETTING, "RINGSIDE_KERNEL_EVENTS=%s is ignored; give auto, on or off",
-		choice);
-	return CHOSEN_AUTO;
-}
-
 static void decide_on_kernels(const struct rs_nccl_greeting *greeting)
 {
-	enum choice choice = read_choice();
+	enum rs_choice choice = rs_setting_choice("RINGSIDE_KERNEL_EVENTS");
 	int32_t comms = greeting->size == 1
 				? 0
 				: __atomic_add_fetch(&unlaunched_comms, 1, __ATOMIC_RELAXED);
 	int version = RS_LOAD(library_version);
 
-	if (choice == CHOSEN_ON && greeting->version >= 3)
+	if (choice == RS_CHOSEN_ON && greeting->version >= 3)
 		return;
-	if (choice == CHOSEN_OFF || greeting->version < 3) {
+	if (choice == RS_CHOSEN_OFF || greeting->version < 3) {
 		turn_kernels_off();
 	} else if (version / 100 == 231) {
 		turn_kernels_off();
@@ -146,6 +125,7 @@ int rs_policy_greet(const struct rs_nccl_greeting *greeting)
 	int mask =
 		RS_NCCL_GROUP | RS_NCCL_COLL | RS_NCCL_P2P | RS_NCCL_PROXY_OP | RS_NCCL_PROXY_STEP;
 
+	RS_STORE(rs_nccl_policy.has_started, true);
 	introduce(greeting);
 	decide_on_kernels(greeting);
 	if (RS_LOAD(rs_nccl_policy.wants_kernels))

@@ -6,6 +6,8 @@
 
 struct rs_nccl_policy {
 	int32_t pid;
+	bool has_started;   /* so the interposer lies dormant */
+	bool is_replaced;   /* by the interposer, so the plugin records no new communicator */
 	bool wants_kernels; /* once off, never on again: that would make NCCL's counters drift */
 	bool links_end;     /* those of the proxies that copy with CUDA start and never stop */
 };

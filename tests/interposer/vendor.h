@@ -1,0 +1,84 @@
+/* vendor.h - the parts of NCCL, MSCCL and CUDA's driver that the job uses and the mocks provide. */
+#ifndef VENDOR_H
+#define VENDOR_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#pragma GCC visibility push(default)
+
+enum {
+	INT8 = 0,
+	INT64 = 4,
+	FLOAT32 = 7,
+	SUM = 0,
+	INVALID_ARGUMENT = 4,
+	IN_PROGRESS = 7,
+};
+
+struct comm;
+struct stream;
+struct unique_id {
+	char bytes[128];
+};
+
+int ncclGetVersion(int *version);
+int ncclGetUniqueId(struct unique_id *id);
+int ncclCommInitRank(struct comm **comm, int size, struct unique_id id, int rank);
+int ncclCommInitRankConfig(struct comm **comm, int size, struct unique_id id, int rank,
+			   void *config);
+int ncclCommInitAll(struct comm **comms, int count, const int *devices);
+int ncclCommSplit(struct comm *comm, int color, int key, struct comm **child, void *config);
+int ncclCommGetAsyncError(struct comm *comm, int *state);
+int ncclCommCount(struct comm *comm, int *size);
+int ncclCommUserRank(struct comm *comm, int *rank);
+int ncclCommCuDevice(struct comm *comm, int *device);
+int ncclCommDestroy(struct comm *comm);
+int ncclCommAbort(struct comm *comm);
+int ncclGroupStart(void);
+int ncclGroupEnd(void);
+
+#define ON_STREAM struct comm *comm, struct stream *stream
+#define BUFFERS const void *from, void *to, size_t count, int type
+int ncclAllReduce(BUFFERS, int op, ON_STREAM);
+int ncclAllGather(BUFFERS, ON_STREAM);
+int ncclReduceScatter(BUFFERS, int op, ON_STREAM);
+int ncclBroadcast(BUFFERS, int root, ON_STREAM);
+int ncclReduce(BUFFERS, int op, int root, ON_STREAM);
+int ncclBcast(void *buffer, size_t count, int type, int root, ON_STREAM);
+int ncclSend(const void *from, size_t count, int type, int peer, ON_STREAM);
+int ncclRecv(void *to, size_t count, int type, int peer, ON_STREAM);
+
+/* Only some libraries have these. */
+#ifndef OPTIONAL
+#define OPTIONAL __attribute__((weak))
+#endif
+OPTIONAL int ncclCommInitRankScalable(struct comm **comm, int size, int rank, int id_count,
+				      struct unique_id *ids, void *config);
+OPTIONAL int ncclAllToAll(BUFFERS, ON_STREAM);
+OPTIONAL int ncclAllToAllv(const void *from, const size_t *sent, const size_t *sent_at, void *to,
+			   const size_t *received, const size_t *received_at, int type, ON_STREAM);
+OPTIONAL int ncclCustomCollective(BUFFERS, int algorithm, ON_STREAM);
+OPTIONAL int mscclRunAlgo(const void *from, const size_t *sent, const size_t *sent_at, void *to,
+			  const size_t *received, const size_t *received_at, size_t count, int type,
+			  int root, int peer, int op, int algorithm, ON_STREAM);
+
+int cuInit(unsigned flags);
+int cuDevicePrimaryCtxRetain(void **context, int device);
+int cuCtxSetCurrent(void *context);
+int cuCtxGetCurrent(void **context);
+int cuCtxGetDevice(int *device);
+int cuStreamCreate(struct stream **stream, unsigned flags);
+int cuStreamSynchronize(struct stream *stream);
+int cuStreamBeginCapture_v2(struct stream *stream, int mode);
+int cuStreamEndCapture(struct stream *stream, void **graph);
+int cuGraphDestroy(void *graph);
+int cuMemAlloc_v2(void **memory, size_t bytes);
+
+/* The mock driver's own: keeps a stream of the device busy, or with a negative time stuck. */
+void mock_launch(struct stream *stream, int device, int64_t ns);
+void mock_end_stuck_kernels(void);
+
+#pragma GCC visibility pop
+
+#endif

@@ -21,7 +21,11 @@ SAME = ("rank", "group", "seq", "op", "peer", "bytes", "site")
 
 
 def build_job(library, folder):
-    flags = ["-D_GNU_SOURCE", f"-I{ROOT}/include", f"-Wl,-rpath,{library.parent}"]
+    flags = [
+        "-D_GNU_SOURCE",
+        f"-I{ROOT}/include",
+        f"-Wl,--disable-new-dtags,-rpath,{library.parent}",
+    ]
     source = ROOT / "tests/interposer/job.c"
     run("cc", *flags, source, library, "-l:libcuda.so.1", "-ldl", "-o", folder / "job")
     return folder / "job"

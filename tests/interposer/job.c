@@ -87,8 +87,9 @@ static void pass_around(void)
 static void reduce_in_halves(void)
 {
 	struct comm *half = NULL;
+	int result = ncclCommSplit(world, rank % 2, rank, &half, NULL);
 
-	finish(ncclCommSplit(world, rank % 2, rank, &half, NULL));
+	finish(result ? result : IN_PROGRESS);
 	while (!__atomic_load_n(&half, __ATOMIC_ACQUIRE))
 		usleep(100);
 	finish_on(half, IN_PROGRESS);
@@ -112,22 +113,36 @@ static void every_call(void)
 	reduce_in_halves();
 }
 
-static void print_time(void)
+static long long now_ns(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	printf("%lld\n", now.tv_sec * 1000000000LL + now.tv_nsec);
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+/* For the benchmark. Prints the ns that each launch takes to enqueue, and to finish, in bursts. */
+static void bursts(void)
+{
+	for (int burst = 0; burst < 40; burst++) {
+		long long began_ns = now_ns();
+		for (int i = 0; i < 100; i++)
+			pass_around();
+		long long enqueued_ns = now_ns();
+		CHECK(cuStreamSynchronize(stream));
+		printf("ns %lld %lld\n", (enqueued_ns - began_ns) / 100,
+		       (now_ns() - began_ns) / 100);
+	}
 }
 
 /* Prints the time around each all-reduce, for longer than one base event lasts. */
 static void paced(void)
 {
 	for (int i = 0; i < 24; i++) {
-		print_time();
+		printf("%lld\n", now_ns());
 		all_reduce();
 		CHECK(cuStreamSynchronize(stream));
-		print_time();
+		printf("%lld\n", now_ns());
 		usleep(i == 12 ? 1100000 : 5000);
 	}
 }
@@ -279,7 +294,7 @@ __attribute__((visibility("default"))) int run_scenario(const char *name)
 	} scenarios[] = { SCENARIO(every_call), SCENARIO(paced),   SCENARIO(capture),
 			  SCENARIO(absent),     SCENARIO(aborted), SCENARIO(refused),
 			  SCENARIO(msccl),      SCENARIO(probe),   SCENARIO(two_devices),
-			  SCENARIO(framework) };
+			  SCENARIO(framework),  SCENARIO(bursts) };
 
 	for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
 		if (strcmp(name, scenarios[i].name) != 0)

@@ -141,7 +141,7 @@ int ncclCommInitAll(struct comm **comms, int count, const int *devices)
 	return 0;
 }
 
-/* Takes the color to be the rank's parity. */
+/* Takes the color to be the rank's parity. As in 2.21, it never says that it is in progress. */
 int ncclCommSplit(struct comm *comm, int color, int key, struct comm **child, void *config)
 {
 	*child = NULL;
@@ -149,7 +149,8 @@ int ncclCommSplit(struct comm *comm, int color, int key, struct comm **child, vo
 		color < 0 ? NULL
 			  : create((comm->size + 1 - color) / 2, comm->rank / 2, comm->is_blocking);
 	comm->child_place = child;
-	return submit(comm);
+	submit(comm);
+	return 0;
 }
 
 int ncclCommGetAsyncError(struct comm *comm, int *state)

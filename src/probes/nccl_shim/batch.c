@@ -49,11 +49,13 @@ static void begin_launch(const struct rs_shim_task *task)
 	if (share->has_begun)
 		return;
 	share->has_begun = true;
-	if (!comm->queue)
-		RS_RELEASE(comm->queue, rs_shim_queue_open(task->stream, comm->device));
-	if (comm->queue)
-		share->launch =
-			rs_shim_launch_begin(comm->queue, task->stream, &share->is_captured);
+	struct rs_shim_queue *queue = RS_ACQUIRE(comm->queue);
+	if (!queue && RS_LOAD(comm->is_open)) {
+		queue = rs_shim_queue_open(task->stream, comm->device);
+		RS_RELEASE(comm->queue, queue);
+	}
+	if (queue)
+		share->launch = rs_shim_launch_begin(queue, task->stream, &share->is_captured);
 	if (share->is_captured && !comm->hides_replays)
 		rs_group_note(comm->group, RS_GROUP_HIDES_REPLAYS, 0);
 	comm->hides_replays |= share->is_captured;
@@ -137,10 +139,6 @@ static void cancel(struct rs_shim_task *task)
 void rs_shim_batch_begin(struct rs_shim_batch *batch)
 {
 	EACH_TASK(task, batch) {
-		if (!RS_LOAD(task->comm->group)) { /* another thread has aborted it */
-			task->is_merged = !task->is_joined;
-			continue;
-		}
 		begin_launch(task);
 		if (task->comm->share.is_captured)
 			cancel(task);

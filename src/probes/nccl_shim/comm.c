@@ -52,7 +52,7 @@ static void set_handle_locked(struct rs_shim_comm *comm, void *handle)
 static void forget_locked(struct rs_shim_comm *comm)
 {
 	set_handle_locked(comm, NULL);
-	RS_STORE(comm->group, NULL);
+	RS_STORE(comm->is_open, false);
 	comm->is_used = false;
 }
 
@@ -65,7 +65,7 @@ static void ask(int (*getter)(void *, int *), void *handle, int32_t *answer)
 /* Only now is it certain whether NCCL has started the plugin. */
 static void open_locked(struct rs_shim_comm *comm)
 {
-	if (comm->group)
+	if (comm->is_open)
 		return;
 	if (!comm->handle || rs_shim_library_is_ceded(&comm->library)) {
 		forget_locked(comm);
@@ -82,7 +82,8 @@ static void open_locked(struct rs_shim_comm *comm)
 							 .index = comm->rank,
 							 .device = comm->device,
 							 .backend = "nccl" });
-	RS_RELEASE(comm->group, group);
+	comm->group = group;
+	RS_RELEASE(comm->is_open, group != NULL);
 	if (!group)
 		forget_locked(comm);
 }
@@ -94,8 +95,10 @@ static void conclude_locked(struct rs_shim_comm *comm, int result)
 		forget_locked(comm);
 		return;
 	}
-	/* A split that does not block writes its handle later, from another thread. */
-	if (comm->place && (result == RS_SHIM_SUCCESS || !comm->parent))
+	/* A split that does not block writes its handle later, and may claim success before. */
+	if (comm->parent && comm->place && !RS_ACQUIRE(*comm->place))
+		return;
+	if (comm->place)
 		set_handle_locked(comm, *comm->place);
 	if (result == RS_SHIM_SUCCESS)
 		open_locked(comm);
@@ -144,7 +147,7 @@ static void collect_splits_locked(const struct rs_shim_comm *parent, const void 
 
 void rs_shim_comm_note_idle(struct rs_shim_comm *comm)
 {
-	if (RS_ACQUIRE(comm->group) && !RS_LOAD(unmade_count))
+	if (RS_ACQUIRE(comm->is_open) && !RS_LOAD(unmade_count))
 		return;
 	pthread_mutex_lock(&lock);
 	collect_splits_locked(comm, NULL);
@@ -168,16 +171,17 @@ struct rs_shim_comm *rs_shim_comm_use(const void *handle)
 {
 	struct rs_shim_comm *comm = rs_shim_comm_find(handle);
 
-	if (comm && !RS_ACQUIRE(comm->group))
+	if (comm && !RS_ACQUIRE(comm->is_open))
 		rs_shim_comm_note_idle(comm);
-	return comm && RS_ACQUIRE(comm->group) ? comm : NULL;
+	return comm && RS_ACQUIRE(comm->is_open) ? comm : NULL;
 }
 
 void rs_shim_comm_remove(struct rs_shim_comm *comm, enum rs_shim_ending ending)
 {
 	rs_shim_queue_close(__atomic_exchange_n(&comm->queue, NULL, __ATOMIC_ACQ_REL), ending);
 	pthread_mutex_lock(&lock);
-	rs_group_close(comm->group);
+	if (comm->is_open)
+		rs_group_close(comm->group);
 	forget_locked(comm);
 	pthread_mutex_unlock(&lock);
 }

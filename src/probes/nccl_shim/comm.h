@@ -16,14 +16,15 @@ struct rs_shim_share {
 
 /* Its memory is reused but never freed. One thread at a time calls NCCL on it. */
 struct rs_shim_comm {
-	void *handle;                 /* NULL until NCCL has given it */
-	struct rs_live_group *group;  /* NULL until it is ready */
+	void *handle; /* NULL until NCCL has given it */
+	struct rs_live_group
+		*group; /* set once it is ready, and left for a call that an abort overtakes */
 	struct rs_live_group *served; /* the framework's group that it carries */
 	uint32_t served_id;
 	int32_t size, rank, device;
 	uint64_t key, splits;
 	struct rs_shim_library library;
-	bool is_used, hides_replays;
+	bool is_used, is_open, hides_replays;
 
 	/* While it is being made. */
 	void **place; /* where NCCL will put the handle */

@@ -133,8 +133,12 @@ static void empty_queue(struct rs_shim_queue *queue, enum rs_state state)
 		rs_shim_launch_retire(queue, launch, state);
 	while (queue->first)
 		retire_first(queue, state);
-	while ((launch = queue->spare)) {
-		queue->spare = launch->next;
+	pthread_mutex_lock(&queue->lock);
+	struct rs_shim_launch *spare = queue->spare;
+	queue->spare = NULL;
+	pthread_mutex_unlock(&queue->lock);
+	while ((launch = spare)) {
+		spare = launch->next;
 		if (launch->start)
 			rs_driver.destroy_event(launch->start);
 		if (launch->end)

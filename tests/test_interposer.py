@@ -159,6 +159,17 @@ def test_msccl_preloaded_by_the_user_is_recorded_though_it_starts_the_plugin(tmp
     assert verdict_of(recording) == ("healthy", [])
 
 
+def test_nccls_newest_calls(tmp_path):
+    recording = record(tmp_path, JOB, "newest_calls", ranks=3, LD_PRELOAD=MSCCL)
+    assert calls(recording, 1) == [
+        ("all_to_all", 12, None, 1),
+        ("gather", 24, None, 2),
+        ("scatter", 36, None, 3),
+        ("all_gather", 2, None, 1),
+    ]
+    assert len({row["group"] for row in rows_of(recording)}) == 2
+
+
 def test_mscclpp_gives_its_own_version(tmp_path):
     front = MOCKS / "libmscclpp_nccl.so.2"
     recording = record(tmp_path, JOB, "every_call", ranks=4, LD_PRELOAD=front)
@@ -204,6 +215,19 @@ def test_a_preload_hidden_in_a_script_gets_the_corrected_setting(tmp_path):
     script = f"LD_PRELOAD={MSCCL} MOCK_VERSION=21800 {JOB} msccl"
     said = ringside("run", "--", "sh", "-c", script, cwd=tmp_path).stderr
     assert "nothing was recorded" in said and f"LD_PRELOAD={INTERPOSER}:" in said
+
+
+@pytest.mark.parametrize("preload", [f"{MSCCL}", f"{MSCCL}:$LD_PRELOAD"], ids=["lost", "late"])
+def test_a_job_that_loads_the_recorder_gets_it_too(tmp_path, preload):
+    script = f"LD_PRELOAD={preload} {JOB} framework"
+    said = ringside("run", "--", "sh", "-c", script, cwd=tmp_path).stderr
+    assert f"set LD_PRELOAD={INTERPOSER}:{MSCCL}" in said
+
+
+def test_doctor_knows_of_it():
+    said = ringside("doctor", env={"LD_PRELOAD": MOCKS / "libmscclpp_nccl.so.2"}).stdout
+    assert str(INTERPOSER) in said and "stands in for it" in said
+    assert "no-interposer" in ringside("doctor", env={"RINGSIDE_INTERPOSE": "off"}).stderr
 
 
 @pytest.mark.parametrize(

@@ -202,6 +202,19 @@ static void msccl(void)
 	finish(mscclRunAlgo(from, NULL, NULL, to, NULL, NULL, 12, FLOAT32, 0, 0, SUM, 0, ON_WORLD));
 }
 
+static void newest_calls(void)
+{
+	struct comm *rest = NULL;
+
+	finish(ncclAlltoAll(from, to, 1, FLOAT32, ON_WORLD));
+	finish(ncclGather(from, to, 2, FLOAT32, 0, ON_WORLD));
+	finish(ncclScatter(from, to, 3, FLOAT32, 1, ON_WORLD));
+	if (rank == size - 1)
+		return;
+	finish(ncclCommShrink(world, &(int){ size - 1 }, 1, &rest, NULL, 0));
+	finish(ncclAllGather(from, to, 1, INT8, rest, stream));
+}
+
 /* One thread drives two GPUs, on their default streams. */
 static void two_devices(void)
 {
@@ -294,7 +307,7 @@ __attribute__((visibility("default"))) int run_scenario(const char *name)
 	} scenarios[] = { SCENARIO(every_call), SCENARIO(paced),   SCENARIO(capture),
 			  SCENARIO(absent),     SCENARIO(aborted), SCENARIO(refused),
 			  SCENARIO(msccl),      SCENARIO(probe),   SCENARIO(two_devices),
-			  SCENARIO(framework),  SCENARIO(bursts) };
+			  SCENARIO(framework),  SCENARIO(bursts),  SCENARIO(newest_calls) };
 
 	for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
 		if (strcmp(name, scenarios[i].name) != 0)

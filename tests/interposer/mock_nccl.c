@@ -1,7 +1,8 @@
 /*
  * An NCCL that moves no data. Like the real one it calls its own interface, launches at the
  * outermost ncclGroupEnd, and from version 2.23 on starts the plugin. MOCK_VERSION is its version;
- * MOCK_STUCK_AT is the launch that never ends. With MSCCL defined it has that fork's functions.
+ * MOCK_STUCK_AT is the launch that never ends. With MSCCL defined it has that fork's functions, and
+ * NCCL's newest.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -218,6 +219,9 @@ int ncclBcast(void *buffer, size_t count, int type, int root, ON_STREAM)
 }
 
 #ifdef MSCCL
+CALL(ncclAlltoAll, 0, BUFFERS)
+CALL(ncclGather, root, BUFFERS, int root)
+CALL(ncclScatter, root, BUFFERS, int root)
 CALL(ncclCustomCollective, 0, BUFFERS, int algorithm)
 CALL(ncclAllToAllv, 0, const void *from, const size_t *sent, const size_t *sent_at, void *to,
      const size_t *received, const size_t *received_at, int type)
@@ -233,6 +237,14 @@ int ncclAllToAll(BUFFERS, ON_STREAM)
 		ncclRecv(to, count, type, peer, comm, stream);
 	}
 	return ncclGroupEnd();
+}
+
+/* Takes the excluded ranks to be the last. */
+int ncclCommShrink(struct comm *comm, int *excluded, int count, struct comm **child, void *config,
+		   int flags)
+{
+	*child = create(comm->size - count, comm->rank, true);
+	return 0;
 }
 
 int ncclCommInitRankScalable(struct comm **comm, int size, int rank, int id_count,

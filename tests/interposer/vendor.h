@@ -55,6 +55,11 @@ int ncclRecv(void *to, size_t count, int type, int peer, ON_STREAM);
 #endif
 OPTIONAL int ncclCommInitRankScalable(struct comm **comm, int size, int rank, int id_count,
 				      struct unique_id *ids, void *config);
+OPTIONAL int ncclCommShrink(struct comm *comm, int *excluded, int count, struct comm **child,
+			    void *config, int flags);
+OPTIONAL int ncclAlltoAll(BUFFERS, ON_STREAM);
+OPTIONAL int ncclGather(BUFFERS, int root, ON_STREAM);
+OPTIONAL int ncclScatter(BUFFERS, int root, ON_STREAM);
 OPTIONAL int ncclAllToAll(BUFFERS, ON_STREAM);
 OPTIONAL int ncclAllToAllv(const void *from, const size_t *sent, const size_t *sent_at, void *to,
 			   const size_t *received, const size_t *received_at, int type, ON_STREAM);

@@ -87,7 +87,8 @@ static const char *preloaded_nccl(struct rs_checkup *checkup)
 	     entry += length + (entry[length] != 0)) {
 		length = strcspn(entry, ": ");
 		const char *path = rs_model_format(checkup->notes, "%.*s", (int)length, entry);
-		if (strncmp(basename(path), "libnccl.so", 10) == 0)
+		if (strncmp(basename(path), "libnccl.so", 10) == 0 ||
+		    strncmp(basename(path), "libmscclpp_nccl.so", 18) == 0)
 			return path;
 	}
 	return NULL;
@@ -102,8 +103,14 @@ static void check_nccl(struct rs_checkup *checkup, const char *of_torch)
 	if (!path || number <= 0) {
 		rs_checkup_add(checkup, "NCCL", "no-nccl",
 			       "libnccl.so.2 is not found; Gloo is recorded all the same, and so "
-			       "is an NCCL from 2.23 on that the job brings itself; "
+			       "is an NCCL that the job brings itself; "
 			       "to check that one, add its folder to LD_LIBRARY_PATH");
+		return;
+	}
+	if (strstr(basename(path), "mscclpp")) {
+		rs_checkup_add(checkup, "NCCL", NULL,
+			       "MSCCL++ (%s) stands in for it, and is recorded by the interposer",
+			       path);
 		return;
 	}
 	/* Before 2.9 the minor number had one digit less. */
@@ -233,11 +240,29 @@ static void check_recorder(struct rs_checkup *checkup)
 		rs_checkup_add(checkup, "recorder", NULL, "%s", path);
 }
 
+static void check_interposer(struct rs_checkup *checkup)
+{
+	struct rs_error error;
+	char path[PATH_MAX];
+
+	if (rs_setup_find_library(path, sizeof path, &error))
+		return;
+	if (rs_setup_interposer_is_off(NULL))
+		rs_checkup_add(checkup, "interposer", "no-interposer",
+			       "RINGSIDE_INTERPOSE turns it off, so MSCCL, MSCCL++ and NCCL before "
+			       "2.23 are not recorded; unset that");
+	else if (rs_setup_find_interposer(path, sizeof path, &error))
+		rs_checkup_add(checkup, "interposer", "no-interposer", "%s", error.message);
+	else
+		rs_checkup_add(checkup, "interposer", NULL, "%s", path);
+}
+
 void rs_check_libraries(struct rs_checkup *checkup)
 {
 	const char *python = rs_ask_child(checkup, ask_python, python_script);
 
 	check_recorder(checkup);
+	check_interposer(checkup);
 	check_nccl(checkup, line_of(checkup, python, NCCL_PATH));
 	check_cupti(checkup, line_of(checkup, python, CUPTI_PATH));
 	check_torch(checkup, line_of(checkup, python, INTERPRETER),

@@ -271,15 +271,21 @@ static int set_gpu(struct rs_setup *setup, const char *const *values, struct rs_
 	return err;
 }
 
+bool rs_setup_interposer_is_off(const char *option)
+{
+	const char *mode = chosen(option, "RINGSIDE_INTERPOSE");
+
+	return mode && (strcasecmp(mode, "off") == 0 || strcmp(mode, "0") == 0);
+}
+
 /* A library that cannot be preloaded would make every process of the job complain. */
 static void set_interposer(struct rs_setup *setup, const char *option)
 {
-	const char *mode = chosen(option, "RINGSIDE_INTERPOSE");
 	struct rs_error error;
 	char path[PATH_MAX];
 
 	set_chosen(setup, "RINGSIDE_INTERPOSE", option);
-	if (mode && (strcasecmp(mode, "off") == 0 || strcmp(mode, "0") == 0))
+	if (rs_setup_interposer_is_off(option))
 		return;
 	if (rs_setup_find_interposer(path, sizeof path, &error)) {
 		rs_cli_say("warning: %s", error.message);

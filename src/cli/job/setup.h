@@ -36,6 +36,8 @@ void rs_setup_fini(struct rs_setup *setup);
 int rs_setup_find_library(char *path, size_t size, struct rs_error *error);
 /* The same for the interposer, which must also have a path that LD_PRELOAD can hold. */
 int rs_setup_find_interposer(char *path, size_t size, struct rs_error *error);
+/* By that option, which may be NULL, or by its variable. */
+bool rs_setup_interposer_is_off(const char *option);
 
 /* Returns text as one word for a POSIX shell. The caller frees it. */
 char *rs_shell_quote(const char *text);

@@ -8,8 +8,10 @@
 #include "recorder/journal.h"
 #include "recorder/recorder.h"
 #include "recorder/settings.h"
+#include "recorder/warn.h"
 
 #define FIRST_WITH_PLUGINS 22300
+#define INTERPOSER_FILE "libringside-interposer.so"
 
 /* The function may be another interposer's, which lacks the rest of the interface. */
 static void *symbol_in(void *handle, const char *name)
@@ -46,6 +48,36 @@ static struct rs_shim_library describe(const void *function)
 	return library;
 }
 
+static bool needs_interposer(const struct rs_shim_library *library)
+{
+	return library->is_msccl || library->is_mscclpp ||
+	       (library->version && library->version < FIRST_WITH_PLUGINS);
+}
+
+/* The PyTorch probe or the plugin may load us in a job whose script has set LD_PRELOAD anew. */
+__attribute__((constructor)) static void check_preload(void)
+{
+	const char *preload = rs_setting("LD_PRELOAD");
+	Dl_info theirs, ours;
+
+	if (!preload || !strstr(preload, "ccl") || !rs_setting("RINGSIDE_DIR"))
+		return;
+	const void *function = dlsym(RTLD_DEFAULT, "ncclCommInitRank");
+	if (!function || !dladdr(function, &theirs) || !dladdr(&rs_nccl_policy, &ours))
+		return;
+	const char *their_place = strstr(preload, basename(theirs.dli_fname));
+	const char *our_place = strstr(preload, INTERPOSER_FILE);
+	struct rs_shim_library library = describe(function);
+	if (their_place && (!our_place || our_place > their_place) && needs_interposer(&library) &&
+	    rs_setting_choice("RINGSIDE_INTERPOSE") != RS_CHOSEN_OFF)
+		rs_warn(RS_TROUBLE_SETTING,
+			"calls of %s are missed or left untimed, as the interposer is not "
+			"preloaded before it; "
+			"set LD_PRELOAD=%.*s" INTERPOSER_FILE ":%s",
+			theirs.dli_fname, (int)(basename(ours.dli_fname) - ours.dli_fname),
+			ours.dli_fname, preload);
+}
+
 bool rs_shim_library_open(struct rs_shim_library *library, const void *function)
 {
 	enum rs_choice choice = rs_setting_choice("RINGSIDE_INTERPOSE");
@@ -55,8 +87,7 @@ bool rs_shim_library_open(struct rs_shim_library *library, const void *function)
 	*library = describe(function);
 	/* Their own algorithms bypass the plugin, even where the NCCL beneath them loads it. */
 	bool replaces_plugin = choice == RS_CHOSEN_ON || library->is_msccl || library->is_mscclpp;
-	library->may_use_plugin =
-		!replaces_plugin && (!library->version || library->version >= FIRST_WITH_PLUGINS);
+	library->may_use_plugin = !replaces_plugin && !needs_interposer(library);
 	if (replaces_plugin)
 		RS_STORE(rs_nccl_policy.is_replaced, true);
 	return !rs_shim_library_is_ceded(library) && rs_recorder_start();

@@ -1,6 +1,7 @@
 """The interposer, between a job on NCCL's C interface and mocks of NCCL and CUDA's driver."""
 
 import os
+import random
 import re
 import shutil
 import statistics
@@ -49,6 +50,23 @@ def test_calls_groups_and_ranks(tmp_path, variables):
     assert_every_call(recording)
     assert verdict_of(recording) == ("healthy", [])
     assert max(row["end_ns"] - row["start_ns"] for row in rows_of(recording)) >= KERNEL_NS - 100
+
+
+def nested_calls(chance, depth=0):
+    steps = chance.choices("rp(" if depth < 3 else "rp", k=chance.randint(0, 5) if depth else 20)
+    return "".join(f"({nested_calls(chance, depth + 1)})" if s == "(" else s for s in steps)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_nesting_of_groups_keeps_order_and_numbers(tmp_path, seed):
+    script = nested_calls(random.Random(seed))
+    recording = record(tmp_path, JOB, "scripted", JOB_SCRIPT=script, NCCL_COMM_BLOCKING=seed % 2)
+    expected = [
+        (op, script[: at + 1].count(step), "done")
+        for at, step in enumerate(script)
+        for op in {"r": ["all_reduce"], "p": ["send", "recv"]}.get(step, [])
+    ]
+    assert [(row["op"], row["seq"], row["state"]) for row in rows_of(recording, 1)] == expected
 
 
 def test_times_are_the_gpus_on_the_hosts_clock(tmp_path):

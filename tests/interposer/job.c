@@ -261,6 +261,19 @@ static void framework(void)
 	all_reduce();
 }
 
+/* Follows JOB_SCRIPT: brackets for groups, and a letter for each call. */
+static void scripted(void)
+{
+	for (const char *step = getenv("JOB_SCRIPT"); step && *step; step++) {
+		if (*step == '(')
+			CHECK(ncclGroupStart());
+		else if (*step == ')')
+			finish(ncclGroupEnd());
+		else
+			(*step == 'r' ? all_reduce : pass_around)();
+	}
+}
+
 static void probe(void)
 {
 	printf("weak %d, dlsym %d\n", ncclAllToAll != NULL,
@@ -269,9 +282,11 @@ static void probe(void)
 
 static int number_in(const char *const *names, int otherwise)
 {
-	for (; *names; names++)
-		if (getenv(*names))
-			return (int)strtol(getenv(*names), NULL, 10);
+	for (; *names; names++) {
+		const char *text = getenv(*names);
+		if (text)
+			return (int)strtol(text, NULL, 10);
+	}
 	return otherwise;
 }
 
@@ -304,10 +319,11 @@ __attribute__((visibility("default"))) int run_scenario(const char *name)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} scenarios[] = { SCENARIO(every_call), SCENARIO(paced),   SCENARIO(capture),
-			  SCENARIO(absent),     SCENARIO(aborted), SCENARIO(refused),
-			  SCENARIO(msccl),      SCENARIO(probe),   SCENARIO(two_devices),
-			  SCENARIO(framework),  SCENARIO(bursts),  SCENARIO(newest_calls) };
+	} scenarios[] = { SCENARIO(every_call),  SCENARIO(paced),   SCENARIO(capture),
+			  SCENARIO(absent),      SCENARIO(aborted), SCENARIO(refused),
+			  SCENARIO(msccl),       SCENARIO(probe),   SCENARIO(two_devices),
+			  SCENARIO(framework),   SCENARIO(bursts),  SCENARIO(scripted),
+			  SCENARIO(newest_calls) };
 
 	for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++) {
 		if (strcmp(name, scenarios[i].name) != 0)

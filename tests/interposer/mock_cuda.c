@@ -139,13 +139,15 @@ int cuStreamSynchronize(struct stream *stream)
 
 int cuStreamBeginCapture_v2(struct stream *stream, int mode)
 {
-	stream->is_capturing = has_capture = true;
+	stream->is_capturing = true;
+	has_capture = true;
 	return 0;
 }
 
 int cuStreamEndCapture(struct stream *stream, void **graph)
 {
-	stream->is_capturing = has_capture = false;
+	stream->is_capturing = false;
+	has_capture = false;
 	return capture_is_spoilt ? CAPTURE_INVALIDATED : 0;
 }
 

@@ -27,7 +27,7 @@ struct rs_shim_batch {
 	size_t count, capacity;
 };
 
-void rs_shim_batch_add(struct rs_shim_batch *batch, const struct rs_shim_task *task);
+void rs_shim_batch_add(struct rs_shim_batch *batch, const struct rs_shim_task *given);
 /* Around the call that launches it. Finishing empties it. */
 void rs_shim_batch_begin(struct rs_shim_batch *batch);
 void rs_shim_batch_finish(struct rs_shim_batch *batch, int result);

@@ -48,6 +48,7 @@ struct rs_importer {
 extern const struct rs_importer *const rs_importers[];
 
 extern const struct rs_importer rs_importer_native;
+extern const struct rs_importer rs_importer_inspector;
 
 /* Warns that only the part before the stream's place was read, and why. Nothing for NULL. */
 void rs_input_warn_of_trouble(const struct rs_input *input, const char *trouble);

@@ -2,6 +2,7 @@
 
 const struct rs_importer *const rs_importers[] = {
 	&rs_importer_native,
+	&rs_importer_inspector,
 	NULL,
 };
 

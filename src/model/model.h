@@ -112,6 +112,7 @@ struct rs_rank {
 	bool end_is_exact;   /* last_seen_ns is the moment it ended */
 	int32_t status;      /* exit status or signal, by ending */
 	bool has_early_ends; /* some operation's source is RS_SOURCE_FIRST_THREAD */
+	bool hides_open_ops; /* the input shows only operations that finished */
 	bool steps_are_inferred;
 	bool is_hidden; /* outside the window: analyses use it, but no row or export shows it */
 

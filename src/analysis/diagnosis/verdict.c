@@ -53,6 +53,10 @@ static void judge_quiet_job(struct rs_case *facts)
 		    : cut_off
 			    ? "The job was ended from outside; no rank had waited long for another."
 			    : "No rank waited in vain, and all ranks agree on every call.");
+	if (facts->attempt.items->hides_open_ops)
+		rs_text_add(&facts->answer,
+			    " This input shows only operations that finished, so a hang after the "
+			    "last of them would leave no sign.");
 	if (cut_off && vanished > 1 && vanished == facts->attempt.count)
 		rs_advise(facts,
 			  "No rank's exit status is known, and a launcher that ends the job "

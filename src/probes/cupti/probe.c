@@ -40,6 +40,7 @@ static void *collect(void *unused)
 	/* Forcing hands over unfinished records for good, so it is left to the end. */
 	rs_cupti.flush(RS_CUPTI_FORCED);
 	rs_cupti_empty_buffers(true);
+	rs_gpu_window_close();
 	rs_set_and_wake(&phase, FINISHED);
 	return unused;
 }

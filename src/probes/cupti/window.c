@@ -129,6 +129,15 @@ int64_t rs_gpu_window_tend(int64_t most_ns)
 	return left_ns > 0 && left_ns < most_ns ? left_ns : most_ns;
 }
 
+void rs_gpu_window_close(void)
+{
+	pthread_mutex_lock(&lock);
+	if (window.phase == OPEN)
+		stop_tracing();
+	RS_RELEASE(window.phase, CLOSED);
+	pthread_mutex_unlock(&lock);
+}
+
 bool rs_gpu_window_is_open(void)
 {
 	return RS_ACQUIRE(window.phase) == OPEN && window.forks == rs_recorder_forks();

@@ -11,6 +11,7 @@ void rs_gpu_window_init(void);
 void rs_gpu_window_start_clock(void);
 /* Opens or closes it if the time has come. Returns how long it may be left alone, at most. */
 int64_t rs_gpu_window_tend(int64_t most_ns);
+void rs_gpu_window_close(void);
 /* Any thread, and cheap. */
 bool rs_gpu_window_is_open(void);
 

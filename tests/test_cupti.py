@@ -8,8 +8,8 @@ from collections import Counter
 
 import pytest
 
-from support import BUILD, PLUGIN, ROOT, report, ringside, warning_codes
-from timelines import is_open, spans_of
+from support import BUILD, DATA, PLUGIN, ROOT, report, ringside, warning_codes
+from timelines import covered, is_open, overlap_of, spans_of
 from torch_jobs import python_with, recording_variables
 
 FAKE = BUILD / "lib" / "libfake-cupti.so"
@@ -34,6 +34,30 @@ def kernels(folder, rank=0):
 def message(folder, code):
     (found,) = (w["message"] for w in report(folder)["warnings"] if w["code"] == code)
     return found
+
+
+@pytest.mark.parametrize("case", ["ddp", "experts"])
+def test_a_real_job_has_torch_profilers_counts_and_its_timelines_overlap(case):
+    theirs = json.loads((DATA / "cupti/torch-profiler.json").read_text())[case]
+    found = report(DATA / "cupti" / case)
+    for rank, row in enumerate(found["ranks"]):
+        spans = spans_of(DATA / "cupti" / case, "kernel", "comm_kernel", rank=rank)
+        assert Counter(span["name"] for span in spans) == theirs["kernels"]
+        assert found["gpu"][rank]["copies"] == theirs["copies"]
+        compute, comm = (
+            [(s["ts"], s["ts"] + s["dur"]) for s in spans if ("nccl" in s["name"]) == is_comm]
+            for is_comm in (False, True)
+        )
+        assert [row["compute_us"], row["comm_us"], row["overlap_us"]] == pytest.approx(
+            [covered(compute), covered(comm), overlap_of(compute, comm)], abs=1
+        )
+    assert [step["step"] for step in found["step_overlap"]] == list(range(3, 11))
+    # NCCL's own times for the operations and CUPTI's for their kernels are independent.
+    (exposed,) = found["exposed"]
+    assert exposed["ops"] == sum(row["comm_kernels"] for row in found["gpu"])
+    assert exposed["exposed_us"] == pytest.approx(
+        sum(row["exposed_us"] for row in found["ranks"]), rel=0.05
+    )
 
 
 def test_real_copies_have_their_directions_and_sizes(tmp_path):

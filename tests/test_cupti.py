@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from support import BUILD, DATA, PLUGIN, ROOT, report, ringside, warning_codes
-from timelines import covered, is_open, overlap_of, spans_of
+from timelines import covered, is_open, kernels, overlap_of, spans_of
 from torch_jobs import python_with, recording_variables
 
 FAKE = BUILD / "lib" / "libfake-cupti.so"
@@ -25,10 +25,6 @@ def record(folder, script, *options, env=None, status=0, python=sys.executable):
     return ringside(
         "run", "-o", folder, *options, "--", *command, env=ENV | (env or {}), status=status
     )
-
-
-def kernels(folder, rank=0):
-    return Counter((span["name"], is_open(span)) for span in spans_of(folder, "kernel", rank=rank))
 
 
 def message(folder, code):
@@ -52,11 +48,10 @@ def test_a_real_job_has_torch_profilers_counts_and_its_timelines_overlap(case):
             [covered(compute), covered(comm), overlap_of(compute, comm)], abs=1
         )
     assert [step["step"] for step in found["step_overlap"]] == list(range(3, 11))
-    # NCCL's own times for the operations and CUPTI's for their kernels are independent.
     (exposed,) = found["exposed"]
     assert exposed["ops"] == sum(row["comm_kernels"] for row in found["gpu"])
     assert exposed["exposed_us"] == pytest.approx(
-        sum(row["exposed_us"] for row in found["ranks"]), rel=0.05
+        sum(row["exposed_us"] for row in found["ranks"]), rel=0.01
     )
 
 
@@ -80,6 +75,13 @@ def test_a_real_stuck_kernel_is_open_and_those_behind_it_never_ran(tmp_path, end
     record(tmp_path, f"start(); replay('stuck.tape.gz'); {ending}", status=status)
     assert kernels(tmp_path) == {(SPIN, False): 99, (WAIT, False): 1, (WAIT, True): 1}
     assert spans_of(tmp_path, "kernel")[-1]["name"] == WAIT
+
+
+def test_a_diagnosis_names_the_stuck_kernel(tmp_path):
+    record(tmp_path, f"start(); replay('stuck.tape.gz'); time.sleep(1.5); {KILL}", status=137)
+    found = json.loads(ringside("diagnose", tmp_path, "--json", status=None).stdout)
+    (told,) = (item["message"] for item in found["evidence"] if item["kind"] == "kernel")
+    assert told.startswith(f"rank 0: '{WAIT}' on stream 7 of GPU 0 had not finished")
 
 
 def test_a_kernel_that_comes_unstuck_is_kept_once(tmp_path):

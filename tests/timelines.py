@@ -1,10 +1,9 @@
 """A recording's spans, as its timeline shows them, and overlap worked out independently."""
 
 import json
+from collections import Counter
 
 from support import ringside
-
-GPU_KINDS = ("kernel", "comm_kernel", "copy")
 
 
 def spans_of(recording, *kinds, rank=0):
@@ -17,6 +16,11 @@ def spans_of(recording, *kinds, rank=0):
 
 def is_open(span):
     return "in_flight" in span["args"]
+
+
+def kernels(folder, rank=0):
+    """How many compute kernels have each name, finished and open."""
+    return Counter((span["name"], is_open(span)) for span in spans_of(folder, "kernel", rank=rank))
 
 
 def covered(intervals):

@@ -142,18 +142,25 @@ static void add_op(struct survey *survey, const struct rs_rank *rank, const stru
 			 RS_MIN(op->end_ns, rulers->seen.end_ns));
 }
 
-static void add_exposure_times(struct survey *survey, const struct ruler *compute)
+/* Kernels say more exactly than a library when it communicated, unless it ran none. */
+static void expose(struct rs_exposure *row, struct rs_interval time, const struct rulers *rulers)
+{
+	double comm_ns = length_within(&rulers->comm, time);
+	double whole_ns = (double)rs_elapsed_ns(time.start_ns, time.end_ns);
+
+	row->total_ns += comm_ns > 0 ? comm_ns : whole_ns;
+	row->exposed_ns += (comm_ns > 0 ? length_within(&rulers->either, time) : whole_ns) -
+			   length_within(&rulers->compute, time);
+}
+
+static void add_exposure_times(struct survey *survey, const struct rulers *rulers)
 {
 	struct rs_exposure *row = survey->section->exposures.items;
 
 	RS_EACH(times, survey->exposure_times) {
 		rs_intervals_settle(times);
-		RS_EACH(interval, *times) {
-			double total_ns =
-				(double)rs_elapsed_ns(interval->start_ns, interval->end_ns);
-			row->total_ns += total_ns;
-			row->exposed_ns += total_ns - length_within(compute, *interval);
-		}
+		RS_EACH(interval, *times)
+			expose(row, *interval, rulers);
 		rs_intervals_fini(times);
 		*times = (struct rs_intervals){ 0 };
 		row++;
@@ -176,7 +183,7 @@ static void measure(struct survey *survey, const struct rs_rank *rank,
 	add_steps(survey, rank, &rulers);
 	RS_EACH(op, rank->ops)
 		add_op(survey, rank, op, &rulers);
-	add_exposure_times(survey, &rulers.compute);
+	add_exposure_times(survey, &rulers);
 	free(rulers.compute.before_ns);
 	free(rulers.comm.before_ns);
 	free(rulers.either.before_ns);

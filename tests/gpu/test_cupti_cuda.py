@@ -4,13 +4,12 @@ import os
 import shutil
 import subprocess
 import time
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from support import RINGSIDE, ROOT, environment, report, ringside, run, warning_codes
-from timelines import is_open, spans_of
+from timelines import is_open, kernels, spans_of
 from torch_jobs import recording_variables
 
 if not shutil.which("nvcc") or not os.path.exists("/dev/nvidiactl"):
@@ -30,10 +29,6 @@ def job(tmp_path_factory):
 
 def record(folder, *command, options=("--gpu",), env=None):
     return ringside("run", "-o", folder, *options, "--", *command, env=env, timeout=30)
-
-
-def kernels(folder, rank=0):
-    return Counter((span["name"], is_open(span)) for span in spans_of(folder, "kernel", rank=rank))
 
 
 def kill_after(folder, command, wait_s, *options):

@@ -167,7 +167,7 @@ static void compare_ranks(struct rs_model *model, const struct rs_attempt *attem
 		RS_EACH(fact, facts_of(rank, are_versions))
 			value = fact->key == key ? fact->value : value;
 		/* A rank that never loaded a library does not say its version. */
-		if (!value && (are_versions || !rank->ops.count))
+		if (!value && (are_versions || !rank->ops.count || rank->settings_are_partial))
 			continue;
 		while (at < count && camps[at].value != value)
 			at++;

@@ -37,6 +37,12 @@ static void put_process(struct rs_json_writer *json, const struct rs_rank *rank)
 	rs_json_put_int_if(json, "signal", rank->ending == RS_ENDING_SIGNALED, rank->status);
 	put_facts(json, "versions", rank->versions.items, rank->versions.count);
 	put_facts(json, "settings", rank->settings.items, rank->settings.count);
+	rs_json_put_string(json, "network", rank->network);
+	rs_json_put_int_if(json, "channels", rank->channels, rank->channels);
+	rs_json_begin_array(json, "transports");
+	RS_EACH(transport, rank->transports)
+		rs_json_put_string(json, NULL, *transport);
+	rs_json_end_array(json);
 }
 
 static void put_rank(struct rs_json_writer *json, const struct rs_rank_row *row)

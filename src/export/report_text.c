@@ -89,6 +89,7 @@ void rs_report_write_text(const struct rs_report *report, bool every_row, struct
 	rs_text_write_findings(report, out);
 	write_headline(report, out);
 	write_versions(report, out);
+	rs_text_write_setup(report, out);
 	rs_text_write_ranks(report, every_row, out);
 	rs_text_write_steps(report, every_row, out);
 	rs_text_write_collectives(report, every_row, out);

@@ -14,6 +14,7 @@ void rs_text_write_ranks(const struct rs_report *report, bool every_row, struct 
 void rs_text_write_collectives(const struct rs_report *report, bool every_row, struct rs_out *out);
 void rs_text_write_steps(const struct rs_report *report, bool every_row, struct rs_out *out);
 void rs_text_write_overlap(const struct rs_report *report, bool every_row, struct rs_out *out);
+void rs_text_write_setup(const struct rs_report *report, struct rs_out *out);
 void rs_text_write_sites(const struct rs_report *report, bool every_row, struct rs_out *out);
 void rs_text_write_in_kernels(const struct rs_report *report, bool every_row, struct rs_out *out);
 /* A blank line and a section's title. */

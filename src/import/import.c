@@ -48,8 +48,13 @@ static int load(struct batch *batch, struct rs_found *found, struct rs_error *er
 		found->stream->on_read = count_progress;
 		found->stream->context = batch;
 	}
-	struct rs_input input = { found->path, found->stream, batch->model, batch->shared,
-				  batch->inputs.count == 1 };
+	struct rs_input input = { found->path,
+				  found->stream,
+				  batch->model,
+				  batch->shared,
+				  batch->inputs.count == 1,
+				  found->is_named,
+				  batch->inputs.count };
 	err = batch->importer->load(&input, error);
 	if (is_folder)
 		count_progress(batch, FOLDER_WEIGHT_BYTES);

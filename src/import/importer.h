@@ -17,6 +17,8 @@ struct rs_input {
 	struct rs_model *model;
 	void *shared;  /* the importer's own, from begin(), for all of its inputs */
 	bool is_alone; /* no other input is being read, so the other cores are free */
+	bool is_named; /* on the command line, rather than found in a folder */
+	size_t count;  /* of the inputs of its format */
 };
 
 struct rs_importer {
@@ -49,6 +51,7 @@ extern const struct rs_importer *const rs_importers[];
 
 extern const struct rs_importer rs_importer_native;
 extern const struct rs_importer rs_importer_inspector;
+extern const struct rs_importer rs_importer_nccl_log;
 
 /* Warns that only the part before the stream's place was read, and why. Nothing for NULL. */
 void rs_input_warn_of_trouble(const struct rs_input *input, const char *trouble);

@@ -3,6 +3,7 @@
 const struct rs_importer *const rs_importers[] = {
 	&rs_importer_native,
 	&rs_importer_inspector,
+	&rs_importer_nccl_log,
 	NULL,
 };
 

@@ -120,6 +120,7 @@ void rs_rank_fini(struct rs_rank *rank)
 	RS_CLEAR(rank->links);
 	RS_CLEAR(rank->settings);
 	RS_CLEAR(rank->versions);
+	RS_CLEAR(rank->transports);
 	rs_map_fini(&rank->call_numbers);
 }
 
@@ -142,6 +143,14 @@ uint32_t rs_rank_add_call(struct rs_rank *rank, const struct rs_call *call)
 		*number = rank->calls.count;
 	}
 	return (uint32_t)(*number - 1);
+}
+
+void rs_rank_add_transport(struct rs_rank *rank, const char *transport)
+{
+	RS_EACH(known, rank->transports)
+		if (*known == transport)
+			return;
+	*RS_PUSH(rank->transports) = transport;
 }
 
 uint64_t rs_rank_lost_ops(const struct rs_rank *rank)

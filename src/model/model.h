@@ -101,6 +101,10 @@ struct rs_rank {
 	RS_ARRAY(struct rs_link) links;
 	RS_ARRAY(struct rs_fact) settings; /* NCCL_ALGO=Ring */
 	RS_ARRAY(struct rs_fact) versions; /* nccl=2.28.9 */
+	RS_ARRAY(const char *) transports; /* NET/IB/GDRDMA */
+	const char *network;               /* IB */
+	uint8_t channels;          /* for collectives, in its widest communicator; 0 when unknown */
+	bool settings_are_partial; /* only those that the library happened to read */
 	struct rs_map call_numbers;
 
 	uint64_t lost[RS_LOSS_COUNT];
@@ -113,6 +117,7 @@ struct rs_rank {
 	int32_t status;      /* exit status or signal, by ending */
 	bool has_early_ends; /* some operation's source is RS_SOURCE_FIRST_THREAD */
 	bool hides_open_ops; /* the input shows only operations that finished */
+	bool hides_ends;     /* the input shows calls, and not whether they finished */
 	bool steps_are_inferred;
 	bool is_hidden; /* outside the window: analyses use it, but no row or export shows it */
 
@@ -192,6 +197,8 @@ void rs_rank_init(struct rs_rank *rank);
 void rs_rank_fini(struct rs_rank *rank);
 /* Returns the index of an equal call, adding it if there is none. */
 uint32_t rs_rank_add_call(struct rs_rank *rank, const struct rs_call *call);
+/* Nothing if it has that one. */
+void rs_rank_add_transport(struct rs_rank *rank, const char *transport);
 void rs_rank_sort_spans(struct rs_rank *rank);
 /* Operations dropped or overwritten, whatever the cause. */
 uint64_t rs_rank_lost_ops(const struct rs_rank *rank);

@@ -22,12 +22,13 @@ static int64_t usual_patience_ns(const struct rs_case *facts)
 
 static void judge_quiet_job(struct rs_case *facts)
 {
-	size_t ops = 0, alive = 0, cut_off = 0, vanished = 0, stuck = 0;
+	size_t ops = 0, alive = 0, cut_off = 0, vanished = 0, stuck = 0, hiding = 0;
 	int64_t quiet_ns = INT64_MAX;
 
 	for (const struct rs_party *party = facts->parties;
 	     party < facts->parties + facts->attempt.count; party++) {
 		ops += party->rank->ops.count;
+		hiding += party->rank->hides_ends;
 		alive += rs_party_is_alive(party);
 		vanished += party->rank->ending == RS_ENDING_VANISHED;
 		cut_off += rs_party_was_cut_off(party);
@@ -43,6 +44,14 @@ static void judge_quiet_job(struct rs_case *facts)
 				  : "No communication was recorded, so there is no verdict.");
 		rs_advise(facts, "Record the job with `ringside run`, and give the folders of all "
 				 "nodes; `ringside doctor` says what can be recorded.");
+		return;
+	}
+	if (hiding) {
+		facts->diagnosis->verdict = RS_VERDICT_UNKNOWN;
+		rs_text_add(&facts->answer,
+			    "No rank is known to have missed a call or made a different "
+			    "one, but this input does not show whether the calls finished.");
+		rs_advise(facts, "Record the job with `ringside run`.");
 		return;
 	}
 	if (cut_off && !alive && rs_judge_unseen_death(facts))

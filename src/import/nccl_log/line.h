@@ -1,0 +1,32 @@
+/*
+ * line.h - NCCL's messages within a line of a job's output. Each has the form
+ * "HOST:PID:THREAD [DEVICE] NCCL INFO TEXT", or with "FILE:LINE NCCL WARN".
+ */
+#ifndef RS_IMPORT_NCCL_LOG_LINE_H
+#define RS_IMPORT_NCCL_LOG_LINE_H
+
+#include <stdint.h>
+
+#include "base/slice.h"
+
+struct rs_log_message {
+	struct rs_slice before; /* a launcher's prefix, a time, or other output */
+	struct rs_slice host;   /* may have other output stuck to its front */
+	struct rs_slice place;  /* of a warning */
+	struct rs_slice text;
+	int32_t pid, device;
+	bool is_warning;
+	bool is_cut; /* another message broke into it */
+};
+
+/* Takes the first message off the line. False, with the line as it was, if there is none. */
+bool rs_log_next_message(struct rs_slice *line, struct rs_log_message *message);
+/* The last date and time in the text, if it has a fraction of a second; else RS_NO_TIME. */
+int64_t rs_log_time_ns(struct rs_slice text);
+
+/* What follows the label, up to a space; empty if there is no label. */
+struct rs_slice rs_log_word_after(struct rs_slice text, const char *label);
+/* The digits after the label, in base 16 after "0x". Returns `otherwise` if there are none. */
+uint64_t rs_log_number_after(struct rs_slice text, const char *label, uint64_t otherwise);
+
+#endif

@@ -1,0 +1,297 @@
+/* NCCL_DEBUG's output, which may lie anywhere in any text. */
+#include <ctype.h>
+#include <errno.h>
+
+#include "base/pool.h"
+#include "base/text.h"
+#include "import/importer.h"
+#include "import/nccl_log/process.h"
+#include "import/numbering.h"
+
+/* How far a file that was not named is searched for NCCL's first line. */
+enum {
+	SEARCH_OF_A_LOG_BYTES = 256 << 20,
+	SEARCH_OF_ALL_OTHERS_BYTES = 64 << 20,
+	MOST_WITH_ONE_PID = 4096,
+};
+
+struct log {
+	const struct rs_input *input;
+	rs_log_processes processes;
+	struct rs_map by_spelling; /* of host and process id: the process's number, plus one */
+	struct rs_map last_by_pid; /* likewise */
+	RS_ARRAY(uint64_t) earlier_by_pid; /* beside the processes, likewise */
+	const char *version;               /* older versions print it with no header */
+	bool is_torn;
+};
+
+static int score(struct rs_slice head)
+{
+	struct rs_slice rest = head;
+	struct rs_log_message message;
+
+	if (rs_log_next_message(&rest, &message))
+		return 10;
+	return !memchr(head.at, 0, RS_MIN(head.length, 4096));
+}
+
+static void *begin(struct rs_model *model)
+{
+	(void)model;
+	return RS_NEW(rs_log_processes, 1);
+}
+
+static size_t length_from_first_letter(struct rs_slice name)
+{
+	size_t at = 0;
+
+	while (at < name.length && !isalpha((unsigned char)name.at[at]))
+		at++;
+	return at < name.length ? name.length - at : name.length;
+}
+
+/* Until a spelling has been confirmed, both may have a number stuck to their fronts. */
+static bool ends_alike(const struct rs_log_process *process, const struct rs_log_message *message)
+{
+	struct rs_slice known = { process->common.host, strlen(process->common.host) };
+	struct rs_slice other = message->host;
+	size_t common = RS_MIN(known.length, other.length);
+
+	if (process->host_votes < 2 && message->before.length)
+		common = RS_MIN(common, length_from_first_letter(known));
+	return memcmp(known.at + known.length - common, other.at + other.length - common, common) == 0;
+}
+
+static uint64_t add_process(struct log *log, int32_t pid)
+{
+	struct rs_log_process *process = RS_NEW(struct rs_log_process, 1);
+	uint64_t *last = rs_map_at(&log->last_by_pid, (uint64_t)pid);
+
+	*process = (struct rs_log_process){ .model = log->input->model,
+					    .order = log->processes.count };
+	rs_rank_init(&process->common);
+	process->common.pid = pid;
+	process->common.path = log->input->path;
+	*RS_PUSH(log->processes) = process;
+	*RS_PUSH(log->earlier_by_pid) = *last;
+	return *last = log->processes.count;
+}
+
+/* Other output may be stuck to the front of a host's name, or have cut it. */
+static uint64_t find_lookalike(const struct log *log, const struct rs_log_message *message)
+{
+	const uint64_t *last = rs_map_find(&log->last_by_pid, (uint64_t)message->pid);
+	uint64_t number = last ? *last : 0;
+
+	for (int tries = 0; number && tries < MOST_WITH_ONE_PID; tries++) {
+		if (ends_alike(log->processes.items[number - 1], message))
+			return number;
+		number = log->earlier_by_pid.items[number - 1];
+	}
+	return 0;
+}
+
+/* The spelling that most lines have wins. */
+static void vote_for_host(struct rs_log_process *process, struct rs_slice host)
+{
+	if (!process->host_votes)
+		process->common.host = rs_pool_add(process->model->strings, host.at, host.length);
+	if (rs_slice_is(host, process->common.host))
+		process->host_votes++;
+	else
+		process->host_votes--;
+}
+
+static struct rs_log_process *speaker_of(struct log *log, const struct rs_log_message *message)
+{
+	uint64_t *number =
+		rs_map_at(&log->by_spelling,
+			  rs_hash_mix(rs_hash_bytes(message->host.at, message->host.length),
+				      (uint64_t)message->pid));
+	/* A process says this once. A restarted container has the same host and process id. */
+	bool begins = rs_slice_starts(message->text, "cudaDriverVersion");
+
+	if (!*number)
+		*number = find_lookalike(log, message);
+	if (!*number || (begins && log->processes.items[*number - 1]->has_begun))
+		*number = add_process(log, message->pid);
+	struct rs_log_process *process = log->processes.items[*number - 1];
+	process->has_begun |= begins;
+	vote_for_host(process, message->host);
+	return process;
+}
+
+static bool has_piece_of_call(struct rs_slice text)
+{
+	return rs_slice_find(text, " [nranks=") && rs_slice_find(text, " comm 0x");
+}
+
+static void read_line(struct log *log, struct rs_slice line)
+{
+	struct rs_log_message message;
+
+	while (rs_log_next_message(&line, &message))
+		log->is_torn |= !rs_log_process_hear(speaker_of(log, &message), &message) ||
+				has_piece_of_call(message.before);
+	log->is_torn |= has_piece_of_call(line);
+	struct rs_slice version = rs_log_word_after(line, "NCCL version ");
+	if (!log->version && rs_slice_starts(version, "2.") && rs_slice_find(version, "+"))
+		log->version = rs_pool_add(log->input->model->strings, version.at, version.length);
+}
+
+static const char *name_of(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+static bool is_named_like_a_log(const char *path)
+{
+	static const char *const signs[] = { "log", "out", "err", "nccl", "slurm", ".o" };
+
+	for (size_t i = 0; i < RS_COUNT_OF(signs); i++)
+		if (strcasestr(name_of(path), signs[i]) && !strcasestr(name_of(path), ".json") &&
+		    !strcasestr(name_of(path), ".csv"))
+			return true;
+	return false;
+}
+
+/* Passes over whole lines in the window that do not mention NCCL, faster than reading them. */
+static void skip_other_output(struct rs_stream *stream)
+{
+	struct rs_slice window = { stream->at, (size_t)(stream->end - stream->at) };
+	const char *mention = rs_slice_find(window, "NCCL ");
+	const char *line_end =
+		memrchr(window.at, '\n', mention ? (size_t)(mention - window.at) : window.length);
+
+	stream->at = line_end ? line_end + 1 : stream->at;
+}
+
+/* Returns false if it gave up before the end. */
+static bool read_lines(struct log *log)
+{
+	const struct rs_input *input = log->input;
+	uint64_t search_bytes =
+		is_named_like_a_log(input->path)
+			? SEARCH_OF_A_LOG_BYTES
+			: SEARCH_OF_ALL_OTHERS_BYTES / RS_MAX(input->count, 1) + RS_HEAD_BYTES;
+	struct rs_slice line;
+
+	while (rs_stream_line(input->stream, &line)) {
+		read_line(log, line);
+		if (log->processes.count)
+			continue;
+		if (!input->is_named && rs_stream_offset(input->stream) > search_bytes)
+			return false;
+		skip_other_output(input->stream);
+	}
+	return true;
+}
+
+static void hand_over(const struct log *log)
+{
+	struct rs_model *model = log->input->model;
+	const char *name = name_of(log->input->path);
+	struct rs_fact version = { rs_model_string(model, "nccl"), log->version };
+
+	RS_EACH(each, log->processes) {
+		struct rs_log_process *process = *each;
+		if (version.value)
+			rs_log_add_facts(&process->common,
+					 &(struct rs_rank){ .versions = { &version, 1 } });
+		if (log->processes.count == 1 && process->common.rank < 0)
+			process->common.rank = rs_rank_named_in(name, strlen(name));
+		process->is_torn = log->is_torn;
+	}
+	pthread_mutex_lock(&model->lock);
+	RS_EACH(process, log->processes)
+		*RS_PUSH(*(rs_log_processes *)log->input->shared) = *process;
+	pthread_mutex_unlock(&model->lock);
+}
+
+static int load(const struct rs_input *input, struct rs_error *error)
+{
+	struct log log = { input };
+
+	(void)error;
+	if (!read_lines(&log) && is_named_like_a_log(input->path))
+		rs_model_warn(
+			input->model, "log-unsearched",
+			"%s has no line of NCCL's in its first %s; name it to have all of it read",
+			input->path, rs_human_bytes(SEARCH_OF_A_LOG_BYTES).text);
+	int err = log.processes.count ? 0 : -ENOMSG;
+	if (!err)
+		rs_input_warn_of_trouble(input, input->stream->trouble);
+	hand_over(&log);
+	RS_CLEAR(log.processes);
+	RS_CLEAR(log.earlier_by_pid);
+	rs_map_fini(&log.by_spelling);
+	rs_map_fini(&log.last_by_pid);
+	return err;
+}
+
+static int compare_processes(const void *left, const void *right)
+{
+	const struct rs_log_process *a = *(struct rs_log_process *const *)left;
+	const struct rs_log_process *b = *(struct rs_log_process *const *)right;
+	int order = strverscmp(a->common.path, b->common.path);
+
+	return order ? order : RS_COMPARE(a->order, b->order);
+}
+
+/* A launcher may write a process's output to two files. The fuller copy is kept. */
+static void drop_copies(rs_log_processes *processes)
+{
+	struct rs_map places = { 0 };
+	size_t kept = 0;
+
+	RS_EACH(each, *processes) {
+		struct rs_log_process *process = *each;
+		uint64_t key =
+			rs_hash_mix((uintptr_t)process->common.host, (uint64_t)process->common.pid);
+		uint64_t *place = rs_map_at(
+			&places,
+			process->gpus.count
+				? rs_hash_mix(key, process->gpus.items->memberships.items->key)
+				: key);
+		struct rs_log_process **other = *place ? &processes->items[*place - 1] : NULL;
+		if (!other || (*other)->common.path == process->common.path) {
+			processes->items[kept++] = process;
+			*place = kept;
+		} else if ((*other)->messages < process->messages) {
+			rs_log_process_close(*other);
+			*other = process;
+		} else {
+			rs_log_process_close(process);
+		}
+	}
+	processes->count = kept;
+	rs_map_fini(&places);
+}
+
+static void finish(struct rs_model *model, void *shared)
+{
+	rs_log_processes *processes = shared;
+
+	RS_SORT(*processes, compare_processes);
+	drop_copies(processes);
+	if (processes->count)
+		rs_log_add_ranks(model, processes);
+	RS_EACH(process, *processes)
+		rs_log_process_close(*process);
+	RS_CLEAR(*processes);
+	free(processes);
+}
+
+const struct rs_importer rs_importer_nccl_log = {
+	.id = "nccl_log",
+	.name = "NCCL_DEBUG logs",
+	.worth_for_timing = 10,
+	.worth_for_hangs = 10,
+	.supplements = true,
+	.score = score,
+	.begin = begin,
+	.load = load,
+	.finish = finish,
+};

@@ -129,7 +129,8 @@ static void tally_rank(void *context, size_t place)
 		if ((step = step_of(tally, &rank->ops.items[i], &guess)) != SIZE_MAX)
 			tally->excess_ns[step] +=
 				rs_node_own_excess_ns(&search->graph->nodes[place][i]);
-	tally->step_ns = quick_step_ns(tally->steps.items + first, count - first, scratch);
+	tally->step_ns =
+		quick_step_ns(count ? tally->steps.items + first : NULL, count - first, scratch);
 	for (size_t i = first; i < count; i++)
 		scratch[i - first] = tally->excess_ns[i];
 	tally->median_ns = rs_quantile(scratch, count - first, 0.5);

@@ -16,6 +16,7 @@ if not BUILD or not shutil.which("mpirun"):
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", 2]
 MPIRUN += ["--mca", "oob_tcp_if_include", "lo", "--mca", "btl", "self,vader", "--mca", "pml", "ob1"]
+MPIRUN += ["--mca", "plm", "isolated", "--host", "localhost:2"]
 APART = ["sh", "-c", 'NCCL_HOSTID=node$OMPI_COMM_WORLD_RANK exec "$@"', "sh"]
 ITERATIONS = 10
 # Out of place and in place, each with a call before the timed ones and a checked one after.

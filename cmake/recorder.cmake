@@ -7,6 +7,9 @@ target_link_libraries(recorder PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # NCCL unloads its plugin with the last communicator, but our threads live on.
 target_link_options(recorder PRIVATE -Wl,-z,nodelete -Wl,-z,now)
 
+# Folding the interface versions' equal callbacks into one would undo their flattening.
+target_compile_options(recorder PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-ipa-icf>)
+
 include(CheckIPOSupported)
 check_ipo_supported(RESULT has_lto OUTPUT lto_failure)
 if(has_lto AND NOT RINGSIDE_SANITIZE)

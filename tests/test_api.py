@@ -91,7 +91,10 @@ def test_batched_messages_launch_after_their_calls_return(tmp_path, version):
     rows = record(tmp_path, version, "batched-messages batched-messages")
     batch = [("send", 2), ("recv", 0), ("send", 0), ("recv", 2)]
     assert fields(rows, "op peer seq") == [(*ends, seq) for seq in (1, 2) for ends in batch]
-    assert set(fields(rows, "group site state source")) == {timed_by_nccl(version)}
+    source = "host" if version == 3 else "first_thread"
+    assert set(fields(rows, "group site state source")) == {
+        ("world", "train.py:88", "done", source)
+    }
 
 
 @each_interface

@@ -57,19 +57,6 @@ static void watch_table(uint64_t *watched, enum rs_table_id id)
 	}
 }
 
-void rs_drain_unwatch_free_links(struct rs_drain *drain)
-{
-	uint64_t *watched = drain->watched[RS_LINKS];
-
-	for (size_t word = 0; word < word_count(RS_LINKS); word++)
-		for (uint64_t bits = watched[word]; bits; bits &= bits - 1) {
-			size_t index = word * 64 + (size_t)__builtin_ctzll(bits);
-			if (!(RS_LOAD(*rs_slot_at(RS_LINKS, index)) &
-			      (RS_TAG_USED | RS_TAG_FILLING)))
-				watched[word] &= ~(bits & -bits);
-		}
-}
-
 uint64_t rs_drain_watch(struct rs_drain *drain)
 {
 	uint64_t most = 0;

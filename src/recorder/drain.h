@@ -16,8 +16,6 @@ struct rs_drain {
 int rs_drain_init(struct rs_drain *drain);
 /* Brings `watched` up to date. Returns the most entries begun in a table since the last pass. */
 uint64_t rs_drain_watch(struct rs_drain *drain);
-/* Links are never logged; this keeps a state from having to look at them all. */
-void rs_drain_unwatch_free_links(struct rs_drain *drain);
 /* Logs what has finished; the last pass also takes what lingers. Returns 0 or -errno. */
 int rs_drain_pass(struct rs_drain *drain, struct rs_output *output, bool is_last);
 

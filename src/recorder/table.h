@@ -45,7 +45,11 @@ void *rs_table_claim_slowly(enum rs_table_id id, uint64_t ticket);
 
 static inline uint64_t *rs_slot_at(enum rs_table_id id, uint64_t ticket)
 {
-	return (uint64_t *)(rs_tables[id].slots + (ticket & rs_tables[id].mask) * RS_STRIDE(id));
+	char *slot = rs_tables[id].slots + (ticket & rs_tables[id].mask) * RS_STRIDE(id);
+
+	if (!slot)
+		__builtin_unreachable(); /* spares a test in each caller of rs_table_find() */
+	return (uint64_t *)slot;
 }
 
 /* Fetches a slot that another core has, ready to be changed. */
@@ -85,6 +89,21 @@ static inline void *rs_table_claim(enum rs_table_id id)
 	    rs_slot_take(id, slot, old, ticket))
 		return slot;
 	return rs_table_claim_slowly(id, ticket);
+}
+
+/* Claims again the slot of a cancelled entry, under a new ticket. NULL if another has taken it. */
+static inline void *rs_table_reclaim(enum rs_table_id id, rs_ref ref)
+{
+	uint64_t *slot = rs_slot_at(id, ref), old = RS_LOAD(*slot);
+	uint64_t ticket = (old >> RS_TICKET_SHIFT) + rs_tables[id].mask + 1;
+
+	if ((rs_ref)(old >> RS_TICKET_SHIFT) != ref || old & (RS_TAG_USED | RS_TAG_FILLING) ||
+	    !(rs_ref)ticket)
+		return NULL;
+	return __atomic_compare_exchange_n(slot, &old, ticket << RS_TICKET_SHIFT | RS_TAG_FILLING,
+					   false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)
+		       ? slot
+		       : NULL;
 }
 
 static inline rs_ref rs_slot_ref(const void *slot)

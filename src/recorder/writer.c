@@ -57,7 +57,6 @@ static int write_state(struct rs_session *session)
 
 	memcpy(view.tables, ring->tables, sizeof view.tables);
 	rs_drain_watch(&session->drain);
-	rs_drain_unwatch_free_links(&session->drain);
 	struct rs_status status = rs_ring_status(ring);
 	status.beat = rs_clock_read();
 	status.generation = session->output.generation;

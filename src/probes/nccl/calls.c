@@ -102,7 +102,8 @@ static struct rs_nccl_op *adopt(struct rs_comm *comm, rs_ref ref, struct rs_live
 
 	if (!op)
 		return NULL;
-	rs_comm_serve(comm, group);
+	if (rs_comm_served(comm) != group)
+		rs_comm_serve(comm, group);
 	RS_STORE(op->comm_slot, comm->slot);
 	RS_STORE(op->expects_kernels, RS_LOAD(rs_nccl_policy.wants_kernels));
 	rs_slot_rehold(op, ref, 0, RS_HOLD_LAUNCH);

@@ -84,16 +84,14 @@ rs_handle rs_comm_open(const struct rs_nccl_greeting *greeting)
 	return handle;
 }
 
-void rs_comm_identify(struct rs_comm *comm, uint64_t id, int32_t rank)
+RS_RARE void rs_comm_identify(struct rs_comm *comm, uint64_t id, int32_t rank)
 {
 	comm->rank = rank;
 	open_group(comm, id, NULL);
 }
 
-void rs_comm_serve(struct rs_comm *comm, struct rs_live_group *group)
+RS_RARE void rs_comm_serve(struct rs_comm *comm, struct rs_live_group *group)
 {
-	if (rs_comm_served(comm) == group)
-		return;
 	RS_STORE(comm->served_id, RS_LOAD(group->id));
 	RS_STORE(comm->served, group);
 	rs_group_note(comm->group, RS_GROUP_SERVES, RS_LOAD(group->id));

@@ -48,10 +48,15 @@ struct rs_comm {
 	rs_ref last_launched;
 	struct rs_p2p_launch p2p;
 
-	/* The thread's that polls the GPU. */
+	/* The proxy's. Slots that its links have just left are still in its cache. */
+	_Alignas(64) uint32_t spare_link_count;
+	rs_ref spare_links[63];
+
+	/* The thread's that polls the GPU: the proxy, before v7. */
 	_Alignas(64) struct {
 		uint64_t gpu_ns, ticks;
-	} anchor; /* the sample seen with the least delay lately */
+	} anchor;               /* the sample seen with the least delay lately */
+	rs_handle trusted_task; /* the last one whose sample passed every check */
 	struct rs_channel {
 		uint64_t last_start_ns;
 		uint16_t last_launch;
@@ -92,7 +97,7 @@ static inline struct rs_comm *rs_comm_find(rs_handle context)
 {
 	struct rs_comm *comm = RS_ACQUIRE(rs_comms[rs_handle_extra(context)]);
 
-	return comm && context && RS_ACQUIRE(comm->handle) == context ? comm : NULL;
+	return comm && RS_ACQUIRE(comm->handle) == context ? comm : NULL;
 }
 
 static inline struct rs_live_group *rs_comm_served(const struct rs_comm *comm)

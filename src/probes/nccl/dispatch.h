@@ -45,13 +45,31 @@ RS_INLINE struct rs_nccl_task rs_decode_collective(const void *event, int versio
 	};
 }
 
+/* Before v4 it is the first operation that says which communicator this is. */
+RS_INLINE bool rs_knows_group(struct rs_comm *comm, const void *event, int version)
+{
+	if (version < 4 && !comm->group)
+		rs_comm_identify(comm, RS_GET(RS_COLL_COMM), (int32_t)RS_GET(RS_EVENT_RANK));
+	return comm->group;
+}
+
 RS_INLINE rs_handle rs_dispatch_coll(struct rs_comm *comm, const void *event, int version)
 {
-	struct rs_nccl_task task = rs_decode_collective(event, version);
+	if (!rs_knows_group(comm, event, version))
+		return 0;
+	uint16_t algorithm = RS_WORD(RS_COLL_ALGORITHM, RS_WORD_ALGORITHM);
+	uint16_t protocol = RS_WORD(RS_COLL_PROTOCOL, RS_WORD_PROTOCOL);
+	uint8_t channels = (uint8_t)RS_GET(RS_COLL_CHANNELS);
+	rs_handle parent = RS_GET(RS_EVENT_PARENT);
+	struct rs_nccl_op *called =
+		rs_handle_type(parent) == RS_HANDLE_CALL ? rs_nccl_op_find((rs_ref)parent) : NULL;
+	if (called)
+		return rs_launch_called(comm, called, algorithm, protocol, channels);
 
-	task.algorithm = RS_WORD(RS_COLL_ALGORITHM, RS_WORD_ALGORITHM);
-	task.protocol = RS_WORD(RS_COLL_PROTOCOL, RS_WORD_PROTOCOL);
-	task.channels = (uint8_t)RS_GET(RS_COLL_CHANNELS);
+	struct rs_nccl_task task = rs_decode_collective(event, version);
+	task.algorithm = algorithm;
+	task.protocol = protocol;
+	task.channels = channels;
 	return rs_launch_collective(comm, &task);
 }
 
@@ -69,86 +87,106 @@ RS_INLINE rs_handle rs_dispatch_p2p(struct rs_comm *comm, const void *event, int
 	return rs_launch_p2p(comm, &task);
 }
 
-RS_INLINE rs_handle rs_dispatch_proxy_op(const void *event, int version)
+RS_INLINE rs_handle rs_dispatch_proxy_op(struct rs_comm *comm, const void *event, int version)
 {
 	/* This process may carry another's transfer, whose handles mean nothing here. */
 	if ((int32_t)RS_GET(RS_PROXY_PID) != RS_LOAD(rs_nccl_policy.pid))
 		return 0;
-	rs_handle link = rs_proxy_begin(&(struct rs_nccl_transfer){
-		.task = RS_GET(RS_EVENT_PARENT),
-		.peer = (int32_t)RS_GET(RS_PROXY_PEER),
-		.steps = (uint32_t)RS_GET(RS_PROXY_STEPS),
-		.channel = (uint8_t)RS_GET(RS_PROXY_CHANNEL),
-		.sends = RS_GET(RS_PROXY_SENDS),
-	});
+	rs_handle link = rs_proxy_begin(comm, &(struct rs_nccl_transfer){
+						      .task = RS_GET(RS_EVENT_PARENT),
+						      .peer = (int32_t)RS_GET(RS_PROXY_PEER),
+						      .steps = (uint32_t)RS_GET(RS_PROXY_STEPS),
+						      .channel = (uint8_t)RS_GET(RS_PROXY_CHANNEL),
+						      .sends = RS_GET(RS_PROXY_SENDS),
+					      });
 	if (link && version < 4)
 		rs_proxy_progress(link);
 	return link;
 }
 
-/* The events that come once for each channel or step. */
-RS_INLINE bool rs_is_frequent(const void *event, int version)
+RS_INLINE rs_handle rs_dispatch_kernel(struct rs_comm *comm, const void *event, int version)
 {
-	uint64_t type = event ? rs_nccl_type(event, version) : 0;
-
-	return type == RS_NCCL_KERNEL_CH || type == RS_NCCL_PROXY_STEP;
-}
-
-RS_INLINE rs_handle rs_dispatch_frequent(rs_handle context, const void *event, int version)
-{
-	struct rs_comm *comm = rs_comm_find(context);
-
-	if (!comm)
-		return 0;
-	if (rs_nccl_type(event, version) == RS_NCCL_PROXY_STEP)
-		return rs_proxy_begin_step(RS_GET(RS_EVENT_PARENT),
-					   (uint32_t)RS_GET(RS_STEP_NUMBER));
 	if (version <= 3)
 		return version == 3 ? rs_kernel_start_untimed(RS_GET(RS_EVENT_PARENT)) : 0;
 	return rs_kernel_start(comm, RS_GET(RS_EVENT_PARENT), (unsigned)RS_GET(RS_KERNEL_CHANNEL),
 			       RS_GET(RS_KERNEL_TIME));
 }
 
+RS_INLINE rs_handle rs_dispatch_step(const struct rs_comm *comm, const void *event, int version)
+{
+	(void)comm;
+	return rs_proxy_begin_step(RS_GET(RS_EVENT_PARENT), (uint32_t)RS_GET(RS_STEP_NUMBER));
+}
+
+RS_INLINE rs_handle rs_dispatch_group(struct rs_comm *comm, const void *event, int version)
+{
+	(void)event;
+	rs_launch_begin(comm);
+	/* Old versions report no task without this handle; with none, new ones spare us a call. */
+	return version < 5 ? rs_handle_make(RS_HANDLE_GROUP, 0, 0) : 0;
+}
+
+RS_INLINE rs_handle rs_dispatch_batch(const struct rs_comm *comm, const void *event, int version)
+{
+	return version >= 5 && comm->group
+		       ? rs_calls_begin_batch(comm, (int32_t)RS_GET(RS_GROUP_API_DEPTH))
+		       : 0;
+}
+
+RS_INLINE rs_handle rs_dispatch_call(struct rs_comm *comm, const void *event, int version)
+{
+	return version >= 5 && comm->group ? rs_dispatch_api(comm, event, version, false) : 0;
+}
+
 RS_INLINE rs_handle rs_dispatch_start(rs_handle context, const void *event, int version)
 {
-	if (rs_is_frequent(event, version))
-		return rs_dispatch_frequent(context, event, version);
 	struct rs_comm *comm = rs_comm_find(context);
-	if (!comm || !event)
-		return 0;
-	uint64_t type = rs_nccl_type(event, version);
-	if (type == RS_NCCL_PROXY_OP)
-		return rs_dispatch_proxy_op(event, version);
-	if (type == RS_NCCL_GROUP) {
-		rs_launch_begin(comm);
-		/* Old versions report no task without this handle; with none, new ones spare us a
-		 * call. */
-		return version < 5 ? rs_handle_make(RS_HANDLE_GROUP, 0, 0) : 0;
-	}
-	if (version < 4 && !comm->group && (type == RS_NCCL_COLL || type == RS_NCCL_P2P))
-		rs_comm_identify(comm, RS_GET(RS_COLL_COMM), (int32_t)RS_GET(RS_EVENT_RANK));
-	if (!comm->group)
-		return 0;
-	if (type == RS_NCCL_COLL)
+	struct rs_nccl_task task;
+
+	switch (comm && event ? rs_nccl_type(event, version) : 0) {
+	case RS_NCCL_KERNEL_CH:
+		return rs_dispatch_kernel(comm, event, version);
+	case RS_NCCL_PROXY_STEP:
+		return rs_dispatch_step(comm, event, version);
+	case RS_NCCL_PROXY_OP:
+		return rs_dispatch_proxy_op(comm, event, version);
+	case RS_NCCL_GROUP:
+		return rs_dispatch_group(comm, event, version);
+	case RS_NCCL_COLL:
 		return rs_dispatch_coll(comm, event, version);
-	if (type == RS_NCCL_COLL_API)
-		return rs_dispatch_api(comm, event, version, false);
-	if (type == RS_NCCL_GROUP_API)
-		return rs_calls_begin_batch(comm, (int32_t)RS_GET(RS_GROUP_API_DEPTH));
-	if (type == RS_NCCL_P2P)
-		return rs_dispatch_p2p(comm, event, version);
-	if (type == RS_NCCL_P2P_API)
-		return rs_dispatch_api(comm, event, version, true);
-	if (type == RS_NCCL_CE_COLL) {
-		struct rs_nccl_task task = rs_decode_collective(event, version);
-		rs_launch_copy_engine(comm, &task);
+	case RS_NCCL_COLL_API:
+		return rs_dispatch_call(comm, event, version);
+	case RS_NCCL_GROUP_API:
+		return rs_dispatch_batch(comm, event, version);
+	case RS_NCCL_P2P:
+		return rs_knows_group(comm, event, version) ? rs_dispatch_p2p(comm, event, version)
+							    : 0;
+	case RS_NCCL_P2P_API:
+		return comm->group ? rs_dispatch_api(comm, event, version, true) : 0;
+	case RS_NCCL_CE_COLL:
+		task = rs_decode_collective(event, version);
+		if (comm->group)
+			rs_launch_copy_engine(comm, &task);
+		return 0;
+	default:
+		return 0;
 	}
-	return 0;
+}
+
+/* Most stops say nothing. This may let through one of another process, but turns none of ours away.
+ */
+RS_INLINE bool rs_heeds_stop(rs_handle handle, int version)
+{
+	unsigned heeded = 1U << RS_HANDLE_STEP | 1U << RS_HANDLE_BATCH | 1U << RS_HANDLE_LINK |
+			  1U << RS_HANDLE_BARE_LINK | 1U << RS_HANDLE_CHAINED |
+			  (unsigned)(version == 3) << RS_HANDLE_KERNEL;
+
+	return (heeded | heeded << 16) >> (handle >> 48 & 31) & 1;
 }
 
 RS_INLINE void rs_dispatch_stop(rs_handle handle, int version)
 {
-	enum rs_handle_type type = rs_handle_type(handle);
+	unsigned type = rs_handle_type(handle);
 
 	if (type == RS_HANDLE_STEP)
 		rs_proxy_end_step(handle);
@@ -162,12 +200,13 @@ RS_INLINE void rs_dispatch_stop(rs_handle handle, int version)
 
 RS_INLINE void rs_dispatch_state(rs_handle handle, int state, const void *args, int version)
 {
-	enum rs_handle_type type = rs_handle_type(handle);
+	unsigned type = rs_handle_type(handle);
 	uint64_t value = 0;
 
 	if (version >= 4 && args)
 		memcpy(&value, args, sizeof value);
-	if (type == RS_HANDLE_KERNEL && state == RS_NCCL_KERNEL_STOP && version >= 4)
+	if (__builtin_expect(type == RS_HANDLE_KERNEL, 1) && state == RS_NCCL_KERNEL_STOP &&
+	    version >= 4)
 		rs_kernel_end(handle, value);
 	else if (type == RS_HANDLE_STEP)
 		rs_proxy_step_waits(handle, state, value);

@@ -126,8 +126,7 @@ enum rs_sample_verdict rs_drift_check(struct rs_comm *comm, const struct rs_nccl
 			accept_start(channel, op, start_ns);
 		return RS_SAMPLE_USELESS;
 	}
-	if (start_ns != RS_LOAD(op->slot.gpu_start_ns) &&
-	    ns_after_call(comm, op, start_ns) < GROSSLY_EARLY_NS)
+	if (ns_after_call(comm, op, start_ns) < GROSSLY_EARLY_NS)
 		return RS_SAMPLE_USELESS;
 	if (start_ns > channel->last_start_ns)
 		accept_start(channel, op, start_ns);
@@ -263,7 +262,7 @@ enum rs_sample_verdict rs_drift_judge(struct rs_comm *comm, rs_handle task, stru
 	return RS_SAMPLE_SHIFTED;
 }
 
-void rs_drift_skip(struct rs_comm *comm, unsigned number)
+RS_RARE void rs_drift_skip(struct rs_comm *comm, unsigned number)
 {
 	comm->channels[number].is_broken |= comm->drift->channels[number].lag != 0;
 }

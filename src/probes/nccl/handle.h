@@ -7,7 +7,8 @@
 
 #include <stdint.h>
 
-/* No address has any of these in its top bits. */
+/* From the top, a handle has 12 bits of salt, 4 of type, 16 of extra and 32 of ref. No address has
+ * any of the types. */
 enum rs_handle_type {
 	RS_HANDLE_NONE,
 	RS_HANDLE_COMM,      /* extra: its slot; ref: its generation */
@@ -31,16 +32,17 @@ typedef uint64_t rs_handle;
 /* Differs between processes, so that another's handles are not taken for ours. */
 extern uint64_t rs_handle_salt;
 
-#define RS_SALT_BITS ((uint64_t)0xfff << 48)
+#define RS_SALT_BITS ((uint64_t)0xfff << 52)
 
 static inline rs_handle rs_handle_make(enum rs_handle_type type, uint32_t extra, uint32_t ref)
 {
-	return (uint64_t)type << 60 | rs_handle_salt | (uint64_t)(extra & 0xffff) << 32 | ref;
+	return (uint64_t)type << 48 | rs_handle_salt | (uint64_t)(extra & 0xffff) << 32 | ref;
 }
 
-static inline enum rs_handle_type rs_handle_type(rs_handle handle)
+/* With the wrong salt, it is above all types. */
+static inline unsigned rs_handle_type(rs_handle handle)
 {
-	return (handle & RS_SALT_BITS) == rs_handle_salt ? handle >> 60 : RS_HANDLE_NONE;
+	return (unsigned)((handle ^ rs_handle_salt) >> 48);
 }
 
 static inline uint16_t rs_handle_extra(rs_handle handle)

@@ -11,7 +11,7 @@ enum {
 
 static bool is_task(rs_handle handle)
 {
-	enum rs_handle_type type = rs_handle_type(handle);
+	unsigned type = rs_handle_type(handle);
 
 	return type == RS_HANDLE_TASK || type == RS_HANDLE_SEND_TASK || type == RS_HANDLE_FOLLOWER;
 }
@@ -99,8 +99,8 @@ RS_RARE static rs_handle start_with_drift(struct rs_comm *comm, rs_handle task,
 	return handle;
 }
 
-RS_HOT rs_handle rs_kernel_start(struct rs_comm *comm, rs_handle task, unsigned channel,
-				 uint64_t gpu_ns)
+RS_HOT RS_RARE static rs_handle start_checked(struct rs_comm *comm, rs_handle task,
+					      unsigned channel, uint64_t gpu_ns)
 {
 	if (!is_task(task) || channel >= RS_NCCL_MOST_CHANNELS)
 		return 0;
@@ -119,10 +119,35 @@ RS_HOT rs_handle rs_kernel_start(struct rs_comm *comm, rs_handle task, unsigned 
 		return 0;
 	}
 	take_start(op, gpu_ns);
+	comm->trusted_task = task;
 	return rs_handle_make(RS_HANDLE_KERNEL, channel, (rs_ref)task);
 }
 
-RS_HOT void rs_kernel_end(rs_handle kernel, uint64_t gpu_ns)
+/* A sample that has passed vouches for those of the other channels, unless they are earlier. */
+rs_handle rs_kernel_start(struct rs_comm *comm, rs_handle task, unsigned number, uint64_t gpu_ns)
+{
+	struct rs_nccl_op *op = task == comm->trusted_task ? rs_nccl_op_find((rs_ref)task) : NULL;
+
+	if (!op || number >= RS_NCCL_MOST_CHANNELS || RS_LOAD(comm->drift))
+		return start_checked(comm, task, number, gpu_ns);
+	struct rs_channel *channel = &comm->channels[number];
+	if (channel->is_broken || gpu_ns <= channel->last_start_ns ||
+	    gpu_ns < RS_LOAD(op->slot.gpu_start_ns))
+		return start_checked(comm, task, number, gpu_ns);
+	channel->last_start_ns = gpu_ns;
+	channel->last_launch = RS_LOAD(op->launch);
+	return rs_handle_make(RS_HANDLE_KERNEL, number, (rs_ref)task);
+}
+
+RS_HOT RS_RARE static void end_last(struct rs_nccl_op *op, rs_ref ref)
+{
+	if (RS_LOAD(op->is_doubted) || RS_LOAD(op->works_owed) > 0)
+		rs_settle(op, ref);
+	else
+		rs_settle_by_kernel(op, ref);
+}
+
+void rs_kernel_end(rs_handle kernel, uint64_t gpu_ns)
 {
 	rs_ref ref = (rs_ref)kernel;
 	struct rs_nccl_op *op = rs_nccl_op_find(ref);
@@ -130,27 +155,24 @@ RS_HOT void rs_kernel_end(rs_handle kernel, uint64_t gpu_ns)
 
 	if (!op)
 		return;
-	if (extra & IS_SHIFTED) {
+	if (__builtin_expect(extra < 32, 1)) {
+		uint32_t ended = RS_LOAD(op->ended_channels);
+		if (ended & 1U << extra && !RS_LOAD(op->has_many_tasks))
+			return;
+		RS_STORE(op->ended_channels, ended | 1U << extra);
+	} else if (extra & IS_SHIFTED) {
 		end_shifted_pair(op, gpu_ns);
 		return;
 	}
-	uint32_t expected = RS_LOAD(op->kernels_expected), ended = RS_LOAD(op->ended_channels);
-	uint32_t bit = extra < 32 ? 1U << extra : 0;
-	if (ended & bit && !RS_LOAD(op->has_many_tasks))
-		return;
-	RS_STORE(op->ended_channels, ended | bit);
 	if (!take_end(op, gpu_ns)) {
 		doubt(op, ref, false);
 		return;
 	}
+	uint32_t seen = RS_LOAD(op->kernels_seen);
 	RS_STORE(op->has_own_sample, true);
-	RS_BUMP(op->kernels_seen, 1);
-	if (RS_LOAD(op->kernels_seen) < expected || !expected)
-		return;
-	if (RS_LOAD(op->is_doubted) || RS_LOAD(op->works_owed) > 0)
-		rs_settle(op, ref);
-	else
-		rs_settle_by_kernel(op, ref);
+	RS_STORE(op->kernels_seen, seen + 1);
+	if (seen >= RS_LOAD(op->kernels_expected) - 1) /* never, while none is expected */
+		end_last(op, ref);
 }
 
 rs_handle rs_kernel_start_untimed(rs_handle task)

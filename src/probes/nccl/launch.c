@@ -82,26 +82,30 @@ static struct rs_nccl_op *op_for(struct rs_comm *comm, const struct rs_nccl_task
 		/* With a ref the operation had a slot, and this event is late or doubled. */
 		if (rs_handle_type(task->parent) != RS_HANDLE_CALL || !(rs_ref)task->parent)
 			rs_launch_skip(comm, task);
-		return NULL;
 	}
-	RS_STORE(op->slot.shape.algorithm, task->algorithm);
-	RS_STORE(op->slot.shape.protocol, task->protocol);
 	return op;
 }
 
-RS_HOT rs_handle rs_launch_collective(struct rs_comm *comm, const struct rs_nccl_task *task)
+rs_handle rs_launch_called(struct rs_comm *comm, struct rs_nccl_op *op, uint16_t algorithm,
+			   uint16_t protocol, unsigned channels)
+{
+	RS_STORE(op->slot.shape.algorithm, algorithm);
+	RS_STORE(op->slot.shape.protocol, protocol);
+	rs_split_check_collective(op, algorithm);
+	return rs_handle_make(RS_HANDLE_TASK, 0, rs_launch_add_task(comm, op, channels));
+}
+
+RS_HOT RS_RARE rs_handle rs_launch_collective(struct rs_comm *comm, const struct rs_nccl_task *task)
 {
 	if (rs_launch_is_phantom(comm, task))
 		return 0;
 	struct rs_nccl_op *op = op_for(comm, task);
-	if (!op)
-		return rs_handle_make(RS_HANDLE_TASK, 0, 0);
-	rs_split_check_collective(op, task->algorithm);
-	return rs_handle_make(RS_HANDLE_TASK, 0, rs_launch_add_task(comm, op, task->channels));
+	return op ? rs_launch_called(comm, op, task->algorithm, task->protocol, task->channels)
+		  : rs_handle_make(RS_HANDLE_TASK, 0, 0);
 }
 
 /* Its events time only the enqueue, and no kernel or proxy follows. */
-void rs_launch_copy_engine(struct rs_comm *comm, struct rs_nccl_task *task)
+void rs_launch_copy_engine(struct rs_comm *comm, const struct rs_nccl_task *task)
 {
 	static uint16_t name;
 
@@ -110,10 +114,10 @@ void rs_launch_copy_engine(struct rs_comm *comm, struct rs_nccl_task *task)
 		return;
 	if (!RS_LOAD(name))
 		RS_STORE(name, rs_name("COPY_ENGINE"));
-	task->algorithm = RS_LOAD(name);
 	struct rs_nccl_op *op = op_for(comm, task);
 	if (!op)
 		return;
+	RS_STORE(op->slot.shape.algorithm, RS_LOAD(name));
 	number_in_order(comm, op);
 	RS_STORE(op->slot.shape.state, RS_UNVERIFIED);
 	rs_slot_rehold(op, rs_slot_ref(op), RS_HOLD_LAUNCH, 0);

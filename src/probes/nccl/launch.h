@@ -8,8 +8,11 @@
 /* A kernel's launch begins. */
 void rs_launch_begin(struct rs_comm *comm);
 rs_handle rs_launch_collective(struct rs_comm *comm, const struct rs_nccl_task *task);
+/* The same, when the collective's API event has made the operation already. */
+rs_handle rs_launch_called(struct rs_comm *comm, struct rs_nccl_op *op, uint16_t algorithm,
+			   uint16_t protocol, unsigned channels);
 rs_handle rs_launch_p2p(struct rs_comm *comm, const struct rs_nccl_task *task);
-void rs_launch_copy_engine(struct rs_comm *comm, struct rs_nccl_task *task);
+void rs_launch_copy_engine(struct rs_comm *comm, const struct rs_nccl_task *task);
 
 /* For launch.c and p2p.c. */
 

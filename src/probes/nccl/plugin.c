@@ -11,7 +11,7 @@ uint64_t rs_handle_salt;
 
 __attribute__((constructor)) static void choose_salt(void)
 {
-	rs_handle_salt = (uint64_t)getpid() << 48 & RS_SALT_BITS;
+	rs_handle_salt = (uint64_t)getpid() << 52 & RS_SALT_BITS;
 }
 
 static int greet(void **context, const struct rs_nccl_greeting *greeting)
@@ -46,7 +46,22 @@ static int finalize(void *context)
 	return 0;
 }
 
+/* A function of its own for each common event, so that none saves registers for the others. */
+#define STARTER(kind, v)                                                                           \
+	RS_HOT RS_RARE static int start_##kind##_v##v(void *context, void **handle, void *event)   \
+	{                                                                                          \
+		struct rs_comm *comm = rs_comm_find((uintptr_t)context);                           \
+		*handle = rs_handle_pointer(comm ? rs_dispatch_##kind(comm, event, v) : 0);        \
+		return 0;                                                                          \
+	}
+
 #define CALLBACKS(v)                                                                               \
+	STARTER(kernel, v)                                                                         \
+	STARTER(step, v)                                                                           \
+	STARTER(batch, v)                                                                          \
+	STARTER(call, v)                                                                           \
+	STARTER(group, v)                                                                          \
+	STARTER(coll, v)                                                                           \
 	RS_RARE static int start_any_v##v(void *context, void **handle, void *event)               \
 	{                                                                                          \
 		rs_handle ours = rs_chain_is_active()                                              \
@@ -55,28 +70,45 @@ static int finalize(void *context)
 		*handle = rs_handle_pointer(ours);                                                 \
 		return 0;                                                                          \
 	}                                                                                          \
-	/* Apart from the rest, so that it saves no registers for them. */                         \
 	static int start_v##v(void *context, void **handle, void *event)                           \
 	{                                                                                          \
-		if (!rs_is_frequent(event, v) || rs_chain_is_active())                             \
-			return start_any_v##v(context, handle, event);                             \
-		*handle = rs_handle_pointer(rs_dispatch_frequent((uintptr_t)context, event, v));   \
+		uint64_t type = event && !rs_chain_is_active() ? rs_nccl_type(event, v) : 0;       \
+		if (__builtin_expect(type == RS_NCCL_KERNEL_CH, 1))                                \
+			return start_kernel_v##v(context, handle, event);                          \
+		if (type == RS_NCCL_PROXY_STEP)                                                    \
+			return start_step_v##v(context, handle, event);                            \
+		if (type == RS_NCCL_COLL)                                                          \
+			return start_coll_v##v(context, handle, event);                            \
+		if (type == RS_NCCL_COLL_API)                                                      \
+			return start_call_v##v(context, handle, event);                            \
+		if (type == RS_NCCL_GROUP_API)                                                     \
+			return start_batch_v##v(context, handle, event);                           \
+		if (type == RS_NCCL_GROUP)                                                         \
+			return start_group_v##v(context, handle, event);                           \
+		return start_any_v##v(context, handle, event);                                     \
+	}                                                                                          \
+	RS_RARE static int stop_any_v##v(rs_handle handle)                                         \
+	{                                                                                          \
+		if (rs_handle_type(handle) == RS_HANDLE_CHAINED)                                   \
+			rs_chain_stop(handle, v);                                                  \
+		else                                                                               \
+			rs_dispatch_stop(handle, v);                                               \
 		return 0;                                                                          \
 	}                                                                                          \
 	static int stop_v##v(void *handle)                                                         \
 	{                                                                                          \
-		if ((uintptr_t)handle >> 60 == RS_HANDLE_CHAINED)                                  \
-			rs_chain_stop((uintptr_t)handle, v);                                       \
-		else                                                                               \
-			rs_dispatch_stop((uintptr_t)handle, v);                                    \
+		return rs_heeds_stop((uintptr_t)handle, v) ? stop_any_v##v((uintptr_t)handle) : 0; \
+	}                                                                                          \
+	RS_RARE static int state_chained_v##v(rs_handle handle, int state, void *args)             \
+	{                                                                                          \
+		rs_chain_state(handle, state, args, v);                                            \
 		return 0;                                                                          \
 	}                                                                                          \
-	static int state_v##v(void *handle, int state, void *args)                                 \
+	RS_HOT static int state_v##v(void *handle, int state, void *args)                          \
 	{                                                                                          \
-		if ((uintptr_t)handle >> 60 == RS_HANDLE_CHAINED)                                  \
-			rs_chain_state((uintptr_t)handle, state, args, v);                         \
-		else                                                                               \
-			rs_dispatch_state((uintptr_t)handle, state, args, v);                      \
+		if (rs_handle_type((uintptr_t)handle) == RS_HANDLE_CHAINED)                        \
+			return state_chained_v##v((uintptr_t)handle, state, args);                 \
+		rs_dispatch_state((uintptr_t)handle, state, args, v);                              \
 		return 0;                                                                          \
 	}
 

@@ -135,7 +135,7 @@ int rs_policy_greet(const struct rs_nccl_greeting *greeting)
 	return greeting->version >= 6 ? mask | RS_NCCL_CE_COLL : mask;
 }
 
-void rs_policy_room_taken(void)
+RS_RARE void rs_policy_room_taken(void)
 {
 	__atomic_sub_fetch(&unlaunched_comms, 1, __ATOMIC_RELAXED);
 }

@@ -19,9 +19,28 @@ void rs_proxy_time_steps(void)
 		RS_RELEASE(timers, calloc((size_t)TIMED_LINKS * RS_LINK_WINDOW, sizeof *timers));
 }
 
-rs_handle rs_proxy_begin(const struct rs_nccl_transfer *transfer)
+/* Returns the new count. From v7 on, another thread reads it to settle the operation. */
+static int count_links(const struct rs_comm *comm, struct rs_nccl_op *op, int change)
 {
-	enum rs_handle_type type = rs_handle_type(transfer->task);
+	if (comm->version >= 7)
+		return __atomic_add_fetch(&op->links_open, change, __ATOMIC_SEQ_CST);
+	RS_BUMP(op->links_open, change);
+	return RS_LOAD(op->links_open);
+}
+
+static struct rs_link_slot *claim_link(struct rs_comm *comm)
+{
+	struct rs_link_slot *link =
+		comm->spare_link_count
+			? rs_table_reclaim(RS_LINKS, comm->spare_links[--comm->spare_link_count])
+			: NULL;
+
+	return link ? link : rs_table_claim(RS_LINKS);
+}
+
+RS_HOT rs_handle rs_proxy_begin(struct rs_comm *comm, const struct rs_nccl_transfer *transfer)
+{
+	unsigned type = rs_handle_type(transfer->task);
 	rs_ref ref = (rs_ref)transfer->task;
 
 	if (type != RS_HANDLE_TASK && type != RS_HANDLE_SEND_TASK && type != RS_HANDLE_FOLLOWER)
@@ -29,14 +48,14 @@ rs_handle rs_proxy_begin(const struct rs_nccl_transfer *transfer)
 	struct rs_nccl_op *op = rs_nccl_op_find(ref);
 	if (op) {
 		RS_STORE(op->had_links, true);
-		__atomic_fetch_add(&op->links_open, 1, __ATOMIC_RELAXED);
+		count_links(comm, op, 1);
 		if (RS_LOAD(op->slot.shape.state) == RS_UNVERIFIED)
 			RS_STORE(op->slot.shape.state, RS_QUEUED);
 		if (!(rs_slot_holds(op) & RS_HOLD_WORK))
 			rs_slot_rehold(op, ref, RS_HOLD_LINGER, RS_HOLD_WORK);
 	}
 
-	struct rs_link_slot *link = rs_table_claim(RS_LINKS);
+	struct rs_link_slot *link = claim_link(comm);
 	if (!link)
 		return rs_handle_make(RS_HANDLE_BARE_LINK, 0, ref);
 	const struct rs_link_slot fresh = {
@@ -65,7 +84,7 @@ static rs_ref op_of(rs_handle handle, const struct rs_link_slot *link)
 	return rs_handle_type(handle) == RS_HANDLE_BARE_LINK ? (rs_ref)handle : 0;
 }
 
-void rs_proxy_progress(rs_handle handle)
+RS_HOT RS_RARE void rs_proxy_progress(rs_handle handle)
 {
 	struct rs_link_slot *link = link_of(handle);
 	struct rs_nccl_op *op = rs_nccl_op_find(op_of(handle, link));
@@ -80,15 +99,20 @@ void rs_proxy_progress(rs_handle handle)
 		RS_STORE(op->slot.shape.state, RS_RUNNING);
 }
 
-void rs_proxy_end(rs_handle handle)
+RS_HOT RS_RARE void rs_proxy_end(rs_handle handle)
 {
 	struct rs_link_slot *link = link_of(handle);
 	rs_ref ref = op_of(handle, link);
 	struct rs_nccl_op *op = rs_nccl_op_find(ref);
+	struct rs_comm *comm = op ? rs_comms[RS_LOAD(op->comm_slot)] : NULL;
 
 	if (link)
-		rs_slot_cancel(link, (rs_ref)handle);
-	if (op && __atomic_sub_fetch(&op->links_open, 1, __ATOMIC_SEQ_CST) <= 0)
+		rs_slot_pass_hold(link, (rs_ref)handle, RS_HOLD_OWNER, RS_HOLDS | RS_TAG_USED, 0);
+	if (!comm)
+		return;
+	if (link && comm->spare_link_count < sizeof comm->spare_links / sizeof *comm->spare_links)
+		comm->spare_links[comm->spare_link_count++] = (rs_ref)handle;
+	if (count_links(comm, op, -1) <= 0)
 		rs_settle_by_links(op, ref);
 }
 
@@ -99,9 +123,11 @@ rs_handle rs_proxy_begin_step(rs_handle link, uint32_t step)
 	return rs_handle_make(RS_HANDLE_STEP, step % RS_LINK_WINDOW, (rs_ref)link);
 }
 
-static void time_wait(struct step_timer *timer, const struct rs_link_slot *link, unsigned over,
-		      unsigned next, uint64_t bytes)
+RS_RARE static void time_wait(rs_handle step, const struct rs_link_slot *link, unsigned over,
+			      unsigned next, uint64_t bytes)
 {
+	struct step_timer *timer = &timers[(rs_ref)step % TIMED_LINKS * RS_LINK_WINDOW +
+					   rs_handle_extra(step) % RS_LINK_WINDOW];
 	uint64_t now = rs_ticks(), since = RS_LOAD(timer->since_ticks);
 
 	/* NCCL gives a step's size as it goes on the wire, or as it has come off. */
@@ -123,20 +149,17 @@ static void time_wait(struct step_timer *timer, const struct rs_link_slot *link,
 	RS_STORE(timer->since_ticks, now);
 }
 
-static struct rs_link_slot *change_wait(rs_handle step, unsigned wait, uint64_t bytes)
+static void change_wait(rs_handle step, struct rs_link_slot *link, unsigned wait, uint64_t bytes)
 {
-	struct rs_link_slot *link = rs_table_find(RS_LINKS, (rs_ref)step);
-	unsigned place = rs_handle_extra(step) % RS_LINK_WINDOW;
+	uint8_t *current = &link->waits[rs_handle_extra(step) % RS_LINK_WINDOW];
+	unsigned over = RS_LOAD(*current);
 
 	/* A sender reports that it waits for its peer at every poll. */
-	if (!link || RS_LOAD(link->waits[place]) == wait)
-		return NULL;
-	struct step_timer *all = RS_ACQUIRE(timers);
-	if (all)
-		time_wait(&all[(rs_ref)step % TIMED_LINKS * RS_LINK_WINDOW + place], link,
-			  RS_LOAD(link->waits[place]), wait, bytes);
-	RS_STORE(link->waits[place], (uint8_t)wait);
-	return link;
+	if (over == wait)
+		return;
+	RS_STORE(*current, (uint8_t)wait);
+	if (RS_ACQUIRE(timers))
+		time_wait(step, link, over, wait, bytes);
 }
 
 void rs_proxy_step_waits(rs_handle step, int state, uint64_t bytes)
@@ -149,17 +172,19 @@ void rs_proxy_step_waits(rs_handle step, int state, uint64_t bytes)
 		[RS_NCCL_RECV_FLUSH_WAIT] = RS_WAIT_RECV_FLUSH,
 		[RS_NCCL_RECV_GPU_WAIT] = RS_WAIT_RECV_GPU,
 	};
+	struct rs_link_slot *link = rs_table_find(RS_LINKS, (rs_ref)step);
 
-	if ((unsigned)state < sizeof waits && waits[state])
-		change_wait(step, waits[state], bytes);
+	if (link && (unsigned)state < sizeof waits && waits[state])
+		change_wait(step, link, waits[state], bytes);
 }
 
-void rs_proxy_end_step(rs_handle step)
+RS_HOT void rs_proxy_end_step(rs_handle step)
 {
-	struct rs_link_slot *link = change_wait(step, RS_WAIT_NONE, 0);
+	struct rs_link_slot *link = rs_table_find(RS_LINKS, (rs_ref)step);
 
 	if (link) {
 		RS_BUMP(link->steps_done, 1);
 		RS_STORE(link->progress_ticks, RS_LOAD(rs_clock.coarse_ticks));
+		change_wait(step, link, RS_WAIT_NONE, 0);
 	}
 }

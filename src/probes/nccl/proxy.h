@@ -15,7 +15,7 @@ struct rs_nccl_transfer {
 /* From now on each wait of each step becomes a span. */
 void rs_proxy_time_steps(void);
 
-rs_handle rs_proxy_begin(const struct rs_nccl_transfer *transfer);
+rs_handle rs_proxy_begin(struct rs_comm *comm, const struct rs_nccl_transfer *transfer);
 /* The proxy takes the transfer up. */
 void rs_proxy_progress(rs_handle handle);
 void rs_proxy_end(rs_handle handle);

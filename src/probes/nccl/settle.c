@@ -8,7 +8,8 @@ static void conclude(struct rs_nccl_op *op, rs_ref ref, enum rs_state state, enu
 	RS_STORE(op->slot.shape.source, (uint8_t)source);
 	if (RS_LOAD(op->slot.shape.state) != RS_FAILED)
 		RS_STORE(op->slot.shape.state, (uint8_t)state);
-	rs_slot_rehold(op, ref, RS_HOLD_WORK | RS_HOLD_LINGER, may_learn_more ? RS_HOLD_LINGER : 0);
+	rs_slot_pass_hold(op, ref, RS_HOLD_WORK, RS_HOLD_WORK | RS_HOLD_LINGER,
+			  may_learn_more ? RS_HOLD_LINGER : 0);
 }
 
 /* The proxy and the GPU's poller may be two threads; one must see the other's last word. */

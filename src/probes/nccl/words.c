@@ -2,6 +2,7 @@
 
 #include "probes/nccl/split.h"
 #include "recorder/names.h"
+#include "recorder/table.h"
 
 enum {
 	LONGEST_LIST = 16
@@ -64,7 +65,7 @@ uint8_t rs_number_of_word(enum rs_word_class word_class, const char *text)
 	return LONGEST_LIST - 1;
 }
 
-uint16_t rs_word_learn(enum rs_word_class word_class, const char *text, uint64_t *cached)
+RS_RARE uint16_t rs_word_learn(enum rs_word_class word_class, const char *text, uint64_t *cached)
 {
 	uint16_t value = 0;
 

@@ -9,12 +9,6 @@ struct lane_clock {
 	bool is_seen, is_mixed;
 };
 
-struct survey {
-	struct rs_arrivals *arrivals;
-	uint32_t *arrived;         /* by instance */
-	struct lane_clock *clocks; /* by lane */
-};
-
 /* Equal for ranks whose times can be compared. */
 static const void *clock_of(const struct rs_model *model, const struct rs_rank *rank)
 {
@@ -43,8 +37,8 @@ static void compare_clocks(const struct rs_model *model, struct lane_clock *lane
 /* Relaxed throughout: the results are read only after the threads are joined. */
 static void survey_rank(void *context, size_t index)
 {
-	const struct survey *survey = context;
-	const struct rs_model *model = survey->arrivals->model;
+	const struct rs_arrivals *arrivals = context;
+	const struct rs_model *model = arrivals->model;
 	/* Neighbours share instances, and would fight for cache lines if they ran together. */
 	size_t half = (model->ranks.count + 1) / 2;
 	const struct rs_rank *rank = &model->ranks.items[index / 2 + index % 2 * half];
@@ -53,45 +47,47 @@ static void survey_rank(void *context, size_t index)
 		size_t instance = rs_op_instance(model, rank, op);
 		if (instance == RS_NO_INSTANCE || op->start_ns == RS_NO_TIME)
 			continue;
-		int64_t *last_ns = &survey->arrivals->last_ns[instance];
-		int64_t seen_ns = __atomic_load_n(last_ns, __ATOMIC_RELAXED);
+		struct rs_arrival *arrival = &arrivals->by_instance[instance];
+		int64_t seen_ns = __atomic_load_n(&arrival->last_ns, __ATOMIC_RELAXED);
 		while (seen_ns < op->start_ns &&
-		       !__atomic_compare_exchange_n(last_ns, &seen_ns, op->start_ns, true,
+		       !__atomic_compare_exchange_n(&arrival->last_ns, &seen_ns, op->start_ns, true,
 						    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
 			continue;
-		__atomic_fetch_add(&survey->arrived[instance], 1, __ATOMIC_RELAXED);
+		__atomic_fetch_add(&arrival->starters, 1, __ATOMIC_RELAXED);
+		if (!rs_op_is_judged(op))
+			__atomic_fetch_add(&arrival->unfinished, 1, __ATOMIC_RELAXED);
 	}
 }
 
-static void forget_incomplete(void *context, size_t index)
+static uint32_t *count_members(const struct rs_model *model)
 {
-	const struct survey *survey = context;
-	const struct rs_model *model = survey->arrivals->model;
-	const struct rs_lane *lane = &model->lanes.items[index];
-	int64_t members = lane->sender < 0 ? model->groups.items[lane->group].size : 2;
+	struct lane_clock *clocks = RS_NEW(struct lane_clock, model->lanes.count);
+	uint32_t *members = RS_NEW(uint32_t, model->lanes.count);
 
-	for (size_t i = lane->first_instance; i < lane->first_instance + lane->count; i++)
-		if (survey->arrived[i] != members || survey->clocks[index].is_mixed)
-			survey->arrivals->last_ns[i] = RS_NO_TIME;
+	compare_clocks(model, clocks);
+	for (size_t i = 0; i < model->lanes.count; i++) {
+		const struct rs_lane *lane = &model->lanes.items[i];
+		if (!clocks[i].is_mixed)
+			members[i] = lane->sender < 0
+					     ? (uint32_t)model->groups.items[lane->group].size
+					     : 2;
+	}
+	free(clocks);
+	return members;
 }
 
 void rs_arrivals_init(struct rs_arrivals *arrivals, const struct rs_model *model)
 {
-	struct survey survey = { arrivals, RS_NEW(uint32_t, model->instance_count),
-				 RS_NEW(struct lane_clock, model->lanes.count) };
-
-	*arrivals = (struct rs_arrivals){ model, RS_NEW(int64_t, model->instance_count) };
+	*arrivals = (struct rs_arrivals){ model, RS_NEW(struct rs_arrival, model->instance_count),
+					  count_members(model) };
 	for (size_t i = 0; i < model->instance_count; i++)
-		arrivals->last_ns[i] = RS_NO_TIME;
-	compare_clocks(model, survey.clocks);
-	rs_parallel_for(model->ranks.count, survey_rank, &survey);
-	rs_parallel_for(model->lanes.count, forget_incomplete, &survey);
-	free(survey.arrived);
-	free(survey.clocks);
+		arrivals->by_instance[i].last_ns = RS_NO_TIME;
+	rs_parallel_for(model->ranks.count, survey_rank, arrivals);
 }
 
 void rs_arrivals_fini(struct rs_arrivals *arrivals)
 {
-	free(arrivals->last_ns);
-	arrivals->last_ns = NULL;
+	free(arrivals->by_instance);
+	free(arrivals->members);
+	*arrivals = (struct rs_arrivals){ 0 };
 }

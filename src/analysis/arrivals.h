@@ -4,14 +4,30 @@
 
 #include "model/model.h"
 
+struct rs_arrival {
+	int64_t last_ns; /* RS_NO_TIME if nobody started */
+	uint32_t starters;
+	uint32_t unfinished; /* of those */
+};
+
 struct rs_arrivals {
 	const struct rs_model *model;
-	/* By instance. RS_NO_TIME when a member's start is missing, or their clocks are not one. */
-	int64_t *last_ns;
+	struct rs_arrival *by_instance;
+	uint32_t *members; /* by lane; 0 where their clocks are not one */
 };
 
 void rs_arrivals_init(struct rs_arrivals *arrivals, const struct rs_model *model);
 void rs_arrivals_fini(struct rs_arrivals *arrivals);
+
+static inline bool rs_op_is_judged(const struct rs_op *op)
+{
+	return op->state == RS_DONE && rs_op_is_timed(op);
+}
+
+static inline uint32_t rs_arrival_finishers(const struct rs_arrival *arrival)
+{
+	return arrival->starters - arrival->unfinished;
+}
 
 /* The moment within an operation at which waiting ends and transfer begins, or RS_NO_TIME. */
 static inline int64_t rs_transfer_start_ns(const struct rs_arrivals *arrivals,
@@ -21,8 +37,11 @@ static inline int64_t rs_transfer_start_ns(const struct rs_arrivals *arrivals,
 
 	if (instance == RS_NO_INSTANCE || !rs_op_is_timed(op) || op->end_ns < op->start_ns)
 		return RS_NO_TIME;
-	if (arrivals->last_ns[instance] <= op->end_ns)
-		return arrivals->last_ns[instance];
+	const struct rs_arrival *arrival = &arrivals->by_instance[instance];
+	if (arrival->starters != arrivals->members[rs_op_call(rank, op)->lane])
+		return RS_NO_TIME;
+	if (arrival->last_ns <= op->end_ns)
+		return arrival->last_ns;
 	/* A sender or a root that left before the last came did not wait for it. */
 	return rs_kind_synchronizes(rs_op_call(rank, op)->kind) ? op->end_ns : op->start_ns;
 }

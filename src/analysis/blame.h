@@ -2,7 +2,7 @@
 #ifndef RS_ANALYSIS_BLAME_H
 #define RS_ANALYSIS_BLAME_H
 
-#include "model/model.h"
+#include "analysis/arrivals.h"
 
 enum rs_cause {
 	RS_CAUSE_UNKNOWN,
@@ -34,7 +34,7 @@ struct rs_blame {
 };
 
 /* Judges the attempt that ran last. The result borrows from the model. */
-void rs_blame_init(struct rs_blame *blame, const struct rs_model *model);
+void rs_blame_init(struct rs_blame *blame, const struct rs_arrivals *arrivals);
 void rs_blame_fini(struct rs_blame *blame);
 
 const char *rs_cause_name(enum rs_cause cause);

@@ -6,6 +6,10 @@
 #include "analysis/activity.h"
 #include "base/parallel.h"
 
+enum {
+	RECENT_INTERVALS = 4096
+};
+
 static void measure_time(struct rs_rank_row *row)
 {
 	struct rs_activity activity;
@@ -23,23 +27,60 @@ static void measure_time(struct rs_rank_row *row)
 	rs_activity_fini(&activity);
 }
 
-static void measure_waiting(struct rs_rank_row *row, const struct rs_arrivals *arrivals)
+/* A set of time of which only the length is wanted, so its older part need not be kept. */
+struct stretch {
+	struct rs_intervals recent;
+	uint64_t older_ns;
+	int64_t older_end_ns;
+};
+
+/* False if it reaches back into what was not kept. */
+static inline bool add_to_stretch(struct stretch *stretch, int64_t start_ns, int64_t end_ns,
+				  size_t most_kept)
 {
-	struct rs_intervals whole = { 0 }, moving = { 0 };
+	struct rs_intervals *recent = &stretch->recent;
+
+	rs_intervals_add(recent, start_ns, end_ns);
+	if (start_ns < stretch->older_end_ns)
+		return false;
+	if (recent->count < most_kept)
+		return true;
+	rs_intervals_settle(recent);
+	size_t kept = (recent->count + 7) / 8;
+	recent->count -= kept;
+	stretch->older_ns += rs_intervals_length_ns(recent);
+	stretch->older_end_ns = recent->items[recent->count].start_ns;
+	memmove(recent->items, recent->items + recent->count, kept * sizeof *recent->items);
+	recent->count = kept;
+	return true;
+}
+
+static double close_stretch_ns(struct stretch *stretch)
+{
+	rs_intervals_settle(&stretch->recent);
+	double ns = stretch->recent.count
+			    ? (double)(stretch->older_ns + rs_intervals_length_ns(&stretch->recent))
+			    : NAN;
+	rs_intervals_fini(&stretch->recent);
+	return ns;
+}
+
+/* False if operations came too far out of order for so few to be kept. */
+static bool measure_waiting(struct rs_rank_row *row, const struct rs_arrivals *arrivals,
+			    size_t most_kept)
+{
+	struct stretch whole = { .older_end_ns = RS_NO_TIME }, moving = whole;
+	bool is_exact = true;
 
 	RS_EACH(op, row->latest->ops) {
 		int64_t split_ns = rs_transfer_start_ns(arrivals, row->latest, op);
-		if (split_ns == RS_NO_TIME)
-			continue;
-		rs_intervals_add(&whole, op->start_ns, op->end_ns);
-		rs_intervals_add(&moving, split_ns, op->end_ns);
+		if (split_ns != RS_NO_TIME && is_exact)
+			is_exact = add_to_stretch(&whole, op->start_ns, op->end_ns, most_kept) &&
+				   add_to_stretch(&moving, split_ns, op->end_ns, most_kept);
 	}
-	rs_intervals_settle(&whole);
-	rs_intervals_settle(&moving);
-	row->transfer_ns = whole.count ? (double)rs_intervals_length_ns(&moving) : NAN;
-	row->wait_ns = (double)rs_intervals_length_ns(&whole) - row->transfer_ns;
-	rs_intervals_fini(&whole);
-	rs_intervals_fini(&moving);
+	row->transfer_ns = close_stretch_ns(&moving);
+	row->wait_ns = close_stretch_ns(&whole) - row->transfer_ns;
+	return is_exact;
 }
 
 struct survey {
@@ -64,7 +105,8 @@ static void measure_attempt(void *context, size_t index)
 	}
 	row.extent = rs_rank_extent(row.latest);
 	measure_time(&row);
-	measure_waiting(&row, survey->arrivals);
+	if (!measure_waiting(&row, survey->arrivals, RECENT_INTERVALS))
+		measure_waiting(&row, survey->arrivals, SIZE_MAX);
 	*shared = row;
 }
 

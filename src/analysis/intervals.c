@@ -29,7 +29,7 @@ static bool merge_nearby(struct rs_intervals *set, struct rs_interval added)
 	return true;
 }
 
-void rs_intervals_add(struct rs_intervals *set, int64_t start_ns, int64_t end_ns)
+void rs_intervals_merge(struct rs_intervals *set, int64_t start_ns, int64_t end_ns)
 {
 	struct rs_interval added = { start_ns, end_ns };
 

@@ -18,8 +18,18 @@ struct rs_intervals {
 	bool is_unsorted;
 };
 
+void rs_intervals_merge(struct rs_intervals *set, int64_t start_ns, int64_t end_ns);
+
 /* In any order. One that ends before it starts is ignored. */
-void rs_intervals_add(struct rs_intervals *set, int64_t start_ns, int64_t end_ns);
+static inline void rs_intervals_add(struct rs_intervals *set, int64_t start_ns, int64_t end_ns)
+{
+	if (set->count && set->count < set->capacity && start_ns <= end_ns &&
+	    start_ns > set->items[set->count - 1].end_ns)
+		set->items[set->count++] = (struct rs_interval){ start_ns, end_ns };
+	else
+		rs_intervals_merge(set, start_ns, end_ns);
+}
+
 /* Call after adding and before the functions below. */
 void rs_intervals_settle(struct rs_intervals *set);
 void rs_intervals_fini(struct rs_intervals *set);

@@ -10,9 +10,10 @@ static void make_half(void *context, size_t index)
 	struct rs_report *report = context;
 
 	if (index == 0) {
-		rs_by_collective_init(&report->collectives, &report->arrivals);
+		rs_blame_init(&report->blame, &report->arrivals);
 		return;
 	}
+	rs_by_collective_init(&report->collectives, &report->arrivals);
 	rs_by_site_init(&report->sites, report->model);
 	rs_in_kernels_init(&report->in_kernels, report->model);
 	rs_overlap_init(&report->overlap, report->model);
@@ -22,7 +23,6 @@ void rs_report_init(struct rs_report *report, struct rs_model *model)
 {
 	report->model = model;
 	rs_steps_infer(model);
-	rs_blame_init(&report->blame, model);
 	rs_arrivals_init(&report->arrivals, model);
 	rs_by_rank_init(&report->ranks, &report->arrivals);
 	rs_by_step_init(&report->steps, model);

@@ -28,11 +28,8 @@ static int place_moment(const void *moment, const void *item)
 	return ns < step->start_ns ? -1 : ns >= step->end_ns;
 }
 
-const struct rs_step *rs_steps_find(const struct rs_steps *steps, int64_t ns,
-				    const struct rs_step *guess)
+const struct rs_step *rs_steps_search(const struct rs_steps *steps, int64_t ns)
 {
-	if (guess && !place_moment(&ns, guess))
-		return guess;
 	if (!steps->count)
 		return NULL;
 	return bsearch(&ns, steps->items, steps->count, sizeof *steps->items, place_moment);

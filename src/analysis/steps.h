@@ -24,8 +24,17 @@ void rs_steps_infer(struct rs_model *model);
 void rs_steps_init(struct rs_steps *steps, const struct rs_rank *rank);
 void rs_steps_fini(struct rs_steps *steps);
 
-/* The step that a moment falls in, or NULL. Quickest when `guess`, which may be NULL, is right. */
-const struct rs_step *rs_steps_find(const struct rs_steps *steps, int64_t ns,
-				    const struct rs_step *guess);
+const struct rs_step *rs_steps_search(const struct rs_steps *steps, int64_t ns);
+
+/* The step that a moment falls in, or NULL. Quickest when `guess`, which may be NULL, is right or
+ * the step before. */
+static inline const struct rs_step *rs_steps_find(const struct rs_steps *steps, int64_t ns,
+						  const struct rs_step *guess)
+{
+	if (guess && ns >= guess->end_ns && guess + 1 < steps->items + steps->count)
+		guess++;
+	return guess && ns >= guess->start_ns && ns < guess->end_ns ? guess
+								    : rs_steps_search(steps, ns);
+}
 
 #endif

@@ -46,7 +46,7 @@ static uint8_t *put_difference(uint8_t *at, uint64_t value, uint64_t from)
 	return rs_put_varint(at, rs_zigzag(value - from));
 }
 
-static uint64_t get_difference(struct rs_cursor *in, uint64_t from)
+static inline uint64_t get_difference(struct rs_cursor *in, uint64_t from)
 {
 	return from + rs_unzigzag(rs_cursor_varint(in));
 }

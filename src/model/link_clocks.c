@@ -42,8 +42,8 @@ struct alignment {
 
 typedef RS_ARRAY(struct rs_clock_sample) samples;
 
-static struct anchor *anchor_of(const struct alignment *alignment, const struct rs_rank *rank,
-				const struct rs_op *op)
+static inline struct anchor *anchor_of(const struct alignment *alignment,
+				       const struct rs_rank *rank, const struct rs_op *op)
 {
 	size_t instance =
 		op->state == RS_DONE && rs_op_is_timed(op) && op->source != RS_SOURCE_FIRST_THREAD

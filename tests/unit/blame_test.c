@@ -94,6 +94,15 @@ static struct rs_model *load(const struct trace *trace)
 	return model;
 }
 
+static void judge(struct rs_blame *blame, const struct rs_model *model)
+{
+	struct rs_arrivals arrivals;
+
+	rs_arrivals_init(&arrivals, model);
+	rs_blame_init(blame, &arrivals);
+	rs_arrivals_fini(&arrivals);
+}
+
 /* The delay is half of each step. */
 static void assert_blamed(struct trace trace, enum rs_cause cause, const char *words)
 {
@@ -101,7 +110,7 @@ static void assert_blamed(struct trace trace, enum rs_cause cause, const char *w
 
 	trace.delay_ns = 60 * MS;
 	struct rs_model *model = load(&trace);
-	rs_blame_init(&blame, model);
+	judge(&blame, model);
 	assert_int_equal(blame.stragglers.count, 1);
 	const struct rs_straggler *straggler = blame.stragglers.items;
 	assert_int_equal(straggler->rank, LATE_RANK);
@@ -150,7 +159,7 @@ static void shifted_clocks_alone_blame_nobody(void **state)
 	struct rs_blame blame;
 
 	(void)state;
-	rs_blame_init(&blame, model);
+	judge(&blame, model);
 	assert_int_equal(blame.stragglers.count, 0);
 	assert_in_range(lround(blame.free_communication_gain_pct), 67, 68); /* 800 of 1,180 ms */
 	rs_blame_fini(&blame);

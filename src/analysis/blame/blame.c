@@ -5,8 +5,7 @@
 #include "base/parallel.h"
 
 enum {
-	MOST_REPLAYED = 8, /* each replay is a pass over the whole job */
-	MOST_AT_ONCE = 2,  /* and takes memory */
+	MOST_REPLAYED = 8, /* a few at a time, in passes over the whole job */
 };
 
 struct trial {
@@ -19,6 +18,7 @@ struct pricing {
 	const struct rs_graph *graph;
 	const rs_suspects *suspects;
 	struct trial *trials;
+	size_t count;
 };
 
 const char *rs_cause_name(enum rs_cause cause)
@@ -39,30 +39,41 @@ static bool go_together(const struct rs_graph *graph, const struct rs_suspect *o
 	       fabs(one->excess_ns - other->excess_ns) < 0.25 * one->excess_ns;
 }
 
-static void run_trial(void *context, size_t index)
+static struct rs_cure cure_for(const struct pricing *pricing, const struct trial *trial,
+			       bool *cured)
 {
-	const struct pricing *pricing = context;
-	struct trial *trial = &pricing->trials[index];
-	bool *cured = RS_NEW(bool, pricing->graph->attempt.count);
-	struct rs_cure cure = {
-		cured, trial->suspect && !trial->cures_the_others ? trial->suspect->saved_ns : NULL,
-		trial->is_free
-	};
-
 	RS_EACH(suspect, *pricing->suspects)
 		if (!suspect->saved_ns && !trial->is_free)
 			cured[suspect->place] = !trial->suspect || (suspect == trial->suspect) !=
 									   trial->cures_the_others;
-	trial->gain_ns = rs_graph_replay(pricing->graph, &cure);
+	return (struct rs_cure){
+		cured, trial->suspect && !trial->cures_the_others ? trial->suspect->saved_ns : NULL,
+		trial->is_free
+	};
+}
+
+static void run_pass(void *context, size_t pass)
+{
+	const struct pricing *pricing = context;
+	struct trial *trials = pricing->trials + pass * RS_CURES_AT_ONCE;
+	size_t count = RS_MIN(pricing->count - pass * RS_CURES_AT_ONCE, RS_CURES_AT_ONCE);
+	size_t ranks = pricing->graph->attempt.count;
+	bool *cured = RS_NEW(bool, count *ranks);
+	struct rs_cure cures[RS_CURES_AT_ONCE];
+
+	for (size_t i = 0; i < count; i++)
+		cures[i] = cure_for(pricing, &trials[i], cured + i * ranks);
+	rs_graph_replay(pricing->graph, cures, count);
+	for (size_t i = 0; i < count; i++)
+		trials[i].gain_ns = cures[i].gain_ns;
 	free(cured);
 }
 
 static void run_trials(const struct rs_graph *graph, const rs_suspects *suspects,
 		       struct trial *trials, size_t count)
 {
-	for (size_t first = 0; first < count; first += MOST_AT_ONCE)
-		rs_parallel_for(RS_MIN(count - first, MOST_AT_ONCE), run_trial,
-				&(struct pricing){ graph, suspects, trials + first });
+	rs_parallel_for((count + RS_CURES_AT_ONCE - 1) / RS_CURES_AT_ONCE, run_pass,
+			&(struct pricing){ graph, suspects, trials, count });
 }
 
 static double as_pct(const struct rs_graph *graph, double gain_ns)
@@ -151,13 +162,13 @@ static void price(struct rs_blame *blame, const struct rs_graph *graph, rs_suspe
 	RS_SORT(*suspects, compare_gains);
 }
 
-void rs_blame_init(struct rs_blame *blame, const struct rs_model *model)
+void rs_blame_init(struct rs_blame *blame, const struct rs_arrivals *arrivals)
 {
 	rs_suspects suspects = { 0 };
 	struct rs_graph graph;
 
 	*blame = (struct rs_blame){ .all_cured_gain_pct = NAN, .free_communication_gain_pct = NAN };
-	if (!rs_graph_init(&graph, model))
+	if (!rs_graph_init(&graph, arrivals))
 		return;
 	rs_graph_compare_peers(&graph);
 	rs_find_late_ranks(&graph, &suspects);

@@ -31,8 +31,8 @@ static bool is_in_background(const struct rs_rank *rank, const struct rs_op *ear
 }
 
 /* The instance of the collective so far back, if it is on another lane than the operation. */
-static size_t instance_beside(const struct rs_graph *graph, const struct rs_rank *rank,
-			      const struct rs_op *op, size_t back)
+static inline size_t instance_beside(const struct rs_graph *graph, const struct rs_rank *rank,
+				     const struct rs_op *op, size_t back)
 {
 	if (back > RS_MIN((size_t)(op - rank->ops.items), RS_LOOK_BACK))
 		return RS_NO_INSTANCE;
@@ -55,7 +55,7 @@ static bool passes(const struct rs_graph *graph, const struct rs_op *op,
 	    op->start_ns + jitter_ns(earlier) + 5 * (int64_t)BACK_TO_BACK_NS < earlier->end_ns)
 		return true;
 	return op->start_ns + BACK_TO_BACK_NS + (int64_t)graph->clock_error_ns <
-	       graph->last_arrival_ns[instance];
+	       graph->arrivals[instance].last_ns;
 }
 
 /*
@@ -122,29 +122,6 @@ static uint8_t find_predecessor(const struct building *building, const struct rs
 static bool queues_behind(const struct rs_op *op, const struct rs_op *earlier)
 {
 	return op->enqueue_ns < earlier->end_ns && op->start_ns < earlier->end_ns + BACK_TO_BACK_NS;
-}
-
-static void note_arrival(struct rs_graph *graph, size_t instance, int64_t start_ns)
-{
-	int64_t known = __atomic_load_n(&graph->last_arrival_ns[instance], __ATOMIC_RELAXED);
-
-	while ((!known || known < start_ns) &&
-	       !__atomic_compare_exchange_n(&graph->last_arrival_ns[instance], &known, start_ns,
-					    true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
-		;
-	__atomic_fetch_add(&graph->arrivals[instance], 1, __ATOMIC_RELAXED);
-}
-
-static void note_arrivals(void *context, size_t index)
-{
-	struct rs_graph *graph = context;
-	const struct rs_rank *rank = &graph->attempt.items[index];
-	size_t instance;
-
-	RS_EACH(op, rank->ops)
-		if (rs_op_is_judged(op) &&
-		    (instance = rs_op_instance(graph->model, rank, op)) != RS_NO_INSTANCE)
-			note_arrival(graph, instance, op->start_ns);
 }
 
 static void link_nodes(void *context, size_t index)
@@ -231,18 +208,19 @@ static bool measure_run(struct rs_graph *graph)
 	return graph->last_ns > graph->first_ns;
 }
 
-bool rs_graph_init(struct rs_graph *graph, const struct rs_model *model)
+bool rs_graph_init(struct rs_graph *graph, const struct rs_arrivals *arrivals)
 {
-	*graph = (struct rs_graph){ .model = model, .attempt = rs_model_last_attempt(model) };
+	const struct rs_model *model = arrivals->model;
+
+	*graph = (struct rs_graph){ .model = model,
+				    .arrivals = arrivals->by_instance,
+				    .attempt = rs_model_last_attempt(model) };
 	if (!measure_run(graph))
 		return false;
 
 	struct building building = { graph, RS_NEW(atomic_uchar, model->instance_count),
 				     RS_NEW(atomic_uchar, model->instance_count) };
 	graph->nodes = RS_NEW(struct rs_node *, graph->attempt.count);
-	graph->last_arrival_ns = RS_NEW(int64_t, model->instance_count);
-	graph->arrivals = RS_NEW(uint32_t, model->instance_count);
-	rs_parallel_for(graph->attempt.count, note_arrivals, graph);
 	rs_parallel_for(graph->attempt.count, note_passing, &building);
 	rs_parallel_for(graph->attempt.count, link_nodes, &building);
 	rs_parallel_for(graph->attempt.count, measure_work, &building);
@@ -256,6 +234,4 @@ void rs_graph_fini(struct rs_graph *graph)
 	for (size_t i = 0; i < graph->attempt.count; i++)
 		free(graph->nodes[i]);
 	free(graph->nodes);
-	free(graph->last_arrival_ns);
-	free(graph->arrivals);
 }

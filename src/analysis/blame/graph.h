@@ -10,6 +10,7 @@
 
 enum {
 	RS_LOOK_BACK = 16, /* how many operations back a predecessor may be */
+	RS_CURES_AT_ONCE = 4,
 };
 
 enum {
@@ -31,16 +32,14 @@ struct rs_node {
 struct rs_graph {
 	const struct rs_model *model;
 	struct rs_attempt attempt;
-	struct rs_node **nodes; /* for each rank of the attempt */
-	/* For each instance. */
-	int64_t *last_arrival_ns;
-	uint32_t *arrivals;
+	struct rs_node **nodes;            /* for each rank of the attempt */
+	const struct rs_arrival *arrivals; /* by instance */
 	int64_t first_ns, last_ns; /* of the run, from where no rank's oldest records are gone */
 	double clock_error_ns;
 };
 
 /* False, with nothing to release, if the input has too few times. */
-bool rs_graph_init(struct rs_graph *graph, const struct rs_model *model);
+bool rs_graph_init(struct rs_graph *graph, const struct rs_arrivals *arrivals);
 void rs_graph_fini(struct rs_graph *graph);
 
 /* Sets each node's excess, by the ranks that run the same part of the program. */
@@ -50,18 +49,14 @@ void rs_graph_compare_stages(struct rs_graph *graph, const bool *is_lone);
 
 /* What to change in a replay. */
 struct rs_cure {
-	const bool *cured;     /* by rank: take away its nodes' excess. May be NULL */
+	const bool *cured;     /* by rank: take away its nodes' excess */
 	const float *saved_ns; /* by instance: shorten the transfer by this. May be NULL */
 	bool is_free;          /* no transfer takes time */
+	double gain_ns;        /* the result: how much sooner the last operation would end */
 };
 
-/* How much sooner the last operation would end. Safe from several threads. */
-double rs_graph_replay(const struct rs_graph *graph, const struct rs_cure *cure);
-
-static inline bool rs_op_is_judged(const struct rs_op *op)
-{
-	return op->state == RS_DONE && rs_op_is_timed(op);
-}
+/* Tries up to RS_CURES_AT_ONCE cures, each alone. Safe from several threads. */
+void rs_graph_replay(const struct rs_graph *graph, struct rs_cure *cures, size_t count);
 
 /* Calls made together, such as a send and a receive, follow the same work. It counts once. */
 static inline bool rs_node_repeats_work(const struct rs_node *node)

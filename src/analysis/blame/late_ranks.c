@@ -67,8 +67,8 @@ static bool make_steps(struct rs_steps *steps, const struct rs_rank *rank, int64
 }
 
 /* Gives the index of the operation's step, or SIZE_MAX. `step` carries the guess between calls. */
-static size_t step_of(const struct tally *tally, const struct rs_op *op,
-		      const struct rs_step **step)
+static inline size_t step_of(const struct tally *tally, const struct rs_op *op,
+			     const struct rs_step **step)
 {
 	const struct rs_step *found =
 		rs_op_is_judged(op) ? rs_steps_find(&tally->steps, rs_op_issued_ns(op), *step)

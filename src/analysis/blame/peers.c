@@ -134,8 +134,8 @@ static void form_cohorts(struct comparison *comparison)
 	free(roles);
 }
 
-static float *row_of(const struct comparison *comparison, const struct seat *seat,
-		     const struct rs_op *op, const struct cohort **cohort)
+static inline float *row_of(const struct comparison *comparison, const struct seat *seat,
+			    const struct rs_op *op, const struct cohort **cohort)
 {
 	if (seat->cohort == RS_NONE)
 		return NULL;

@@ -1,129 +1,173 @@
 /*
  * The job again, with something cured. Each rank goes through its operations and waits where it
- * did; times are kept as shifts from what was seen, so with no cure nothing moves.
+ * did; times are kept as shifts from what was seen, so with no cure nothing moves. Who waits for
+ * whom does not depend on the cure, so one pass tries several.
  */
 #include <math.h>
 
 #include "analysis/blame/graph.h"
 
 enum {
-	FETCH_AHEAD = 8,
-	MEMORY = 2 * RS_LOOK_BACK
+	FETCH_AHEAD = 12
+};
+
+struct shifts {
+	double ns[RS_CURES_AT_ONCE];
+};
+
+/*
+ * Where a transfer begins: an instance, or an operation that waited for nobody. Only those that a
+ * rank can still look back to are kept, so that they stay in the cache. Number 0 is none.
+ */
+struct meeting {
+	struct shifts shifts;
+	int64_t began_ns, latest_start_ns;
+	uint32_t awaited, users;
+	uint32_t first_blocked; /* a rank's place plus one; once unused, the next unused meeting */
 };
 
 struct runner {
 	size_t next;
-	double start_shifts[MEMORY]; /* of its latest operations */
-	double ready_shift_ns;
 	int64_t ready_ns;
-	size_t blocked_on;
-	uint32_t next_blocked; /* on the same instance, plus one */
-};
-
-struct meeting {
-	double last_arrival_shift_ns;
-	uint32_t arrived;
-	uint32_t first_blocked; /* plus one */
+	struct shifts ready;
+	uint32_t meetings[RS_LOOK_BACK]; /* of its latest operations */
+	uint32_t blocked_on, next_blocked;
+	unsigned cured; /* a bit for each cure */
 };
 
 struct replay {
 	const struct rs_graph *graph;
-	const struct rs_cure *cure;
+	struct rs_cure cures[RS_CURES_AT_ONCE];
+	double free_shares[RS_CURES_AT_ONCE];
+	bool cures_links;
 	struct runner *runners;
-	struct meeting *meetings;
+	RS_ARRAY(struct meeting) meetings;
+	uint32_t *meeting_of; /* by instance */
+	uint32_t first_unused;
 	RS_ARRAY(uint32_t) runnable;
 };
 
-/* False if the operation's end waits for a rank that has not arrived yet. */
-static inline bool find_end_shift(struct replay *replay, uint32_t place, size_t index,
-				  double *shift_ns)
+static inline uint32_t open_meeting(struct replay *replay, struct meeting meeting)
 {
-	const struct rs_graph *graph = replay->graph;
-	const struct rs_rank *rank = &graph->attempt.items[place];
-	const struct rs_op *op = &rank->ops.items[index];
-	size_t instance = rs_op_instance(graph->model, rank, op);
-	int64_t from_ns = op->start_ns;
+	uint32_t number = replay->first_unused;
 
-	*shift_ns = replay->runners[place].start_shifts[index % MEMORY];
-	/* A send or a broadcast's root may be done before the others come. */
-	if (instance != RS_NO_INSTANCE && (op->end_ns >= graph->last_arrival_ns[instance] ||
-					   rs_kind_synchronizes(rs_op_call(rank, op)->kind))) {
-		if (replay->meetings[instance].arrived < graph->arrivals[instance]) {
-			replay->runners[place].blocked_on = instance;
-			return false;
-		}
-		*shift_ns = replay->meetings[instance].last_arrival_shift_ns;
-		from_ns = graph->last_arrival_ns[instance];
+	if (number) {
+		replay->first_unused = replay->meetings.items[number].first_blocked;
+	} else {
+		number = (uint32_t)replay->meetings.count;
+		RS_PUSH(replay->meetings);
 	}
-	double transfer_ns = (double)RS_MAX(op->end_ns - RS_MAX(from_ns, graph->first_ns), 0);
-	if (replay->cure->is_free)
-		*shift_ns -= transfer_ns;
-	else if (replay->cure->saved_ns && instance != RS_NO_INSTANCE)
-		*shift_ns -= fmin(transfer_ns, replay->cure->saved_ns[instance]);
-	return true;
+	replay->meetings.items[number] = meeting;
+	return number;
 }
 
-static void release(struct replay *replay, struct meeting *meeting)
+static inline void leave(struct replay *replay, uint32_t number)
+{
+	struct meeting *meeting = &replay->meetings.items[number];
+
+	if (number && !--meeting->users) {
+		meeting->first_blocked = replay->first_unused;
+		replay->first_unused = number;
+	}
+}
+
+static inline struct shifts end_shifts(const struct replay *replay, const struct rs_rank *rank,
+				       const struct rs_op *op, const struct meeting *meeting)
+{
+	struct shifts shifts = meeting->shifts;
+	double transfer_ns =
+		(double)RS_MAX(op->end_ns - RS_MAX(meeting->began_ns, replay->graph->first_ns), 0);
+	size_t instance = replay->cures_links ? rs_op_instance(replay->graph->model, rank, op)
+					      : RS_NO_INSTANCE;
+
+	for (size_t i = 0; i < RS_CURES_AT_ONCE; i++)
+		shifts.ns[i] -= replay->free_shares[i] * transfer_ns;
+	for (size_t i = 0; instance != RS_NO_INSTANCE && i < RS_CURES_AT_ONCE; i++)
+		if (replay->cures[i].saved_ns)
+			shifts.ns[i] -= RS_MIN(transfer_ns, replay->cures[i].saved_ns[instance]);
+	return shifts;
+}
+
+static inline void release(struct replay *replay, struct meeting *meeting)
 {
 	for (uint32_t blocked = meeting->first_blocked; blocked;
 	     blocked = replay->runners[blocked - 1].next_blocked)
 		*RS_PUSH(replay->runnable) = blocked - 1;
-	meeting->first_blocked = 0;
+	meeting->first_blocked = meeting->awaited = 0;
 }
 
-static inline void arrive(struct replay *replay, size_t instance, int64_t start_ns, double shift_ns)
+static inline uint32_t arrive(struct replay *replay, size_t instance, int64_t start_ns,
+			      const struct shifts *shifts)
 {
-	struct meeting *meeting = &replay->meetings[instance];
-	double lateness_ns =
-		(double)(start_ns - replay->graph->last_arrival_ns[instance]) + shift_ns;
-	size_t ahead = RS_MIN(instance + FETCH_AHEAD, replay->graph->model->instance_count);
+	uint32_t *number = &replay->meeting_of[instance];
 
-	__builtin_prefetch(&replay->meetings[ahead]);
-	__builtin_prefetch(&replay->graph->last_arrival_ns[ahead]);
-	__builtin_prefetch(&replay->graph->arrivals[ahead]);
-	if (!meeting->arrived || lateness_ns > meeting->last_arrival_shift_ns)
-		meeting->last_arrival_shift_ns = lateness_ns;
-	if (++meeting->arrived == replay->graph->arrivals[instance])
-		release(replay, meeting);
-}
-
-/* False if it must wait. */
-static inline bool start_next(struct replay *replay, uint32_t place)
-{
-	struct runner *runner = &replay->runners[place];
-	const struct rs_rank *rank = &replay->graph->attempt.items[place];
-	const struct rs_op *op = &rank->ops.items[runner->next];
-	const struct rs_node *node = &replay->graph->nodes[place][runner->next];
-	double cure_ns = replay->cure->cured && replay->cure->cured[place] ? node->excess_ns : 0;
-	double ready_shift_ns = runner->ready_shift_ns, end_shift_ns = 0;
-	int64_t ready_ns = rs_ready_ns(op, node, runner->ready_ns);
-
-	/* Ranks take short turns, so the processor sees no stream to fetch ahead. */
-	__builtin_prefetch(op + RS_MIN(rank->ops.count - runner->next, FETCH_AHEAD));
-	__builtin_prefetch(node + RS_MIN(rank->ops.count - runner->next, FETCH_AHEAD));
-	if (node->after &&
-	    !find_end_shift(replay, place, runner->next - node->after, &end_shift_ns))
-		return false;
-	if (node->after && !(node->flags & RS_NODE_OVERLAPS))
-		ready_shift_ns = end_shift_ns;
-	ready_shift_ns -= cure_ns;
-
-	double shift_ns = ready_shift_ns;
-	if (node->after && node->flags & RS_NODE_OVERLAPS) {
-		/* It still cannot pass what is ahead of it in the queue. */
-		double gap_ns = node->flags & RS_NODE_QUEUED && ready_ns < op->start_ns
-					? 0
-					: (double)(op->start_ns - (op - node->after)->end_ns);
-		shift_ns = fmax(shift_ns - (double)(op->start_ns - ready_ns),
-				end_shift_ns - fmax(gap_ns, 0));
+	if (!*number) {
+		const struct rs_arrival *arrival = &replay->graph->arrivals[instance];
+		struct meeting fresh = { .began_ns = arrival->last_ns,
+					 .latest_start_ns = start_ns,
+					 .awaited = rs_arrival_finishers(arrival),
+					 .users = rs_arrival_finishers(arrival) };
+		for (size_t i = 0; i < RS_CURES_AT_ONCE; i++)
+			fresh.shifts.ns[i] = -INFINITY;
+		*number = open_meeting(replay, fresh);
 	}
-	runner->start_shifts[runner->next % MEMORY] = shift_ns;
-	runner->ready_shift_ns = ready_shift_ns;
-	runner->ready_ns = ready_ns;
+	struct meeting *meeting = &replay->meetings.items[*number];
+	double lateness_ns = (double)(start_ns - meeting->began_ns);
+
+	for (size_t i = 0; i < RS_CURES_AT_ONCE; i++)
+		meeting->shifts.ns[i] = RS_MAX(meeting->shifts.ns[i], lateness_ns + shifts->ns[i]);
+	meeting->latest_start_ns = RS_MAX(meeting->latest_start_ns, start_ns);
+	if (meeting->awaited && !--meeting->awaited) {
+		/* The last to come may never have finished, and then is not replayed. */
+		for (size_t i = 0; i < RS_CURES_AT_ONCE; i++)
+			meeting->shifts.ns[i] +=
+				(double)(meeting->began_ns - meeting->latest_start_ns);
+		release(replay, meeting);
+	}
+	return *number;
+}
+
+/* Gives the meeting that the operation's end follows from. */
+static inline uint32_t start(struct replay *replay, const struct rs_rank *rank,
+			     const struct rs_op *op, const struct shifts *shifts)
+{
 	size_t instance = rs_op_instance(replay->graph->model, rank, op);
-	if (instance != RS_NO_INSTANCE)
-		arrive(replay, instance, op->start_ns, shift_ns);
-	return true;
+
+	if (instance != RS_NO_INSTANCE) {
+		uint32_t number = arrive(replay, instance, op->start_ns, shifts);
+		/* A send or a broadcast's root may be done before the others come. */
+		if (op->end_ns >= replay->meetings.items[number].began_ns ||
+		    rs_kind_synchronizes(rs_op_call(rank, op)->kind))
+			return number;
+		leave(replay, number);
+	}
+	return open_meeting(replay, (struct meeting){ *shifts, op->start_ns, .users = 1 });
+}
+
+/* Moves the runner on to when the operation is ready, and gives the shifts of its start. */
+static inline struct shifts work(struct runner *runner, const struct rs_op *op,
+				 const struct rs_node *node, const struct shifts *ended)
+{
+	bool overlaps = node->flags & RS_NODE_OVERLAPS;
+
+	runner->ready_ns = rs_ready_ns(op, node, runner->ready_ns);
+	if (node->after && !overlaps)
+		runner->ready = *ended;
+	for (size_t i = 0; runner->cured >> i; i++)
+		runner->ready.ns[i] -= runner->cured >> i & 1 ? node->excess_ns : 0;
+
+	struct shifts shifts = runner->ready;
+	if (node->after && overlaps) {
+		/* It still cannot pass what is ahead of it in the queue. */
+		int64_t queued_ns = op->start_ns - runner->ready_ns;
+		int64_t gap_ns = node->flags & RS_NODE_QUEUED && queued_ns
+					 ? 0
+					 : RS_MAX(op->start_ns - (op - node->after)->end_ns, 0);
+		for (size_t i = 0; i < RS_CURES_AT_ONCE; i++)
+			shifts.ns[i] = RS_MAX(shifts.ns[i] - (double)queued_ns,
+					      ended->ns[i] - (double)gap_ns);
+	}
+	return shifts;
 }
 
 static void run(struct replay *replay, uint32_t place)
@@ -131,79 +175,109 @@ static void run(struct replay *replay, uint32_t place)
 	struct runner *runner = &replay->runners[place];
 	const struct rs_rank *rank = &replay->graph->attempt.items[place];
 
-	for (; runner->next < rank->ops.count; runner->next++)
-		if (rs_op_is_judged(&rank->ops.items[runner->next]) && !start_next(replay, place)) {
-			struct meeting *meeting = &replay->meetings[runner->blocked_on];
-			runner->next_blocked = meeting->first_blocked;
-			meeting->first_blocked = place + 1;
-			return;
+	for (size_t at; (at = runner->next) < rank->ops.count; runner->next++) {
+		const struct rs_op *op = &rank->ops.items[at];
+		const struct rs_node *node = &replay->graph->nodes[place][at];
+		struct shifts ended = { 0 };
+		/* Ranks take short turns, so the processor sees no stream to fetch ahead. */
+		__builtin_prefetch(op + RS_MIN(rank->ops.count - at, FETCH_AHEAD));
+		__builtin_prefetch(node + RS_MIN(rank->ops.count - at, FETCH_AHEAD));
+		if (!rs_op_is_judged(op))
+			continue;
+		if (node->after) {
+			runner->blocked_on = runner->meetings[(at - node->after) % RS_LOOK_BACK];
+			struct meeting *meeting = &replay->meetings.items[runner->blocked_on];
+			if (meeting->awaited) {
+				runner->next_blocked = meeting->first_blocked;
+				meeting->first_blocked = place + 1;
+				return;
+			}
+			ended = end_shifts(replay, rank, op - node->after, meeting);
 		}
+		struct shifts shifts = work(runner, op, node, &ended);
+		leave(replay, runner->meetings[at % RS_LOOK_BACK]);
+		runner->meetings[at % RS_LOOK_BACK] = start(replay, rank, op, &shifts);
+	}
 }
 
 /* Streams, or a mismatch, can leave ranks waiting in a circle. The earliest goes on without. */
 static bool break_circle(struct replay *replay)
 {
-	const struct rs_graph *graph = replay->graph;
-	size_t earliest = RS_NO_INSTANCE;
-	double shift_ns = 0;
+	const struct runner *waiter = NULL;
+	struct meeting *earliest = NULL;
 
-	for (uint32_t place = 0; place < graph->attempt.count; place++) {
+	for (uint32_t place = 0; place < replay->graph->attempt.count; place++) {
 		const struct runner *runner = &replay->runners[place];
-		if (runner->next < graph->attempt.items[place].ops.count &&
-		    (earliest == RS_NO_INSTANCE || graph->last_arrival_ns[runner->blocked_on] <
-							   graph->last_arrival_ns[earliest])) {
-			earliest = runner->blocked_on;
-			shift_ns = runner->ready_shift_ns;
+		struct meeting *meeting = &replay->meetings.items[runner->blocked_on];
+		if (runner->next < replay->graph->attempt.items[place].ops.count &&
+		    (!earliest || meeting->began_ns < earliest->began_ns)) {
+			earliest = meeting;
+			waiter = runner;
 		}
 	}
-	if (earliest == RS_NO_INSTANCE)
+	if (!earliest)
 		return false;
-	struct meeting *meeting = &replay->meetings[earliest];
-	meeting->arrived = graph->arrivals[earliest];
-	meeting->last_arrival_shift_ns = fmax(meeting->last_arrival_shift_ns, shift_ns);
-	release(replay, meeting);
+	for (size_t i = 0; i < RS_CURES_AT_ONCE; i++)
+		earliest->shifts.ns[i] = fmax(earliest->shifts.ns[i], waiter->ready.ns[i]);
+	release(replay, earliest);
 	return true;
 }
 
-static double find_gain(struct replay *replay)
+static void find_gains(const struct replay *replay, struct rs_cure *cures, size_t count)
 {
 	const struct rs_graph *graph = replay->graph;
-	double seen_ns = -INFINITY, replayed_ns = -INFINITY, shift_ns;
+	struct shifts latest;
+	double seen_ns = -INFINITY;
 
+	for (size_t i = 0; i < RS_CURES_AT_ONCE; i++)
+		latest.ns[i] = -INFINITY;
 	for (uint32_t place = 0; place < graph->attempt.count; place++) {
 		const struct rs_rank *rank = &graph->attempt.items[place];
 		size_t end = rank->ops.count;
 		while (end && !rs_op_is_judged(&rank->ops.items[end - 1]))
 			end--;
-		for (size_t index = end - RS_MIN(end, RS_LOOK_BACK); index < end; index++) {
-			if (!rs_op_is_judged(&rank->ops.items[index]) ||
-			    !find_end_shift(replay, place, index, &shift_ns))
+		for (size_t at = end - RS_MIN(end, RS_LOOK_BACK); at < end; at++) {
+			const struct rs_op *op = &rank->ops.items[at];
+			if (!rs_op_is_judged(op))
 				continue;
-			double end_ns = (double)(rank->ops.items[index].end_ns - graph->first_ns);
+			uint32_t number = replay->runners[place].meetings[at % RS_LOOK_BACK];
+			struct shifts ended =
+				end_shifts(replay, rank, op, &replay->meetings.items[number]);
+			double end_ns = (double)(op->end_ns - graph->first_ns);
 			seen_ns = fmax(seen_ns, end_ns);
-			replayed_ns = fmax(replayed_ns, end_ns + shift_ns);
+			for (size_t i = 0; i < RS_CURES_AT_ONCE; i++)
+				latest.ns[i] = fmax(latest.ns[i], end_ns + ended.ns[i]);
 		}
 	}
-	return seen_ns - replayed_ns;
+	for (size_t i = 0; i < count; i++)
+		cures[i].gain_ns = seen_ns - latest.ns[i];
 }
 
-double rs_graph_replay(const struct rs_graph *graph, const struct rs_cure *cure)
+void rs_graph_replay(const struct rs_graph *graph, struct rs_cure *cures, size_t count)
 {
-	struct replay replay = { graph, cure, RS_NEW(struct runner, graph->attempt.count),
-				 RS_NEW(struct meeting, graph->model->instance_count) };
+	struct replay replay = { .graph = graph,
+				 .runners = RS_NEW(struct runner, graph->attempt.count),
+				 .meeting_of = RS_NEW(uint32_t, graph->model->instance_count) };
 
+	*RS_PUSH(replay.meetings) = (struct meeting){ 0 };
+	for (size_t i = 0; i < count; i++) {
+		replay.cures[i] = cures[i];
+		replay.free_shares[i] = cures[i].is_free;
+		replay.cures_links |= cures[i].saved_ns != NULL;
+	}
 	for (uint32_t place = 0; place < graph->attempt.count; place++) {
 		replay.runners[place].ready_ns = RS_NO_TIME;
+		for (size_t i = 0; i < count; i++)
+			replay.runners[place].cured |= (unsigned)cures[i].cured[place] << i;
 		*RS_PUSH(replay.runnable) = place;
 	}
 	do {
 		while (replay.runnable.count)
 			run(&replay, replay.runnable.items[--replay.runnable.count]);
 	} while (break_circle(&replay));
-
-	double gain_ns = find_gain(&replay);
+	find_gains(&replay, cures, count);
 	RS_CLEAR(replay.runnable);
-	free(replay.meetings);
+	RS_CLEAR(replay.meetings);
+	free(replay.meeting_of);
 	free(replay.runners);
-	return gain_ns;
 }

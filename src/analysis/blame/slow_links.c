@@ -77,7 +77,7 @@ static void sample_links(const struct rs_graph *graph, routes *all, struct rs_ma
 
 static double transfer_ns(const struct rs_graph *graph, const struct rs_op *op, size_t instance)
 {
-	return (double)RS_MAX(op->end_ns - graph->last_arrival_ns[instance], 0);
+	return (double)RS_MAX(op->end_ns - graph->arrivals[instance].last_ns, 0);
 }
 
 /* One of a group's members; of a lane of messages, the sender and then the receiver. -1 ends. */
@@ -122,7 +122,7 @@ static bool shows_transfer(const struct rs_graph *graph, const struct rs_rank *r
 		return false;
 	size_t instance = rs_op_instance(graph->model, rank, op);
 	return instance != RS_NO_INSTANCE &&
-	       graph->arrivals[instance] ==
+	       rs_arrival_finishers(&graph->arrivals[instance]) ==
 		       (is_message ? 2 : (uint32_t)graph->model->groups.items[call->group].size);
 }
 
@@ -209,7 +209,7 @@ static void save_on_link(const struct rs_graph *graph, const struct route *route
 		if (instance == RS_NO_INSTANCE)
 			continue;
 		int64_t from_ns = RS_MAX(RS_MAX(span->start_ns, busy_until_ns),
-					 graph->last_arrival_ns[instance]);
+					 graph->arrivals[instance].last_ns);
 		saved_ns[instance] += (float)((double)RS_MAX(span->end_ns - from_ns, 0) *
 					      (1 - 1 / route->slowdown));
 		busy_until_ns = RS_MAX(busy_until_ns, span->end_ns);

@@ -51,7 +51,7 @@ static uint32_t call_for(struct reading *reading, const struct rs_op_shape *shap
 		});
 }
 
-static int64_t time_of(struct reading *reading, uint64_t ticks)
+static inline int64_t time_of(struct reading *reading, uint64_t ticks)
 {
 	return ticks ? rs_stored_ns(&reading->process->stored, ticks) : RS_NO_TIME;
 }

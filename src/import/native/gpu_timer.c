@@ -19,8 +19,8 @@ static int compare_windows(const void *left, const void *right)
 			  ((const struct rs_gpu_window *)right)->number);
 }
 
-static struct rs_gpu_window *window_for(struct rs_gpu_timer *timer, uint64_t gpu_ns,
-					int64_t host_ns, struct rs_gpu_sample *sample)
+static inline struct rs_gpu_window *window_for(struct rs_gpu_timer *timer, uint64_t gpu_ns,
+					       int64_t host_ns, struct rs_gpu_sample *sample)
 {
 	if (!timer->windows.count) {
 		timer->origin_gpu_ns = gpu_ns;

@@ -10,6 +10,7 @@
 /* Where ranks share cores, the scheduler alone holds one up for a few of its slices. */
 #define SCHEDULING_NS 25e6
 #define NOISY_SHARE 0.02
+#define COVERAGE_SAMPLES 128
 
 struct tally {
 	struct rs_steps steps;
@@ -29,14 +30,16 @@ struct search {
 /* Marks may stop, or a pattern break off, long before the job does. */
 static bool covers_most(const struct rs_steps *steps, const struct rs_rank *rank, int64_t first_ns)
 {
-	size_t inside = 0, all = 0;
+	size_t inside = 0, all = 0, stride = rank->ops.count / COVERAGE_SAMPLES + 1;
 
-	RS_EACH(op, rank->ops)
-		if (rs_op_is_judged(op) && op->start_ns >= first_ns) {
-			all++;
-			inside += rs_op_issued_ns(op) >= steps->items[0].start_ns &&
-				  rs_op_issued_ns(op) < steps->items[steps->count - 1].end_ns;
-		}
+	for (size_t i = 0; i < rank->ops.count; i += stride) {
+		const struct rs_op *op = &rank->ops.items[i];
+		if (!rs_op_is_judged(op) || op->start_ns < first_ns)
+			continue;
+		all++;
+		inside += rs_op_issued_ns(op) >= steps->items[0].start_ns &&
+			  rs_op_issued_ns(op) < steps->items[steps->count - 1].end_ns;
+	}
 	return 2 * inside >= all;
 }
 
@@ -283,8 +286,7 @@ static void keep_curable(struct tally *tally, const struct rs_rank *rank, struct
 	const struct rs_step *guess = NULL;
 
 	for (size_t i = 0; i < rank->ops.count; i++) {
-		size_t step = tally->usual_ns > 0 ? step_of(tally, &rank->ops.items[i], &guess)
-						  : SIZE_MAX;
+		size_t step = step_of(tally, &rank->ops.items[i], &guess);
 		bool is_outside = step == SIZE_MAX;
 		if (rank->ops.items[i].start_ns < first_ns ||
 		    (is_outside ? !tally->is_steady || nodes[i].excess_ns < 0 : !is_hit[step]))
@@ -307,7 +309,8 @@ static void judge_rank(void *context, size_t place)
 
 	tally->usual_ns = find_hits(tally, threshold_ns, is_hit);
 	tally->is_steady = tally->usual_ns > 0 && isinf(threshold_ns);
-	keep_curable(tally, rank, nodes, is_hit, search->graph->first_ns);
+	if (tally->usual_ns > 0)
+		keep_curable(tally, rank, nodes, is_hit, search->graph->first_ns);
 	if (tally->suspect.excess_ns > 0) {
 		for (size_t i = 0; i < rank->ops.count; i++)
 			if (fabsf(nodes[i].excess_ns) > 0.02F * nodes[i].work_ns)

@@ -6,9 +6,11 @@
 #include <math.h>
 
 #include "analysis/blame/graph.h"
+#include "base/sets.h"
 
 enum {
-	FETCH_AHEAD = 12
+	FETCH_AHEAD = 12,
+	SMALL_GROUP = 16,
 };
 
 struct shifts {
@@ -31,8 +33,9 @@ struct runner {
 	int64_t ready_ns;
 	struct shifts ready;
 	uint32_t meetings[RS_LOOK_BACK]; /* of its latest operations */
-	uint32_t blocked_on, next_blocked;
-	unsigned cured; /* a bit for each cure */
+	uint32_t blocked_on, crew;
+	uint32_t next_in_line; /* at that meeting, or to run; a place plus one */
+	unsigned cured;        /* a bit for each cure */
 };
 
 struct replay {
@@ -43,8 +46,9 @@ struct replay {
 	struct runner *runners;
 	RS_ARRAY(struct meeting) meetings;
 	uint32_t *meeting_of; /* by instance */
-	uint32_t first_unused;
-	RS_ARRAY(uint32_t) runnable;
+	uint32_t first_unused, running_crew;
+	uint32_t *first_runnable; /* by crew: a place plus one */
+	RS_ARRAY(uint32_t) busy_crews;
 };
 
 static inline uint32_t open_meeting(struct replay *replay, struct meeting meeting)
@@ -88,11 +92,23 @@ static inline struct shifts end_shifts(const struct replay *replay, const struct
 	return shifts;
 }
 
+static inline void wake(struct replay *replay, uint32_t place)
+{
+	struct runner *runner = &replay->runners[place];
+	uint32_t *first = &replay->first_runnable[runner->crew];
+
+	if (!*first && runner->crew != replay->running_crew)
+		*RS_PUSH(replay->busy_crews) = runner->crew;
+	runner->next_in_line = *first;
+	*first = place + 1;
+}
+
 static inline void release(struct replay *replay, struct meeting *meeting)
 {
-	for (uint32_t blocked = meeting->first_blocked; blocked;
-	     blocked = replay->runners[blocked - 1].next_blocked)
-		*RS_PUSH(replay->runnable) = blocked - 1;
+	for (uint32_t blocked = meeting->first_blocked, next; blocked; blocked = next) {
+		next = replay->runners[blocked - 1].next_in_line;
+		wake(replay, blocked - 1);
+	}
 	meeting->first_blocked = meeting->awaited = 0;
 }
 
@@ -103,6 +119,9 @@ static inline uint32_t arrive(struct replay *replay, size_t instance, int64_t st
 
 	if (!*number) {
 		const struct rs_arrival *arrival = &replay->graph->arrivals[instance];
+		size_t ahead = RS_MIN(instance + 4, replay->graph->model->instance_count);
+		__builtin_prefetch(&replay->graph->arrivals[ahead]);
+		__builtin_prefetch(&replay->meeting_of[ahead]);
 		struct meeting fresh = { .began_ns = arrival->last_ns,
 					 .latest_start_ns = start_ns,
 					 .awaited = rs_arrival_finishers(arrival),
@@ -188,7 +207,7 @@ static void run(struct replay *replay, uint32_t place)
 			runner->blocked_on = runner->meetings[(at - node->after) % RS_LOOK_BACK];
 			struct meeting *meeting = &replay->meetings.items[runner->blocked_on];
 			if (meeting->awaited) {
-				runner->next_blocked = meeting->first_blocked;
+				runner->next_in_line = meeting->first_blocked;
 				meeting->first_blocked = place + 1;
 				return;
 			}
@@ -198,6 +217,52 @@ static void run(struct replay *replay, uint32_t place)
 		leave(replay, runner->meetings[at % RS_LOOK_BACK]);
 		runner->meetings[at % RS_LOOK_BACK] = start(replay, rank, op, &shifts);
 	}
+}
+
+static void run_crew(struct replay *replay, uint32_t crew)
+{
+	uint32_t *first = &replay->first_runnable[crew];
+
+	for (uint32_t at = *first; at; at = replay->runners[at - 1].next_in_line) {
+		const struct rs_rank *rank = &replay->graph->attempt.items[at - 1];
+		size_t next = replay->runners[at - 1].next;
+		for (size_t i = next - (next > 0); i < RS_MIN(next + 4, rank->ops.count); i++)
+			__builtin_prefetch(&rank->ops.items[i]);
+		for (size_t i = 0; i < RS_MIN(rank->calls.count, 2 * (size_t)FETCH_AHEAD); i++)
+			__builtin_prefetch(&rank->calls.items[i].lane);
+		__builtin_prefetch(&replay->graph->nodes[at - 1][next]);
+	}
+	replay->running_crew = crew;
+	while (*first) {
+		uint32_t place = *first - 1;
+		*first = replay->runners[place].next_in_line;
+		run(replay, place);
+	}
+	replay->running_crew = RS_NONE;
+}
+
+/*
+ * A crew is the ranks that small groups join, such as one replica. It goes as far as
+ * it can before another has a turn, so that its data is fetched once.
+ */
+static void form_crews(struct replay *replay)
+{
+	const struct rs_graph *graph = replay->graph;
+	size_t *crews = rs_sets_create(graph->attempt.count);
+	size_t *first_users = RS_NEW(size_t, graph->model->groups.count);
+
+	for (size_t place = 0; place < graph->attempt.count; place++)
+		RS_EACH(call, graph->attempt.items[place].calls) {
+			if (graph->model->groups.items[call->group].size > SMALL_GROUP)
+				continue;
+			if (!first_users[call->group])
+				first_users[call->group] = place + 1;
+			rs_sets_join(crews, first_users[call->group] - 1, place);
+		}
+	for (size_t place = 0; place < graph->attempt.count; place++)
+		replay->runners[place].crew = (uint32_t)rs_sets_find(crews, place);
+	free(first_users);
+	free(crews);
 }
 
 /* Streams, or a mismatch, can leave ranks waiting in a circle. The earliest goes on without. */
@@ -256,10 +321,13 @@ static void find_gains(const struct replay *replay, struct rs_cure *cures, size_
 void rs_graph_replay(const struct rs_graph *graph, struct rs_cure *cures, size_t count)
 {
 	struct replay replay = { .graph = graph,
+				 .running_crew = RS_NONE,
+				 .first_runnable = RS_NEW(uint32_t, graph->attempt.count),
 				 .runners = RS_NEW(struct runner, graph->attempt.count),
 				 .meeting_of = RS_NEW(uint32_t, graph->model->instance_count) };
 
 	*RS_PUSH(replay.meetings) = (struct meeting){ 0 };
+	form_crews(&replay);
 	for (size_t i = 0; i < count; i++) {
 		replay.cures[i] = cures[i];
 		replay.free_shares[i] = cures[i].is_free;
@@ -269,14 +337,15 @@ void rs_graph_replay(const struct rs_graph *graph, struct rs_cure *cures, size_t
 		replay.runners[place].ready_ns = RS_NO_TIME;
 		for (size_t i = 0; i < count; i++)
 			replay.runners[place].cured |= (unsigned)cures[i].cured[place] << i;
-		*RS_PUSH(replay.runnable) = place;
+		wake(&replay, place);
 	}
 	do {
-		while (replay.runnable.count)
-			run(&replay, replay.runnable.items[--replay.runnable.count]);
+		while (replay.busy_crews.count)
+			run_crew(&replay, replay.busy_crews.items[--replay.busy_crews.count]);
 	} while (break_circle(&replay));
 	find_gains(&replay, cures, count);
-	RS_CLEAR(replay.runnable);
+	RS_CLEAR(replay.busy_crews);
+	free(replay.first_runnable);
 	RS_CLEAR(replay.meetings);
 	free(replay.meeting_of);
 	free(replay.runners);

@@ -29,7 +29,7 @@ static inline bool rs_suspect_is_straggler(const struct rs_suspect *suspect)
 	return suspect->straggler.gain_pct >= RS_WORTH_PCT;
 }
 
-/* Leaves in each node only the excess that curing its rank would take away. */
+/* Leaves in each suspect's nodes only the excess that curing its rank would take away. */
 void rs_find_late_ranks(struct rs_graph *graph, rs_suspects *suspects);
 void rs_find_slow_links(const struct rs_graph *graph, rs_suspects *suspects);
 

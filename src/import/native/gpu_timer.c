@@ -196,6 +196,6 @@ int64_t rs_gpu_timer_host_ns(struct rs_gpu_timer *timer, uint64_t gpu_ns, uint64
 	const struct rs_gpu_window *window = &windows[timer->last_used];
 	double at_ns = (double)(int64_t)(gpu_ns - timer->origin_gpu_ns);
 	return timer->origin_host_ns +
-	       rs_bounded_ns(at_ns + round(window->offset_ns +
-					   window->drift * (at_ns - window->upper.at_ns)));
+	       rs_bounded_ns(at_ns + rint(window->offset_ns +
+					  window->drift * (at_ns - window->upper.at_ns)));
 }

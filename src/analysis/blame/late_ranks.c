@@ -331,7 +331,7 @@ void rs_find_late_ranks(struct rs_graph *graph, rs_suspects *suspects)
 	rs_parallel_for(graph->attempt.count, tally_rank, &search);
 	for (size_t place = 0; place < graph->attempt.count; place++)
 		spreads[place] = search.tallies[place].spread_ns;
-	search.noise_ns = rs_median(spreads, graph->attempt.count);
+	search.noise_ns = rs_quantile(spreads, graph->attempt.count, 0.5);
 	rs_parallel_for(graph->attempt.count, judge_rank, &search);
 	for (struct tally *tally = search.tallies; tally < search.tallies + graph->attempt.count;
 	     tally++) {

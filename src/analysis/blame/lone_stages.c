@@ -7,19 +7,21 @@
 
 /* A stage this much busier than the usual one holds a pipeline up. */
 #define IMBALANCE 1.2
+/* A stretch this much longer than an even slowdown would make it holds a pause. */
+#define PAUSE 1.25
 
 /* What one stage did in one step. */
 struct shift {
 	uint64_t step;
 	struct rs_node *first, *end;
-	double work_ns, long_ns;
+	double work_ns, long_ns, longest_ns;
 };
 
 typedef RS_ARRAY(struct shift) shifts;
 
 static void add_shift(shifts *all, uint64_t step, struct rs_node *first, struct rs_node *end)
 {
-	struct shift shift = { step, first, end, 0, 0 };
+	struct shift shift = { step, first, end };
 	double *works = RS_NEW(double, (size_t)(end - first));
 	size_t count = 0;
 
@@ -28,6 +30,7 @@ static void add_shift(shifts *all, uint64_t step, struct rs_node *first, struct 
 			shift.work_ns += node->work_ns;
 			shift.work_ns -= rs_node_repeats_work(node) ? node[-1].work_ns : 0;
 			works[count++] = node->work_ns;
+			shift.longest_ns = fmax(shift.longest_ns, node->work_ns);
 		}
 	shift.long_ns = rs_quantile(works, count, 0.95);
 	if (shift.work_ns > 0)
@@ -57,21 +60,34 @@ static void add_stage(shifts *all, const struct rs_rank *rank, struct rs_node *n
 	rs_steps_fini(&steps);
 }
 
-/* What a stage does beyond the usual comes out of its longest stretches first, then out of all. */
+/* Puts the excess in the stretches that stand out, as far as they last, and gives how much. */
+static double take_from_pauses(const struct shift *shift, const struct shift *usual)
+{
+	double usual_ns = usual->long_ns * PAUSE, excess_ns = shift->work_ns - usual->work_ns;
+	double paused_ns = 0;
+
+	if (shift->longest_ns <= PAUSE * usual->longest_ns * shift->work_ns / usual->work_ns)
+		return 0;
+	for (struct rs_node *node = shift->first; node < shift->end; node++) {
+		node->excess_ns =
+			node->work_ns > fmax(usual_ns, shift->longest_ns / 4) ? node->work_ns : 0;
+		paused_ns += rs_node_own_excess_ns(node);
+	}
+	for (struct rs_node *node = shift->first; paused_ns > excess_ns && node < shift->end;
+	     node++)
+		node->excess_ns *= (float)(excess_ns / paused_ns);
+	return fmin(paused_ns, excess_ns);
+}
+
+/* In a pipeline it matters where in the step the time is lost: in pauses, or evenly. */
 static void spread_excess(const struct shift *shift, const struct shift *usual)
 {
-	double peaks_ns = 0;
+	double paused_ns = take_from_pauses(shift, usual);
+	float of_rest = (float)fmax(0, 1 - usual->work_ns / (shift->work_ns - paused_ns));
 
-	for (struct rs_node *node = shift->first; node < shift->end; node++) {
-		node->excess_ns = fmaxf(node->work_ns - (float)usual->long_ns, 0);
-		peaks_ns += rs_node_own_excess_ns(node);
-	}
-	float of_peaks = (float)fmin(1, (shift->work_ns - usual->work_ns) / peaks_ns);
-	float of_rest = (float)fmax(0, 1 - usual->work_ns / (shift->work_ns - peaks_ns));
 	for (struct rs_node *node = shift->first; node < shift->end; node++)
 		if (!isnan(node->work_ns))
-			node->excess_ns = of_peaks * node->excess_ns +
-					  of_rest * (node->work_ns - node->excess_ns);
+			node->excess_ns += of_rest * (node->work_ns - node->excess_ns);
 }
 
 static int compare_shifts(const void *left, const void *right)

@@ -60,16 +60,33 @@ static int32_t far_end(const struct rs_graph *graph, const struct rs_rank *rank,
 			       rs_kind_is_p2p(call->kind) ? call->peer : span->peer);
 }
 
+/* Steps are alike if they are of one size, and serve one kind of operation in groups of one size.
+ */
+static uint64_t sort_of_step(const struct rs_graph *graph, const struct rs_rank *rank,
+			     const struct rs_span *span)
+{
+	const struct rs_call *call = rs_op_call(rank, &rank->ops.items[span->op]);
+	int32_t size =
+		rs_kind_is_p2p(call->kind) ? 2 : graph->model->groups.items[call->group].size;
+
+	return (uint64_t)size << 16 | (uint64_t)call->kind << 8 |
+	       (uint64_t)__builtin_clzll(span->value);
+}
+
+static uint64_t link_key(uint32_t place, int32_t peer)
+{
+	return (uint64_t)place << 32 | (uint32_t)peer;
+}
+
 static void sample_links(const struct rs_graph *graph, routes *all, struct rs_map *numbers)
 {
 	for (uint32_t place = 0; place < graph->attempt.count; place++) {
 		const struct rs_rank *rank = &graph->attempt.items[place];
 		RS_EACH(span, rank->spans)
 			if (is_on_the_wire(span)) {
-				struct route route = { (uint64_t)__builtin_clzll(span->value),
-						       place, far_end(graph, rank, span), RS_NONE };
-				add_sample(all, numbers,
-					   (uint64_t)place << 32 | (uint32_t)route.peer, route,
+				struct route route = { sort_of_step(graph, rank, span), place,
+						       far_end(graph, rank, span), RS_NONE };
+				add_sample(all, numbers, link_key(place, route.peer), route,
 					   (double)(span->end_ns - span->start_ns), span->value);
 			}
 	}
@@ -168,52 +185,71 @@ static int compare_losses(const void *left, const void *right)
 	return RS_COMPARE(lost_ns(right), lost_ns(left));
 }
 
+/* The median, of those that were seen often if there are any. */
+static struct route *usual_route(struct route *sorted, size_t count)
+{
+	size_t known = 0;
+
+	for (size_t i = 0; i < count; i++)
+		known += sorted[i].seen >= LEAST_SAMPLES;
+	for (size_t i = 0, passed = 0; i < count; i++)
+		if (sorted[i].seen >= LEAST_SAMPLES && passed++ == (known - 1) / 2)
+			return &sorted[i];
+	return &sorted[(count - 1) / 2];
+}
+
 /* Slow means that even its quick samples are slower than the usual route's slow ones. */
 static void rank_routes(routes *all)
 {
-	size_t kept = 0;
-
-	RS_EACH(route, *all) {
+	RS_EACH(route, *all)
 		route->pace = rs_median(route->paces.items, route->paces.count);
-		if (route->seen >= LEAST_SAMPLES)
-			all->items[kept++] = *route;
-		else
-			RS_CLEAR(route->paces);
-	}
-	all->count = kept;
 	RS_SORT(*all, compare_sorts);
 	for (size_t first = 0, end; first < all->count; first = end) {
 		for (end = first;
 		     end < all->count && all->items[end].sort == all->items[first].sort;)
 			end++;
-		struct route *usual = &all->items[first + (end - first - 1) / 2];
+		struct route *usual = usual_route(all->items + first, end - first);
 		double usual_worst = rs_quantile(usual->paces.items, usual->paces.count, 0.9);
 		for (struct route *route = all->items + first; route < all->items + end; route++)
 			if (usual->pace > 0 &&
 			    rs_quantile(route->paces.items, route->paces.count, 0.1) > usual_worst)
 				route->slowdown = route->pace / usual->pace;
 	}
+	RS_EACH(route, *all)
+		RS_CLEAR(route->paces);
 	RS_SORT(*all, compare_losses);
 }
 
-/* An operation saves the part of its time on that link, overlaps counted once, that is too long. */
-static void save_on_link(const struct rs_graph *graph, const struct route *route, float *saved_ns)
+/* An operation saves the part of its time on slow links, overlaps counted once, that is too long.
+ */
+static void save_on_links(const struct rs_graph *graph, const routes *all,
+			  struct rs_suspect *suspect)
 {
-	const struct rs_rank *rank = &graph->attempt.items[route->place];
-	int64_t busy_until_ns = RS_NO_TIME;
+	const struct rs_rank *rank = &graph->attempt.items[suspect->place];
+	int64_t *busy_until_ns = RS_NEW(int64_t, rank->ops.count);
+	struct rs_map slow = { 0 };
 
+	RS_EACH(route, *all)
+		if (route->place == suspect->place && lost_ns(route) > 0)
+			*rs_map_at(&slow, rs_hash_mix((uint32_t)route->peer, route->sort)) =
+				(uint64_t)(route - all->items);
 	RS_EACH(span, rank->spans) {
-		if (!is_on_the_wire(span) || far_end(graph, rank, span) != route->peer)
+		if (!is_on_the_wire(span))
 			continue;
+		const uint64_t *route =
+			rs_map_find(&slow, rs_hash_mix((uint32_t)far_end(graph, rank, span),
+						       sort_of_step(graph, rank, span)));
 		size_t instance = rs_op_instance(graph->model, rank, &rank->ops.items[span->op]);
-		if (instance == RS_NO_INSTANCE)
+		if (!route || instance == RS_NO_INSTANCE)
 			continue;
-		int64_t from_ns = RS_MAX(RS_MAX(span->start_ns, busy_until_ns),
+		int64_t from_ns = RS_MAX(RS_MAX(span->start_ns, busy_until_ns[span->op]),
 					 graph->arrivals[instance].last_ns);
-		saved_ns[instance] += (float)((double)RS_MAX(span->end_ns - from_ns, 0) *
-					      (1 - 1 / route->slowdown));
-		busy_until_ns = RS_MAX(busy_until_ns, span->end_ns);
+		suspect->saved_ns[instance] += (float)((double)RS_MAX(span->end_ns - from_ns, 0) *
+						       (1 - 1 / all->items[*route].slowdown));
+		busy_until_ns[span->op] = RS_MAX(busy_until_ns[span->op], span->end_ns);
 	}
+	rs_map_fini(&slow);
+	free(busy_until_ns);
 }
 
 static void save_on_lane(const struct rs_graph *graph, const struct route *route, float *saved_ns)
@@ -244,7 +280,8 @@ static uint32_t common_rank(const struct rs_graph *graph, const routes *all)
 	struct rs_map lanes = { 0 };
 
 	RS_EACH(route, *all) {
-		if (lost_ns(route) <= 0 || (*rs_map_at(&lanes, route->lane))++)
+		if (lost_ns(route) <= 0 || route->seen < LEAST_SAMPLES ||
+		    (*rs_map_at(&lanes, route->lane))++)
 			continue;
 		for (int32_t index = 0, member;
 		     (member = lane_member(graph, route->lane, index)) >= 0; index++)
@@ -272,13 +309,15 @@ static uint32_t place_to_blame(const struct rs_graph *graph, const struct route 
 		       : common;
 }
 
+/* A route that costs little, or was seldom seen, accuses nobody. It counts against the accused. */
 static struct rs_suspect *suspect_for(const struct rs_graph *graph, rs_suspects *suspects,
 				      size_t first, uint32_t place, const struct route *route)
 {
 	for (size_t i = first; i < suspects->count; i++)
 		if (suspects->items[i].place == place)
 			return &suspects->items[i];
-	if (suspects->count - first == MOST_SUSPECTS)
+	if (suspects->count - first == MOST_SUSPECTS || route->seen < LEAST_SAMPLES ||
+	    lost_ns(route) <= 0.01 * (double)(graph->last_ns - graph->first_ns))
 		return NULL;
 	int32_t rank = place == RS_NONE ? -1 : graph->attempt.items[place].rank;
 	bool receives = route->lane != RS_NONE && route->peer >= 0 && route->peer == rank;
@@ -313,18 +352,18 @@ void rs_find_slow_links(const struct rs_graph *graph, rs_suspects *suspects)
 	uint32_t common = has_links ? RS_NONE : common_rank(graph, &all);
 	RS_EACH(route, all) {
 		struct rs_suspect *suspect =
-			lost_ns(route) > 0.01 * (double)(graph->last_ns - graph->first_ns)
+			lost_ns(route) > 0
 				? suspect_for(graph, suspects, first,
 					      place_to_blame(graph, route, common), route)
 				: NULL;
-		if (suspect &&
-		    !(*rs_map_at(&cured, rs_hash_mix((uint64_t)route->place << 32 | route->lane,
-						     (uint32_t)route->peer)))++)
-			(has_links ? save_on_link : save_on_lane)(graph, route, suspect->saved_ns);
-		if (suspect)
-			suspect->excess_ns += lost_ns(route);
-		RS_CLEAR(route->paces);
+		if (!suspect)
+			continue;
+		suspect->excess_ns += lost_ns(route);
+		if (!has_links && !(*rs_map_at(&cured, route->lane))++)
+			save_on_lane(graph, route, suspect->saved_ns);
 	}
+	for (size_t i = first; has_links && i < suspects->count; i++)
+		save_on_links(graph, &all, &suspects->items[i]);
 	RS_CLEAR(all);
 	rs_map_fini(&numbers);
 	rs_map_fini(&cured);

@@ -17,6 +17,8 @@ enum {
 	LIGHT_RATIO = 64,      /* the mean operation is this much larger than a light one */
 	MINOR_KIND_RATIO = 20, /* likewise a group's bytes and those of an occasional kind */
 	PAUSE_RATIO = 4,       /* a pause between bursts, and the spacing within one */
+	QUEUED_NS = 20000,    /* operations that queue behind each other are about this far apart */
+	MOST_STRAY_BEATS = 8, /* in a row */
 };
 
 struct word {
@@ -233,24 +235,73 @@ static void offer_words(struct rs_rhythm *rhythm, const struct reading *reading)
 	}
 }
 
-static double spacing_ns(const struct rs_rank *rank, const struct rs_places *steady, size_t place)
-{
-	int64_t before_ns = rs_op_issued_ns(&rank->ops.items[steady->items[place - 1]]);
-	int64_t ns = rs_op_issued_ns(&rank->ops.items[steady->items[place]]);
+typedef double spacing(const struct rs_op *before, const struct rs_op *op);
 
-	return before_ns == RS_NO_TIME ? 0 : (double)rs_elapsed_ns(before_ns, ns);
+static double between_issues_ns(const struct rs_op *before, const struct rs_op *op)
+{
+	return rs_op_issued_ns(before) == RS_NO_TIME
+		       ? 0
+		       : (double)rs_elapsed_ns(rs_op_issued_ns(before), rs_op_issued_ns(op));
+}
+
+/* Starts are spaced by transfers and by waiting, so without the calls' times idling says more. */
+static double idle_ns(const struct rs_op *before, const struct rs_op *op)
+{
+	return op->enqueue_ns != RS_NO_TIME || before->end_ns == RS_NO_TIME
+		       ? 0
+		       : fmax((double)rs_elapsed_ns(before->end_ns, op->start_ns), QUEUED_NS);
+}
+
+/*
+ * A busy host also pauses within a burst, and one that catches up not at all between two. From a
+ * whole period on, beats are put wherever whole periods lead to a later one, or to the end.
+ */
+static void even_out(struct rs_rhythm *rhythm)
+{
+	const uint32_t *at = rhythm->beats.items, period = rhythm->period;
+	size_t first = 0, count = rhythm->beats.count;
+	struct rs_places even = { 0 };
+
+	while (first + 2 < count &&
+	       (at[first + 1] - at[first] != period || at[first + 2] - at[first + 1] != period))
+		first++;
+	if (first + 2 >= count)
+		return;
+	for (uint32_t place = at[first] % period; place <= at[first]; place += period)
+		if (place + period > at[0])
+			*RS_PUSH(even) = place;
+	for (size_t i = first + 1; i < count; i++) {
+		uint32_t last = even.items[even.count - 1];
+		size_t next = i, reach = RS_MIN(i + MOST_STRAY_BEATS, count);
+		while (next < reach && (at[next] - last) % period)
+			next++;
+		bool leads_on = next < reach ||
+				(next == count && (rhythm->steady.count - last) % period == 0);
+		if (!leads_on) {
+			*RS_PUSH(even) = at[i];
+			continue;
+		}
+		for (size_t end = next < count ? at[next] : rhythm->steady.count - 1;
+		     last + period <= end; last += period)
+			*RS_PUSH(even) = last + period;
+		i = next;
+	}
+	RS_CLEAR(rhythm->beats);
+	rhythm->beats = even;
 }
 
 /* Equal buckets are one word, and only the pauses between their bursts show the step. */
-static void offer_pauses(struct rs_rhythm *rhythm, const struct reading *reading)
+static void offer_pauses(struct rs_rhythm *rhythm, const struct reading *reading, spacing *measure)
 {
 	static const double shares[] = { 0.8, 0.95, 0.995 };
+	const struct rs_op *ops = reading->rank->ops.items;
+	const uint32_t *steady = rhythm->steady.items;
 	size_t count = rhythm->steady.count - 1;
 	double *spacings = RS_NEW(double, count);
 	struct rs_places beats = { 0 };
 
 	for (size_t i = 0; i < count; i++)
-		spacings[i] = spacing_ns(reading->rank, &rhythm->steady, i + 1);
+		spacings[i] = measure(&ops[steady[i]], &ops[steady[i + 1]]);
 	double usual_ns = fmax(rs_quantile(spacings, count, 0.4), 1);
 	for (size_t i = 0; i < RS_COUNT_OF(shares) && rhythm->period == 1; i++) {
 		double pause_ns = rs_quantile(spacings, count, shares[i]);
@@ -259,10 +310,12 @@ static void offer_pauses(struct rs_rhythm *rhythm, const struct reading *reading
 		double least_ns = sqrt(pause_ns * usual_ns);
 		beats.count = 0;
 		for (uint32_t place = 1; place <= count; place++)
-			if (spacing_ns(reading->rank, &rhythm->steady, place) > least_ns)
+			if (measure(&ops[steady[place - 1]], &ops[steady[place]]) > least_ns)
 				*RS_PUSH(beats) = place;
 		offer(rhythm, reading->sums, &beats);
 	}
+	if (rhythm->period > 1)
+		even_out(rhythm);
 	RS_CLEAR(beats);
 	free(spacings);
 }
@@ -285,7 +338,9 @@ static void listen(struct rs_rhythm *rhythm, const struct rs_rank *rank, bool he
 	place_words(&reading, &rhythm->steady);
 	offer_words(rhythm, &reading);
 	if (rhythm->period == 1)
-		offer_pauses(rhythm, &reading);
+		offer_pauses(rhythm, &reading, idle_ns);
+	if (rhythm->period == 1)
+		offer_pauses(rhythm, &reading, between_issues_ns);
 	RS_CLEAR(reading.words);
 	free(reading.word_of_op);
 	free(reading.traffic);

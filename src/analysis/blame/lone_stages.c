@@ -70,7 +70,7 @@ static double take_from_pauses(const struct shift *shift, const struct shift *us
 		return 0;
 	for (struct rs_node *node = shift->first; node < shift->end; node++) {
 		node->excess_ns =
-			node->work_ns > fmax(usual_ns, shift->longest_ns / 4) ? node->work_ns : 0;
+			node->work_ns > fmax(usual_ns, shift->longest_ns / 2) ? node->work_ns : 0;
 		paused_ns += rs_node_own_excess_ns(node);
 	}
 	for (struct rs_node *node = shift->first; paused_ns > excess_ns && node < shift->end;

@@ -95,6 +95,7 @@ enum {
 	/* The GPU end is one thread's, and others ran on. Start ticks are then the network's end.
 	 */
 	RS_OP_SPLIT = 0x04,
+	RS_OP_ANCHORED = 0x08, /* though repaired, its end ticks are as good as a prompt sighting */
 };
 
 struct rs_op_shape {

@@ -78,7 +78,8 @@ static void take_times(struct reading *reading, struct rs_op *op, const struct r
 	op->end_ns = is_over ? (int64_t)slot->gpu_end_ns : RS_NO_TIME;
 	if (is_over)
 		rs_gpu_timer_saw(timer, slot->gpu_end_ns, time_of(reading, slot->end_ticks),
-				 op->source != RS_SOURCE_REPAIRED);
+				 op->source != RS_SOURCE_REPAIRED ||
+					 slot->shape.flags & RS_OP_ANCHORED);
 	else
 		op->source = RS_SOURCE_KERNEL;
 	if (is_over && slot->shape.flags & RS_OP_SPLIT)

@@ -56,6 +56,7 @@ struct rs_comm {
 	_Alignas(64) struct {
 		uint64_t gpu_ns, ticks;
 	} anchor;               /* the sample seen with the least delay lately */
+	uint64_t prompt_gpu_ns; /* once counters drift: the last sample of a good channel */
 	rs_handle trusted_task; /* the last one whose sample passed every check */
 	struct rs_channel {
 		uint64_t last_start_ns;

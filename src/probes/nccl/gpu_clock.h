@@ -22,6 +22,15 @@ static inline double rs_gpu_ns_after(const struct rs_comm *comm, uint64_t gpu_ns
 	       __builtin_fabs(host_ns) * RS_GPU_DRIFT_BOUND;
 }
 
+/* The latest host time at which the GPU's timer can have read so. Needs an anchor. */
+static inline uint64_t rs_gpu_latest_ticks(const struct rs_comm *comm, uint64_t gpu_ns)
+{
+	double ns = (double)(int64_t)(gpu_ns - comm->anchor.gpu_ns);
+
+	ns += __builtin_fabs(ns) * RS_GPU_DRIFT_BOUND;
+	return comm->anchor.ticks + (uint64_t)(int64_t)(ns / rs_ns_per_tick());
+}
+
 /* A callback is never earlier than what it reports, so the promptest one says the most. */
 static inline void rs_gpu_clock_observe(struct rs_comm *comm, uint64_t gpu_ns, uint64_t seen_ticks)
 {

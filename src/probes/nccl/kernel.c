@@ -91,6 +91,8 @@ RS_RARE static rs_handle start_with_drift(struct rs_comm *comm, rs_handle task,
 	enum rs_sample_verdict verdict = rs_drift_judge(comm, task, op, channel, gpu_ns, &owner);
 
 	if (verdict == RS_SAMPLE_OWN) {
+		comm->prompt_gpu_ns = gpu_ns;
+		rs_gpu_clock_observe(comm, gpu_ns, rs_ticks());
 		take_start(op, gpu_ns);
 		return rs_handle_make(RS_HANDLE_KERNEL, channel, (rs_ref)task);
 	}

@@ -2,6 +2,8 @@
 
 #include "probes/nccl/gpu_clock.h"
 
+#define NEAR_NS UINT64_C(1000000000)
+
 static void conclude(struct rs_nccl_op *op, rs_ref ref, enum rs_state state, enum rs_source source,
 		     bool may_learn_more)
 {
@@ -61,6 +63,21 @@ void rs_settle_by_links(struct rs_nccl_op *op, rs_ref ref)
 		conclude(op, ref, RS_DONE, source, false);
 }
 
+/* Repaired samples are seen late, and would be no guide to the GPU's clock without a good channel.
+ */
+static void conclude_as_repaired(struct rs_nccl_op *op, rs_ref ref)
+{
+	const struct rs_comm *comm = rs_comms[RS_LOAD(op->comm_slot)];
+	uint64_t now = rs_ticks(), end_ns = RS_LOAD(op->slot.gpu_end_ns);
+	bool is_anchored =
+		comm->anchor.ticks && end_ns - comm->prompt_gpu_ns + NEAR_NS < 2 * NEAR_NS;
+
+	if (is_anchored)
+		RS_STORE(op->slot.shape.flags, RS_LOAD(op->slot.shape.flags) | RS_OP_ANCHORED);
+	conclude_on_gpu_times(op, ref, RS_SOURCE_REPAIRED, false,
+			      is_anchored ? rs_gpu_latest_ticks(comm, end_ns) : now);
+}
+
 RS_RARE void rs_settle(struct rs_nccl_op *op, rs_ref ref)
 {
 	bool is_transferring = has_open_links(op);
@@ -76,7 +93,7 @@ RS_RARE void rs_settle(struct rs_nccl_op *op, rs_ref ref)
 		conclude(op, ref, RS_DONE, RS_SOURCE_HOST, true);
 	else if (RS_LOAD(op->is_doubted) && !is_owed && !RS_LOAD(op->lacks_sample) &&
 		 RS_LOAD(op->slot.gpu_end_ns))
-		conclude_on_gpu_times(op, ref, RS_SOURCE_REPAIRED, false, rs_ticks());
+		conclude_as_repaired(op, ref);
 	else if (is_transferring)
 		return;
 	/* A collective's channels all wait for the same ranks; those of an all-to-all do not. */

@@ -6,7 +6,7 @@ find_library(ZSTD_LIBRARY zstd)
 if(NOT ZSTD_LIBRARY)
   message(FATAL_ERROR "Ringside needs zstd's library and header (libzstd-dev).")
 endif()
-target_link_libraries(reader PUBLIC Threads::Threads m ZLIB::ZLIB ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
+target_link_libraries(reader PUBLIC Threads::Threads m ${CMAKE_DL_LIBS} ZLIB::ZLIB ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
 
 # ISA-L undoes gzip about three times as fast as zlib.
 option(RINGSIDE_ISAL "Use ISA-L if it is installed" ON)

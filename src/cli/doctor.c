@@ -4,6 +4,7 @@
 #include "cli/doctor/checks.h"
 #include "export/report_json.h"
 #include "export/terminal.h"
+#include "import/nsys/database.h"
 
 enum {
 	OUTPUT,
@@ -40,6 +41,17 @@ static void write_text(const struct rs_checkup *checkup, struct rs_out *out)
 	}
 }
 
+static void check_sqlite(struct rs_checkup *checkup)
+{
+	if (rs_sqlite_version())
+		rs_checkup_add(checkup, "SQLite", NULL, "%s, for Nsight Systems exports",
+			       rs_sqlite_version());
+	else
+		rs_checkup_add(checkup, "SQLite", "no-sqlite",
+			       "libsqlite3.so.0 is missing or too old, so Nsight Systems exports "
+			       "cannot be read; " RS_SQLITE_REMEDY);
+}
+
 static int run(const struct rs_arguments *arguments)
 {
 	const char *folder =
@@ -47,6 +59,7 @@ static int run(const struct rs_arguments *arguments)
 	struct rs_checkup checkup = { .notes = rs_model_create() };
 
 	rs_check_libraries(&checkup);
+	check_sqlite(&checkup);
 	rs_check_storage(&checkup, folder && *folder ? folder : ".");
 	rs_check_variables(&checkup);
 	struct rs_out *out = rs_out_stdout();

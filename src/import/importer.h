@@ -34,6 +34,8 @@ struct rs_importer {
 	bool (*claims_folder)(const char *path);
 	/* From 0 for another format's to 100 for certain, by the first RS_HEAD_BYTES or all. */
 	int (*score)(struct rs_slice head);
+	/* Optional. Whether a file of that name is its own, unless surely another format's. */
+	bool (*knows_name)(const char *name);
 
 	/* Optional. */
 	void *(*begin)(struct rs_model *model);
@@ -52,6 +54,15 @@ extern const struct rs_importer *const rs_importers[];
 extern const struct rs_importer rs_importer_native;
 extern const struct rs_importer rs_importer_inspector;
 extern const struct rs_importer rs_importer_nccl_log;
+extern const struct rs_importer rs_importer_nsys;
+
+/* A path's last part. */
+static inline const char *rs_file_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
 
 /* Warns that only the part before the stream's place was read, and why. Nothing for NULL. */
 void rs_input_warn_of_trouble(const struct rs_input *input, const char *trouble);

@@ -10,6 +10,7 @@
 enum {
 	DEEPEST_FOLDER = 16,
 	STAMP_DIGITS = 13,
+	SCORE_OF_A_NAME = 5,
 };
 
 static bool is_new(struct rs_search *search, uint64_t key)
@@ -108,9 +109,10 @@ static int search_argument(struct rs_search *search, const char *path, struct rs
 	return 0;
 }
 
-static const struct rs_importer *best_for(struct rs_stream *stream)
+static const struct rs_importer *best_for(struct rs_stream *stream, const char *path)
 {
 	const struct rs_importer *best = NULL;
+	const char *name = rs_file_name(path);
 	int best_score = 0;
 
 	rs_stream_fill(stream, RS_HEAD_BYTES);
@@ -118,6 +120,8 @@ static const struct rs_importer *best_for(struct rs_stream *stream)
 				 RS_MIN((size_t)(stream->end - stream->at), RS_HEAD_BYTES) };
 	for (const struct rs_importer *const *importer = rs_importers; *importer; importer++) {
 		int score = (*importer)->score && head.length ? (*importer)->score(head) : 0;
+		if (!score && (*importer)->knows_name && (*importer)->knows_name(name))
+			score = SCORE_OF_A_NAME;
 		if (score > best_score) {
 			best = *importer;
 			best_score = score;
@@ -140,16 +144,16 @@ static void detect(void *context, size_t index)
 						 found->path, strerror(-err));
 		return;
 	}
-	found->importer = best_for(stream);
+	found->importer = best_for(stream, found->path);
 	if (!found->importer && stream->trouble)
 		found->failure = rs_model_format(search->model, "%s: %s; copy it again",
 						 found->path, stream->trouble);
-	else if (stream->at == stream->end && found->is_named)
+	else if (!found->importer && stream->at == stream->end && found->is_named)
 		found->failure = rs_model_format(
 			search->model,
 			"%s: it is empty; its writer may have been killed, or the disk full",
 			found->path);
-	if (found->importer && !found->bytes)
+	if (found->importer && !found->bytes && !stream->is_plain_file)
 		found->stream = stream;
 	else
 		rs_stream_close(stream);

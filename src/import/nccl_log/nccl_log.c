@@ -12,7 +12,11 @@
 enum {
 	SEARCH_OF_A_LOG_BYTES = 256 << 20,
 	SEARCH_OF_ALL_OTHERS_BYTES = 64 << 20,
+};
+
+enum {
 	MOST_WITH_ONE_PID = 4096,
+	SURE_VOTES = 8,
 };
 
 struct log {
@@ -21,6 +25,7 @@ struct log {
 	struct rs_map by_spelling; /* of host and process id: the process's number, plus one */
 	struct rs_map last_by_pid; /* likewise */
 	RS_ARRAY(uint64_t) earlier_by_pid; /* beside the processes, likewise */
+	struct rs_map votes;               /* by spelling of a host, and process */
 	const char *version;               /* older versions print it with no header */
 	bool is_torn;
 };
@@ -57,9 +62,10 @@ static bool ends_alike(const struct rs_log_process *process, const struct rs_log
 	struct rs_slice other = message->host;
 	size_t common = RS_MIN(known.length, other.length);
 
-	if (process->host_votes < 2 && message->before.length)
+	if (process->host_votes < SURE_VOTES && message->before.length)
 		common = RS_MIN(common, length_from_first_letter(known));
-	return memcmp(known.at + known.length - common, other.at + other.length - common, common) == 0;
+	return memcmp(known.at + known.length - common, other.at + other.length - common, common) ==
+	       0;
 }
 
 static uint64_t add_process(struct log *log, int32_t pid)
@@ -92,14 +98,16 @@ static uint64_t find_lookalike(const struct log *log, const struct rs_log_messag
 }
 
 /* The spelling that most lines have wins. */
-static void vote_for_host(struct rs_log_process *process, struct rs_slice host)
+static void vote_for_host(struct log *log, struct rs_log_process *process, struct rs_slice host)
 {
-	if (!process->host_votes)
+	uint64_t votes = ++*rs_map_at(
+		&log->votes, rs_hash_mix(rs_hash_bytes(host.at, host.length), process->order));
+
+	if (votes <= process->host_votes)
+		return;
+	process->host_votes = votes;
+	if (!process->common.host || !rs_slice_is(host, process->common.host))
 		process->common.host = rs_pool_add(process->model->strings, host.at, host.length);
-	if (rs_slice_is(host, process->common.host))
-		process->host_votes++;
-	else
-		process->host_votes--;
 }
 
 static struct rs_log_process *speaker_of(struct log *log, const struct rs_log_message *message)
@@ -117,7 +125,7 @@ static struct rs_log_process *speaker_of(struct log *log, const struct rs_log_me
 		*number = add_process(log, message->pid);
 	struct rs_log_process *process = log->processes.items[*number - 1];
 	process->has_begun |= begins;
-	vote_for_host(process, message->host);
+	vote_for_host(log, process, message->host);
 	return process;
 }
 
@@ -139,20 +147,14 @@ static void read_line(struct log *log, struct rs_slice line)
 		log->version = rs_pool_add(log->input->model->strings, version.at, version.length);
 }
 
-static const char *name_of(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 static bool is_named_like_a_log(const char *path)
 {
 	static const char *const signs[] = { "log", "out", "err", "nccl", "slurm", ".o" };
 
 	for (size_t i = 0; i < RS_COUNT_OF(signs); i++)
-		if (strcasestr(name_of(path), signs[i]) && !strcasestr(name_of(path), ".json") &&
-		    !strcasestr(name_of(path), ".csv"))
+		if (strcasestr(rs_file_name(path), signs[i]) &&
+		    !strcasestr(rs_file_name(path), ".json") &&
+		    !strcasestr(rs_file_name(path), ".csv"))
 			return true;
 	return false;
 }
@@ -192,7 +194,7 @@ static bool read_lines(struct log *log)
 static void hand_over(const struct log *log)
 {
 	struct rs_model *model = log->input->model;
-	const char *name = name_of(log->input->path);
+	const char *name = rs_file_name(log->input->path);
 	struct rs_fact version = { rs_model_string(model, "nccl"), log->version };
 
 	RS_EACH(each, log->processes) {
@@ -228,6 +230,7 @@ static int load(const struct rs_input *input, struct rs_error *error)
 	RS_CLEAR(log.earlier_by_pid);
 	rs_map_fini(&log.by_spelling);
 	rs_map_fini(&log.last_by_pid);
+	rs_map_fini(&log.votes);
 	return err;
 }
 

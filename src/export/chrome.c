@@ -93,6 +93,8 @@ void rs_export_chrome(const struct rs_model *model, struct rs_out *out)
 	struct chrome chrome = { { .out = out, .line_depth = 2 }, rs_timeline_origin_ns(model) };
 
 	rs_json_begin_object(&chrome.json, NULL);
+	/* First, so that the file is never taken for a trace of the PyTorch profiler. */
+	rs_json_put_bool(&chrome.json, "exportedByRingside", true);
 	rs_json_begin_array(&chrome.json, "traceEvents");
 	rs_timeline_walk(model, &sink, &chrome);
 	rs_json_end_array(&chrome.json);

@@ -155,11 +155,6 @@ bool rs_json_key(struct rs_json_reader *json, struct rs_slice *key)
 	return !json->trouble;
 }
 
-static bool is_in_word(char byte)
-{
-	return (unsigned char)byte > ' ' && byte != ',' && byte != '}' && byte != ']';
-}
-
 static struct rs_slice take_word(struct rs_json_reader *json)
 {
 	struct rs_stream *stream = json->stream;
@@ -167,7 +162,7 @@ static struct rs_slice take_word(struct rs_json_reader *json)
 
 	rs_stream_has(stream, LONGEST_WORD);
 	const char *end = stream->at;
-	while (is_in_word(*end))
+	while (rs_json_is_in_word(*end))
 		end++;
 	if (end == stream->end && (json->depth || !stream->is_over))
 		fail(json, stream->is_over ? CUT_SHORT : "it is not JSON");

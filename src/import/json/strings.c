@@ -5,10 +5,6 @@
  */
 #include "import/json/strings.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 #include "base/utf8.h"
 #include "import/json/reader.h"
 
@@ -16,41 +12,16 @@ enum {
 	LOOKAHEAD_BYTES = 4096
 };
 
-/* The first quote, backslash or zero. The window's padding stops it. */
-static inline const char *find_special(const char *at)
-{
-#ifdef __SSE2__
-	for (;; at += sizeof(__m128i)) {
-		__m128i bytes = _mm_loadu_si128((const __m128i *)at);
-		__m128i found = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')),
-					     _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')));
-		int mask = _mm_movemask_epi8(
-			_mm_or_si128(found, _mm_cmpeq_epi8(bytes, _mm_setzero_si128())));
-		if (mask)
-			return at + __builtin_ctz((unsigned)mask);
-	}
-#else
-	return at + strcspn(at, "\"\\");
-#endif
-}
-
-static inline const char *skip_blanks(const char *at)
-{
-	while ((unsigned char)(*at - 1) < ' ')
-		at++;
-	return at;
-}
-
 /* In all of these a zero is the end of what can be seen, and gets the benefit of the doubt. */
 static bool is_key(const char *at)
 {
 	if (*at != '"')
 		return !*at;
-	for (at = find_special(at + 1); *at == '\\' && at[1];)
-		at = find_special(at + 2);
+	for (at = rs_json_find_special(at + 1); *at == '\\' && at[1];)
+		at = rs_json_find_special(at + 2);
 	if (*at != '"')
 		return true;
-	at = skip_blanks(at + 1);
+	at = rs_json_skip_blanks(at + 1);
 	return *at == ':' || !*at;
 }
 
@@ -58,23 +29,23 @@ static bool is_key(const char *at)
 static bool may_follow_bracket(const char *at)
 {
 	do
-		at = skip_blanks(at + 1);
+		at = rs_json_skip_blanks(at + 1);
 	while (*at == '}' || *at == ']');
 	if (*at != ',')
 		return !*at || *at == '{' || *at == '[' || at[-1] == '\n';
-	return strchr("\"{[]}-0123456789tfnNI,", *skip_blanks(at + 1));
+	return strchr("\"{[]}-0123456789tfnNI,", *rs_json_skip_blanks(at + 1));
 }
 
 static inline bool may_follow_string(const char *at, enum rs_json_place place)
 {
-	at = skip_blanks(at);
+	at = rs_json_skip_blanks(at);
 	if (place == RS_JSON_AS_KEY)
 		return *at == ':';
 	if (*at == (place == RS_JSON_IN_OBJECT ? '}' : ']'))
 		return may_follow_bracket(at);
 	if (*at != ',')
 		return !*at;
-	at = skip_blanks(at + 1);
+	at = rs_json_skip_blanks(at + 1);
 	if (place == RS_JSON_IN_ARRAY)
 		return strchr("\"{[]-0123456789tfnNI,", *at);
 	return *at == '}' || *at == ',' || is_key(at);
@@ -88,7 +59,7 @@ static inline bool may_follow_string(const char *at, enum rs_json_place place)
  */
 static bool closes_after_backslash(const char *at, enum rs_json_place place)
 {
-	at = skip_blanks(at);
+	at = rs_json_skip_blanks(at);
 	if (place != RS_JSON_IN_OBJECT)
 		return false;
 	if (*at == '}')
@@ -96,14 +67,14 @@ static bool closes_after_backslash(const char *at, enum rs_json_place place)
 		       (at[1] == ',' && (at[2] == '\n' || at[2] == '\r'));
 	if (*at != ',')
 		return false;
-	at = skip_blanks(at + 1);
-	return *at == '"' && at[1] && !strchr(",}]", *skip_blanks(at + 1)) && is_key(at);
+	at = rs_json_skip_blanks(at + 1);
+	return *at == '"' && at[1] && !strchr(",}]", *rs_json_skip_blanks(at + 1)) && is_key(at);
 }
 
 size_t rs_json_string_length(struct rs_stream *stream, enum rs_json_place place, bool *has_escapes)
 {
 	for (size_t offset = 1;;) {
-		const char *at = find_special(stream->at + offset);
+		const char *at = rs_json_find_special(stream->at + offset);
 		offset = (size_t)(at - stream->at);
 		if (stream->end - at < LOOKAHEAD_BYTES && !stream->is_over) {
 			if (offset > RS_JSON_LONGEST_STRING)

@@ -17,7 +17,7 @@ struct tally {
 	double *excess_ns; /* by step */
 	double median_ns, spread_ns, step_ns;
 	double usual_ns; /* the mean excess of a step that is hit */
-	bool is_steady, counts_calls;
+	bool is_steady, counts_calls, is_always_last;
 	struct rs_suspect suspect;
 };
 
@@ -116,6 +116,23 @@ static double quick_step_ns(const struct rs_step *steps, size_t count, double *s
 	return rs_quantile(scratch, count + 1 - run, 0.25);
 }
 
+/* Over enough operations this cannot be chance, however few steps there are to show the noise. */
+static bool is_always_last(const struct rs_graph *graph, const struct rs_rank *rank)
+{
+	size_t met = 0, last = 0, instance;
+
+	RS_EACH(op, rank->ops)
+		if (rs_op_is_judged(op) &&
+		    (instance = rs_op_instance(graph->model, rank, op)) != RS_NO_INSTANCE &&
+		    graph->arrivals[instance] > 1) {
+			met++;
+			last += op->start_ns == graph->last_arrival_ns[instance];
+			if (met - last > rank->ops.count / 10)
+				return false;
+		}
+	return met >= 16 && last * 10 >= met * 9;
+}
+
 static void tally_rank(void *context, size_t place)
 {
 	struct search *search = context;
@@ -124,6 +141,7 @@ static void tally_rank(void *context, size_t place)
 	const struct rs_step *guess = NULL;
 
 	resolve_doubts(rank, search->graph->nodes[place]);
+	tally->is_always_last = is_always_last(search->graph, rank);
 	tally->counts_calls = make_steps(&tally->steps, rank, search->graph->first_ns);
 	size_t count = tally->steps.count, first = count >= 3; /* the first step warms up */
 	double *scratch = RS_NEW(double, count);
@@ -151,12 +169,18 @@ static double hit_threshold(const struct search *search, const struct tally *tal
 {
 	double noise_ns = search->noise_ns, floor_ns = search->graph->clock_error_ns;
 	bool is_noisy = noise_ns > NOISY_SHARE * tally->step_ns;
-	size_t late = 0;
+	double chance_ns = (tally->is_always_last ? 1 : 3) * noise_ns;
+	/* Nothing shows the work before the first operation, so that step cannot excuse a long
+	 * delay. */
+	size_t late = 0, judged = tally->steps.count;
 
+	if (judged >= 3 && !tally->counts_calls && tally->excess_ns[0] <= tally->median_ns / 2 &&
+	    tally->median_ns > 0.25 * tally->step_ns)
+		judged--;
 	for (size_t i = 0; i < tally->steps.count; i++)
 		late += tally->excess_ns[i] > tally->median_ns / 2;
-	if (tally->median_ns > fmax(fmax(floor_ns, 3 * noise_ns), 0.01 * tally->step_ns) &&
-	    late * 5 >= tally->steps.count * 4)
+	if (tally->median_ns > fmax(fmax(floor_ns, chance_ns), 0.01 * tally->step_ns) &&
+	    late * 5 >= judged * 4)
 		return -INFINITY;
 	/* Noise that is large beside a step may be the delay itself, coming and going. */
 	double least_ns = is_noisy ? fmax(SCHEDULING_NS, fmin(10 * noise_ns, tally->step_ns))

@@ -7,6 +7,7 @@
 #define MOST_DRIFT 500e-6
 #define STRETCH_NS 60e9 /* drift is taken as steady for this long */
 #define LEAST_STRETCH_SAMPLES 32
+#define SHORT_WINDOW_NS 2e9
 #define SMALLEST_STEP_NS 200e3
 /* On real hardware an all-reduce's ends differ by up to this, and may do so steadily. */
 #define END_SPREAD_NS 25e3
@@ -89,6 +90,20 @@ static void refine(const struct fit *fit, size_t first, size_t count, struct lin
 	line->drift = drift;
 }
 
+/* Over a profiler's short window, a drift that noise could explain only stretches durations. */
+static void drop_unproven_drift(const struct fit *fit, size_t first, size_t count,
+				struct line *line)
+{
+	double from_ns = fit->samples[first].job_ns, to_ns = fit->samples[first + count - 1].job_ns;
+	double noise_ns = spread_about(fit, first, count, line, 0.9) + END_SPREAD_NS / 2;
+
+	if (count < LEAST_STRETCH_SAMPLES && to_ns - from_ns < SHORT_WINDOW_NS &&
+	    fabs(line->drift) * (to_ns - from_ns) < 6 * noise_ns / sqrt((double)count)) {
+		line->offset_ns = on_line(line, (from_ns + to_ns) / 2);
+		line->drift = 0;
+	}
+}
+
 /* Moves the line inside what is certain, and returns how far the truth can then be from it. */
 static double confine(const struct fit *fit, size_t first, size_t count, struct line *line)
 {
@@ -120,6 +135,7 @@ static void add_piece(struct fit *fit, size_t first, size_t count)
 	line.offset_ns = rs_median(fit->scratch, count);
 	refine(fit, first, count, &line);
 	refine(fit, first, count, &line);
+	drop_unproven_drift(fit, first, count, &line);
 
 	double likely_ns = END_SPREAD_NS + 2 * spread_about(fit, first, count, &line, 0.9);
 	double certain_ns = confine(fit, first, count, &line);

@@ -124,9 +124,9 @@ static bool is_always_last(const struct rs_graph *graph, const struct rs_rank *r
 	RS_EACH(op, rank->ops)
 		if (rs_op_is_judged(op) &&
 		    (instance = rs_op_instance(graph->model, rank, op)) != RS_NO_INSTANCE &&
-		    graph->arrivals[instance] > 1) {
+		    graph->arrivals[instance].starters > 1) {
 			met++;
-			last += op->start_ns == graph->last_arrival_ns[instance];
+			last += op->start_ns == graph->arrivals[instance].last_ns;
 			if (met - last > rank->ops.count / 10)
 				return false;
 		}

@@ -19,6 +19,8 @@ def main() -> None:
         help="run this benchmark; those named gpu_* need a GPU and run only when named",
     )
     parser.add_argument("--rounds", type=int, default=5, help="fresh starts of each contender")
+    parser.add_argument("--hta", metavar="PYTHON", help="a Python with Holistic Trace Analysis")
+    parser.add_argument("--trace", type=Path, help="a plain PyTorch profiler trace to read")
     options = parser.parse_args()
     if options.rounds < 2:
         parser.error("--rounds must be at least 2")

@@ -3,9 +3,9 @@
 const struct rs_importer *const rs_importers[] = {
 	&rs_importer_native, &rs_importer_inspector, &rs_importer_nccl_log, &rs_importer_nsys, NULL,
 	&rs_importer_native,
+	&rs_importer_kineto,
 	&rs_importer_inspector,
 	&rs_importer_nccl_log,
-	&rs_importer_kineto,
 	NULL,
 };
 

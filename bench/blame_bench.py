@@ -79,6 +79,7 @@ def gloo_row(launcher: Any, layout: str, cause: str, rounds: int) -> list[str]:
                     Path(name) / where,
                     *(layout, where, GLOO_STEPS, WORK_S, DELAY_S),
                     ranks=4,
+                    skips_teardown=True,
                 ).report
                 for where in (cause, "none")
             )

@@ -93,12 +93,17 @@ def test_ranks_that_hide_each_other_are_all_named(pattern):
     assert ("all on host" in found["findings"][0]) == (pattern == "node")
 
 
-@pytest.mark.parametrize("pattern", ["constant", "intermittent"])
-def test_a_late_stage_of_a_pipeline_with_no_replicas(pattern):
+@pytest.mark.parametrize("pattern", ["constant", "intermittent", "moving"])
+@pytest.mark.parametrize("stages", [2, 4])
+def test_a_late_stage_of_a_pipeline_with_no_replicas(stages, pattern):
     for seed in range(3):
-        truth, found = judged(random_job(seed, tensor=1, data=1, straggler="host", pattern=pattern))
+        shape = {"tensor": 1, "data": 1, "pipeline": stages}
+        truth, found = judged(random_job(seed, straggler="host", pattern=pattern, **shape))
         assert blamed(found) == blamed(truth)
-        assert set(found["stragglers"][0]["steps"]) <= set(truth["stragglers"][0]["steps"])
+        for rank, true in by_rank(truth).items():
+            straggler = by_rank(found)[rank]
+            assert straggler["cause"] == "host" and set(straggler["steps"]) <= set(true["steps"])
+            assert run_error_pct(straggler, true) < 1
 
 
 @pytest.mark.parametrize(
@@ -124,6 +129,17 @@ def test_net_names_a_slow_link():
     assert "The link from rank {} to rank {} is 5.0 times".format(*link) in found["findings"][0]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_curing_a_link_also_cures_what_seldom_crosses_it(seed):
+    """In so short a job the one broadcast of the weights is worth over 1%."""
+    shape = {"tensor": 2, "pipeline": 2, "microbatches": 2, "layers": 2, "steps": 12}
+    truth, found = judged(
+        random_job(seed, straggler="link", slowdown_pct=400, net="on", style="nccl", **shape)
+    )
+    assert blamed(found) == blamed(truth)
+    assert run_error_pct(found["stragglers"][0], truth["stragglers"][0]) < 0.6
+
+
 def test_without_net_a_slow_link_shows_in_its_group():
     _, found = slow_link(tensor=4, data=2)
     assert found["stragglers"] == []
@@ -143,7 +159,10 @@ def test_free_communication_saves_the_transfers_and_not_the_waiting():
 
 
 def paced(launcher, folder, layout, cause):
-    return launcher.run("torch_paced:train", folder, layout, cause, 8, 0.04, 0.1, ranks=4).report
+    arguments = (layout, cause, 8, 0.04, 0.1)
+    return launcher.run(
+        "torch_paced:train", folder, *arguments, ranks=4, skips_teardown=True
+    ).report
 
 
 @pytest.mark.parametrize(("layout", "cause"), [("ddp", "data_loader"), ("grid", "gc")])

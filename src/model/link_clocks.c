@@ -142,7 +142,7 @@ static double gather(const struct alignment *alignment, const struct rs_rank *ra
 			.most_ns = kind == RS_SEND ? INFINITY
 						   : (double)(op->end_ns - anchor->start_ns),
 		};
-		*inherited_ns = fmax(*inherited_ns, anchor->error_ns);
+		*inherited_ns = RS_MAX(anchor->error_ns, *inherited_ns);
 		first = first ? first : op;
 		last = op;
 	}

@@ -1,7 +1,6 @@
 #include "analysis/blame/graph.h"
 
 #include <math.h>
-#include <stdatomic.h>
 
 #include "base/parallel.h"
 
@@ -12,7 +11,6 @@
 
 struct building {
 	struct rs_graph *graph;
-	atomic_uchar *is_queued; /* by instance: on some rank it queued behind its lane's last */
 	atomic_uchar *is_passed; /* by instance: some rank went on before it could have ended */
 };
 
@@ -79,7 +77,7 @@ static void note_passing(void *context, size_t index)
 					      memory_order_relaxed);
 }
 
-static bool follows_on_lane(const struct rs_rank *rank, const struct rs_op *op)
+static inline bool follows_on_lane(const struct rs_rank *rank, const struct rs_op *op)
 {
 	const struct rs_call *call = rs_op_call(rank, op);
 
@@ -136,23 +134,21 @@ static void link_nodes(void *context, size_t index)
 	     op++, node++) {
 		if (!rs_op_is_judged(op))
 			continue;
-		size_t instance = rs_op_instance(graph->model, rank, op);
 		bool queues_on_lane = follows_on_lane(rank, op) && queues_behind(op, op - 1);
+		size_t instance =
+			queues_on_lane ? rs_op_instance(graph->model, rank, op) : RS_NO_INSTANCE;
 		node->after = find_predecessor(building, rank, op, latest_end_ns);
 		if (queues_on_lane || (node->after && queues_behind(op, op - node->after)))
 			node->flags |= RS_NODE_QUEUED;
 		latest_end_ns = RS_MAX(latest_end_ns, op->end_ns);
-		if (queues_on_lane && instance != RS_NO_INSTANCE)
-			atomic_store_explicit(&building->is_queued[instance], 1,
-					      memory_order_relaxed);
+		if (instance != RS_NO_INSTANCE)
+			atomic_store_explicit(&graph->is_queued[instance], 1, memory_order_relaxed);
 	}
 }
 
 /* If any rank could issue an operation before the last had ended, no rank's waits for that end. */
-static void measure_work(void *context, size_t index)
+void rs_graph_measure_work(const struct rs_graph *graph, size_t index)
 {
-	struct building *building = context;
-	const struct rs_graph *graph = building->graph;
 	const struct rs_rank *rank = &graph->attempt.items[index];
 	struct rs_node *node = graph->nodes[index];
 	int64_t previous_ready_ns = RS_NO_TIME;
@@ -161,9 +157,9 @@ static void measure_work(void *context, size_t index)
 	     op++, node++) {
 		if (!rs_op_is_judged(op))
 			continue;
-		size_t instance = rs_op_instance(graph->model, rank, op);
-		if (instance != RS_NO_INSTANCE && building->is_queued[instance] &&
-		    follows_on_lane(rank, op))
+		size_t instance = follows_on_lane(rank, op) ? rs_op_instance(graph->model, rank, op)
+							    : RS_NO_INSTANCE;
+		if (instance != RS_NO_INSTANCE && graph->is_queued[instance])
 			node->flags |=
 				RS_NODE_OVERLAPS | (touches_last(rank, op) ? RS_NODE_QUEUED : 0);
 		int64_t ready_ns = rs_ready_ns(op, node, previous_ready_ns);
@@ -176,7 +172,7 @@ static void measure_work(void *context, size_t index)
 					: NAN;
 		if (op->enqueue_ns != RS_NO_TIME &&
 		    (!rs_op_call(rank, op)->stream ||
-		     (float)(ready_ns - op->enqueue_ns) < fmaxf(LAUNCH_NS, node->work_ns / 4)))
+		     (float)(ready_ns - op->enqueue_ns) < RS_MAX(node->work_ns / 4, LAUNCH_NS)))
 			node->flags |= RS_NODE_PROMPT;
 		previous_ready_ns = ready_ns;
 	}
@@ -218,13 +214,11 @@ bool rs_graph_init(struct rs_graph *graph, const struct rs_arrivals *arrivals)
 	if (!measure_run(graph))
 		return false;
 
-	struct building building = { graph, RS_NEW(atomic_uchar, model->instance_count),
-				     RS_NEW(atomic_uchar, model->instance_count) };
+	struct building building = { graph, RS_NEW(atomic_uchar, model->instance_count) };
+	graph->is_queued = RS_NEW(atomic_uchar, model->instance_count);
 	graph->nodes = RS_NEW(struct rs_node *, graph->attempt.count);
 	rs_parallel_for(graph->attempt.count, note_passing, &building);
 	rs_parallel_for(graph->attempt.count, link_nodes, &building);
-	rs_parallel_for(graph->attempt.count, measure_work, &building);
-	free((void *)building.is_queued);
 	free((void *)building.is_passed);
 	return true;
 }
@@ -234,4 +228,5 @@ void rs_graph_fini(struct rs_graph *graph)
 	for (size_t i = 0; i < graph->attempt.count; i++)
 		free(graph->nodes[i]);
 	free(graph->nodes);
+	free((void *)graph->is_queued);
 }

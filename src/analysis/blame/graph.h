@@ -6,6 +6,8 @@
 #ifndef RS_BLAME_GRAPH_H
 #define RS_BLAME_GRAPH_H
 
+#include <stdatomic.h>
+
 #include "analysis/blame.h"
 
 enum {
@@ -34,6 +36,7 @@ struct rs_graph {
 	struct rs_attempt attempt;
 	struct rs_node **nodes;            /* for each rank of the attempt */
 	const struct rs_arrival *arrivals; /* by instance */
+	atomic_uchar *is_queued;   /* by instance: on some rank it queued behind its lane's last */
 	int64_t first_ns, last_ns; /* of the run, from where no rank's oldest records are gone */
 	double clock_error_ns;
 };
@@ -42,7 +45,9 @@ struct rs_graph {
 bool rs_graph_init(struct rs_graph *graph, const struct rs_arrivals *arrivals);
 void rs_graph_fini(struct rs_graph *graph);
 
-/* Sets each node's excess, by the ranks that run the same part of the program. */
+/* Sets the work of one rank's nodes. Part of the next, which then finds them in the cache. */
+void rs_graph_measure_work(const struct rs_graph *graph, size_t index);
+/* Sets each node's work, and its excess by the ranks that run the same part of the program. */
 void rs_graph_compare_peers(struct rs_graph *graph);
 /* Its part for the ranks that have no peers, by their place in the attempt. */
 void rs_graph_compare_stages(struct rs_graph *graph, const bool *is_lone);

@@ -162,6 +162,7 @@ static void give_samples(void *context, size_t place)
 	const struct rs_rank *rank = &comparison->graph->attempt.items[place];
 	const struct cohort *cohort;
 
+	rs_graph_measure_work(comparison->graph, place);
 	for (size_t call = 0; call < rank->calls.count; call++) {
 		struct seat *seat = &comparison->seats[place][call];
 		seat->member =

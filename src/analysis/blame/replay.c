@@ -51,7 +51,8 @@ struct replay {
 	RS_ARRAY(uint32_t) busy_crews;
 };
 
-static inline uint32_t open_meeting(struct replay *replay, struct meeting meeting)
+/* Its shifts are left to the caller. */
+static inline uint32_t open_meeting(struct replay *replay, int64_t began_ns, uint32_t users)
 {
 	uint32_t number = replay->first_unused;
 
@@ -61,7 +62,10 @@ static inline uint32_t open_meeting(struct replay *replay, struct meeting meetin
 		number = (uint32_t)replay->meetings.count;
 		RS_PUSH(replay->meetings);
 	}
-	replay->meetings.items[number] = meeting;
+	struct meeting *meeting = &replay->meetings.items[number];
+	meeting->began_ns = began_ns;
+	meeting->users = users;
+	meeting->awaited = meeting->first_blocked = 0;
 	return number;
 }
 
@@ -122,13 +126,12 @@ static inline uint32_t arrive(struct replay *replay, size_t instance, int64_t st
 		size_t ahead = RS_MIN(instance + 4, replay->graph->model->instance_count);
 		__builtin_prefetch(&replay->graph->arrivals[ahead]);
 		__builtin_prefetch(&replay->meeting_of[ahead]);
-		struct meeting fresh = { .began_ns = arrival->last_ns,
-					 .latest_start_ns = start_ns,
-					 .awaited = rs_arrival_finishers(arrival),
-					 .users = rs_arrival_finishers(arrival) };
+		*number = open_meeting(replay, arrival->last_ns, rs_arrival_finishers(arrival));
+		struct meeting *fresh = &replay->meetings.items[*number];
+		fresh->latest_start_ns = start_ns;
+		fresh->awaited = fresh->users;
 		for (size_t i = 0; i < RS_CURES_AT_ONCE; i++)
-			fresh.shifts.ns[i] = -INFINITY;
-		*number = open_meeting(replay, fresh);
+			fresh->shifts.ns[i] = -INFINITY;
 	}
 	struct meeting *meeting = &replay->meetings.items[*number];
 	double lateness_ns = (double)(start_ns - meeting->began_ns);
@@ -160,7 +163,9 @@ static inline uint32_t start(struct replay *replay, const struct rs_rank *rank,
 			return number;
 		leave(replay, number);
 	}
-	return open_meeting(replay, (struct meeting){ *shifts, op->start_ns, .users = 1 });
+	uint32_t own = open_meeting(replay, op->start_ns, 1);
+	replay->meetings.items[own].shifts = *shifts;
+	return own;
 }
 
 /* Moves the runner on to when the operation is ready, and gives the shifts of its start. */
@@ -172,7 +177,7 @@ static inline struct shifts work(struct runner *runner, const struct rs_op *op,
 	runner->ready_ns = rs_ready_ns(op, node, runner->ready_ns);
 	if (node->after && !overlaps)
 		runner->ready = *ended;
-	for (size_t i = 0; runner->cured >> i; i++)
+	for (size_t i = 0; runner->cured && i < RS_CURES_AT_ONCE; i++)
 		runner->ready.ns[i] -= runner->cured >> i & 1 ? node->excess_ns : 0;
 
 	struct shifts shifts = runner->ready;

@@ -27,16 +27,21 @@ struct route {
 
 typedef RS_ARRAY(struct route) routes;
 
-static void add_sample(routes *all, struct rs_map *numbers, uint64_t key, struct route fresh,
-		       double ns, uint64_t bytes)
+static size_t find_route(routes *all, struct rs_map *numbers, uint64_t key, struct route fresh)
 {
 	size_t number = rs_map_number(numbers, rs_hash_mix(key, fresh.sort));
 
 	if (number >= all->count)
 		*RS_PUSH(*all) = fresh;
-	struct route *route = &all->items[number];
-	size_t at = route->seen < MOST_SAMPLES ? route->seen
-					       : rs_hash_mix(0, route->seen) % (route->seen + 1);
+	return number;
+}
+
+static void add_sample(struct route *route, double ns, uint64_t bytes)
+{
+	size_t at = route->seen < MOST_SAMPLES
+			    ? route->seen
+			    : (rs_hash_mix(0, route->seen) >> 32) * (route->seen + 1) >> 32;
+
 	if (at == route->paces.count && at < MOST_SAMPLES)
 		*RS_PUSH(route->paces) = 0;
 	if (at < route->paces.count)
@@ -86,7 +91,9 @@ static void sample_links(const struct rs_graph *graph, routes *all, struct rs_ma
 			if (is_on_the_wire(span)) {
 				struct route route = { sort_of_step(graph, rank, span), place,
 						       far_end(graph, rank, span), RS_NONE };
-				add_sample(all, numbers, link_key(place, route.peer), route,
+				size_t number = find_route(all, numbers,
+							   link_key(place, route.peer), route);
+				add_sample(&all->items[number],
 					   (double)(span->end_ns - span->start_ns), span->value);
 			}
 	}
@@ -125,22 +132,59 @@ static uint64_t spread_of(const struct rs_graph *graph, uint32_t lane)
  * Collectives are sampled on their group's first member, and messages where they arrive. A receive
  * that the host times ends only when the script asks for it, which says nothing of the link.
  */
-static bool shows_transfer(const struct rs_graph *graph, const struct rs_rank *rank,
-			   const struct rs_op *op)
+static bool shows_transfers(const struct rs_rank *rank, const struct rs_call *call)
 {
-	const struct rs_call *call = rs_op_call(rank, op);
-	bool is_message = call->kind == RS_RECV && op->source != RS_SOURCE_HOST &&
-			  op->source != RS_SOURCE_APPROXIMATE;
+	return call->kind == RS_RECV || (rs_kind_synchronizes(call->kind) &&
+					 !rank->memberships.items[call->membership].index);
+}
 
-	if (!(is_message || (rs_kind_synchronizes(call->kind) &&
-			     !rank->memberships.items[call->membership].index)) ||
-	    !rs_op_is_judged(op) || op->seq <= WARM_UP_SEQS || !op->bytes ||
-	    op->bytes == RS_NO_BYTES)
-		return false;
-	size_t instance = rs_op_instance(graph->model, rank, op);
-	return instance != RS_NO_INSTANCE &&
-	       rs_arrival_finishers(&graph->arrivals[instance]) ==
-		       (is_message ? 2 : (uint32_t)graph->model->groups.items[call->group].size);
+static bool is_worth_timing(const struct rs_call *call, const struct rs_op *op)
+{
+	return rs_op_is_judged(op) && op->seq > WARM_UP_SEQS && op->bytes &&
+	       op->bytes != RS_NO_BYTES &&
+	       (call->kind != RS_RECV ||
+		(op->source != RS_SOURCE_HOST && op->source != RS_SOURCE_APPROXIMATE));
+}
+
+/* What is known of a call from its previous operation. */
+struct shortcut {
+	uint32_t members; /* 0 if it is not sampled */
+	size_t route;
+	uint64_t bytes;
+};
+
+static void sample_rank(const struct rs_graph *graph, uint32_t place, const uint64_t *sorts,
+			routes *all, struct rs_map *numbers)
+{
+	const struct rs_rank *rank = &graph->attempt.items[place];
+	struct shortcut *shortcuts = RS_NEW(struct shortcut, rank->calls.count);
+
+	RS_EACH(call, rank->calls)
+		if (shows_transfers(rank, call))
+			shortcuts[call - rank->calls.items].members =
+				call->kind == RS_RECV
+					? 2
+					: (uint32_t)graph->model->groups.items[call->group].size;
+	RS_EACH(op, rank->ops) {
+		struct shortcut *known = &shortcuts[op->call];
+		const struct rs_call *call = rs_op_call(rank, op);
+		size_t instance = known->members && is_worth_timing(call, op)
+					  ? rs_op_instance(graph->model, rank, op)
+					  : RS_NO_INSTANCE;
+		if (instance == RS_NO_INSTANCE ||
+		    rs_arrival_finishers(&graph->arrivals[instance]) != known->members)
+			continue;
+		if (known->bytes != op->bytes) {
+			struct route route = { rs_hash_mix(sorts[call->lane] + call->kind,
+							   (uint64_t)__builtin_clzll(op->bytes)),
+					       place, call->kind == RS_RECV ? rank->rank : -1,
+					       call->lane };
+			known->route = find_route(all, numbers, call->lane, route);
+			known->bytes = op->bytes;
+		}
+		add_sample(&all->items[known->route], transfer_ns(graph, op, instance), op->bytes);
+	}
+	free(shortcuts);
 }
 
 static void sample_lanes(const struct rs_graph *graph, routes *all, struct rs_map *numbers)
@@ -149,22 +193,8 @@ static void sample_lanes(const struct rs_graph *graph, routes *all, struct rs_ma
 
 	for (uint32_t lane = 0; lane < graph->model->lanes.count; lane++)
 		sorts[lane] = rs_hash_mix(sorts[lane], spread_of(graph, lane));
-	for (uint32_t place = 0; place < graph->attempt.count; place++) {
-		const struct rs_rank *rank = &graph->attempt.items[place];
-		RS_EACH(op, rank->ops) {
-			if (!shows_transfer(graph, rank, op))
-				continue;
-			const struct rs_call *call = rs_op_call(rank, op);
-			uint64_t sort = rs_hash_mix(sorts[call->lane] + call->kind,
-						    (uint64_t)__builtin_clzll(op->bytes));
-			add_sample(all, numbers, call->lane,
-				   (struct route){ sort, place,
-						   call->kind == RS_RECV ? rank->rank : -1,
-						   call->lane },
-				   transfer_ns(graph, op, rs_op_instance(graph->model, rank, op)),
-				   op->bytes);
-		}
-	}
+	for (uint32_t place = 0; place < graph->attempt.count; place++)
+		sample_rank(graph, place, sorts, all, numbers);
 	free(sorts);
 }
 

@@ -46,11 +46,11 @@ def planted(kind: str, seed: int) -> dict[str, Any]:
     return {"straggler": kind, "pattern": pattern} | ({"style": "nccl"} if kind == "gpu" else {})
 
 
-def generated_row(kind: str, seeds: range) -> list[str]:
+def generated_row(kind: str, seeds: range, **shape: int) -> list[str]:
     errors: list[float] = []
     missed = innocent = 0
     for seed in seeds:
-        truth, found = accuracy.judged(accuracy.random_job(seed, **planted(kind, seed)))
+        truth, found = accuracy.judged(accuracy.random_job(seed, **planted(kind, seed), **shape))
         named = {straggler["rank"]: straggler for straggler in found["stragglers"]}
         for true in truth["stragglers"]:
             straggler = named.pop(true["rank"], None)
@@ -67,6 +67,8 @@ def generated_jobs(seeds: range) -> None:
     heading = ["planted", "named", "missed", "innocent", "median error %", "worst %", "within 1%"]
     rows = [generated_row(kind, seeds) for kind in ("none", "loader", "gc", "host", "gpu", "link")]
     print_table(f"Predicted run: {len(seeds)} generated 3D jobs a row", [heading, *rows])
+    rows = [generated_row(kind, seeds, tensor=1, data=1) for kind in ("none", "host", "gpu")]
+    print_table("The same for pipelines with no replicas", [heading, *rows])
 
 
 def gloo_row(launcher: Any, layout: str, cause: str, rounds: int) -> list[str]:

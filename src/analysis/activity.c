@@ -21,6 +21,7 @@ void rs_activity_init(struct rs_activity *activity, const struct rs_rank *rank)
 	activity->has_kernels = activity->comm.count || activity->compute.count;
 	if (!activity->has_kernels) {
 		rs_intervals_fini(&activity->busy);
+		RS_RESERVE(activity->comm, rank->ops.count);
 		RS_EACH(op, rank->ops)
 			if (rs_op_is_timed(op))
 				rs_intervals_add(&activity->comm, op->start_ns, op->end_ns);

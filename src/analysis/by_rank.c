@@ -72,6 +72,8 @@ static bool measure_waiting(struct rs_rank_row *row, const struct rs_arrivals *a
 	struct stretch whole = { .older_end_ns = RS_NO_TIME }, moving = whole;
 	bool is_exact = true;
 
+	RS_RESERVE(whole.recent, RS_MIN(row->latest->ops.count, most_kept));
+	RS_RESERVE(moving.recent, whole.recent.capacity);
 	RS_EACH(op, row->latest->ops) {
 		int64_t split_ns = rs_transfer_start_ns(arrivals, row->latest, op);
 		if (split_ns != RS_NO_TIME && is_exact)

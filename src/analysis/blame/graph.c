@@ -138,6 +138,7 @@ static void link_nodes(void *context, size_t index)
 		size_t instance =
 			queues_on_lane ? rs_op_instance(graph->model, rank, op) : RS_NO_INSTANCE;
 		node->after = find_predecessor(building, rank, op, latest_end_ns);
+		(node - node->after)->before = node->after;
 		if (queues_on_lane || (node->after && queues_behind(op, op - node->after)))
 			node->flags |= RS_NODE_QUEUED;
 		latest_end_ns = RS_MAX(latest_end_ns, op->end_ns);

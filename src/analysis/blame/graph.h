@@ -28,6 +28,7 @@ struct rs_node {
 	float work_ns;
 	float excess_ns; /* over its peers' work; once judged, what a cure takes away */
 	uint8_t after;   /* how far back its predecessor is; 0 for none */
+	uint8_t before;  /* how far on its last successor is; 0 for none */
 	uint8_t flags;
 };
 

@@ -19,7 +19,7 @@ struct shifts {
 
 /*
  * Where a transfer begins: an instance, or an operation that waited for nobody. Only those that a
- * rank can still look back to are kept, so that they stay in the cache. Number 0 is none.
+ * rank will still look back to are kept, so that they stay in the cache. Number 0 is none.
  */
 struct meeting {
 	struct shifts shifts;
@@ -29,7 +29,10 @@ struct meeting {
 };
 
 struct runner {
-	size_t next;
+	const struct rs_op *ops;
+	const struct rs_node *nodes;
+	size_t next, count;
+	size_t first_final; /* from here on, an operation may be the last of the job to end */
 	int64_t ready_ns;
 	struct shifts ready;
 	uint32_t meetings[RS_LOOK_BACK]; /* of its latest operations */
@@ -73,7 +76,7 @@ static inline void leave(struct replay *replay, uint32_t number)
 {
 	struct meeting *meeting = &replay->meetings.items[number];
 
-	if (number && !--meeting->users) {
+	if (!--meeting->users) {
 		meeting->first_blocked = replay->first_unused;
 		replay->first_unused = number;
 	}
@@ -194,33 +197,74 @@ static inline struct shifts work(struct runner *runner, const struct rs_op *op,
 	return shifts;
 }
 
+/* Ranks take short turns, so the processor sees no stream to fetch ahead. */
+static inline void fetch(const struct runner *runner, size_t ahead)
+{
+	size_t at = RS_MIN(runner->next + ahead, runner->count);
+
+	__builtin_prefetch(runner->ops + at);
+	__builtin_prefetch(runner->nodes + at);
+}
+
+/* False if the next operation must wait for its predecessor. */
+static inline bool end_predecessor(struct replay *replay, uint32_t place, struct shifts *ended)
+{
+	struct runner *runner = &replay->runners[place];
+	uint8_t after = runner->nodes[runner->next].after;
+	size_t at = runner->next - after;
+	uint32_t number = runner->meetings[at % RS_LOOK_BACK];
+	struct meeting *meeting = &replay->meetings.items[number];
+
+	if (meeting->awaited) {
+		runner->blocked_on = number;
+		runner->next_in_line = meeting->first_blocked;
+		meeting->first_blocked = place + 1;
+		return false;
+	}
+	*ended =
+		end_shifts(replay, &replay->graph->attempt.items[place], &runner->ops[at], meeting);
+	if (runner->nodes[at].before == after && at < runner->first_final)
+		leave(replay, number);
+	return true;
+}
+
 static void run(struct replay *replay, uint32_t place)
 {
 	struct runner *runner = &replay->runners[place];
-	const struct rs_rank *rank = &replay->graph->attempt.items[place];
 
-	for (size_t at; (at = runner->next) < rank->ops.count; runner->next++) {
-		const struct rs_op *op = &rank->ops.items[at];
-		const struct rs_node *node = &replay->graph->nodes[place][at];
+	for (size_t at; (at = runner->next) < runner->count; runner->next++) {
+		const struct rs_op *op = &runner->ops[at];
+		const struct rs_node *node = &runner->nodes[at];
 		struct shifts ended = { 0 };
-		/* Ranks take short turns, so the processor sees no stream to fetch ahead. */
-		__builtin_prefetch(op + RS_MIN(rank->ops.count - at, FETCH_AHEAD));
-		__builtin_prefetch(node + RS_MIN(rank->ops.count - at, FETCH_AHEAD));
+		fetch(runner, FETCH_AHEAD);
 		if (!rs_op_is_judged(op))
 			continue;
-		if (node->after) {
-			runner->blocked_on = runner->meetings[(at - node->after) % RS_LOOK_BACK];
-			struct meeting *meeting = &replay->meetings.items[runner->blocked_on];
-			if (meeting->awaited) {
-				runner->next_in_line = meeting->first_blocked;
-				meeting->first_blocked = place + 1;
-				return;
-			}
-			ended = end_shifts(replay, rank, op - node->after, meeting);
-		}
+		if (node->after && !end_predecessor(replay, place, &ended))
+			return;
 		struct shifts shifts = work(runner, op, node, &ended);
-		leave(replay, runner->meetings[at % RS_LOOK_BACK]);
-		runner->meetings[at % RS_LOOK_BACK] = start(replay, rank, op, &shifts);
+		uint32_t number = start(replay, &replay->graph->attempt.items[place], op, &shifts);
+		runner->meetings[at % RS_LOOK_BACK] = number;
+		if (!node->before && at < runner->first_final)
+			leave(replay, number);
+	}
+}
+
+static void fetch_crew(const struct replay *replay, uint32_t crew)
+{
+	for (uint32_t at = replay->first_runnable[crew]; at;
+	     at = replay->runners[at - 1].next_in_line) {
+		const struct runner *runner = &replay->runners[at - 1];
+		__builtin_prefetch(&replay->graph->attempt.items[at - 1].calls);
+		__builtin_prefetch(runner->ops + runner->next - (runner->next > 0));
+		for (size_t ahead = 0; ahead < FETCH_AHEAD; ahead++)
+			fetch(runner, ahead);
+	}
+	for (uint32_t at = replay->first_runnable[crew]; at;
+	     at = replay->runners[at - 1].next_in_line) {
+		const struct rs_rank *rank = &replay->graph->attempt.items[at - 1];
+		size_t next = replay->runners[at - 1].next;
+		for (size_t i = next; i < RS_MIN(next + 3, rank->ops.count); i++)
+			__builtin_prefetch(&rs_op_call(rank, &rank->ops.items[i])->lane);
 	}
 }
 
@@ -228,15 +272,7 @@ static void run_crew(struct replay *replay, uint32_t crew)
 {
 	uint32_t *first = &replay->first_runnable[crew];
 
-	for (uint32_t at = *first; at; at = replay->runners[at - 1].next_in_line) {
-		const struct rs_rank *rank = &replay->graph->attempt.items[at - 1];
-		size_t next = replay->runners[at - 1].next;
-		for (size_t i = next - (next > 0); i < RS_MIN(next + 4, rank->ops.count); i++)
-			__builtin_prefetch(&rank->ops.items[i]);
-		for (size_t i = 0; i < RS_MIN(rank->calls.count, 2 * (size_t)FETCH_AHEAD); i++)
-			__builtin_prefetch(&rank->calls.items[i].lane);
-		__builtin_prefetch(&replay->graph->nodes[at - 1][next]);
-	}
+	fetch_crew(replay, crew);
 	replay->running_crew = crew;
 	while (*first) {
 		uint32_t place = *first - 1;
@@ -279,7 +315,7 @@ static bool break_circle(struct replay *replay)
 	for (uint32_t place = 0; place < replay->graph->attempt.count; place++) {
 		const struct runner *runner = &replay->runners[place];
 		struct meeting *meeting = &replay->meetings.items[runner->blocked_on];
-		if (runner->next < replay->graph->attempt.items[place].ops.count &&
+		if (runner->next < runner->count &&
 		    (!earliest || meeting->began_ns < earliest->began_ns)) {
 			earliest = meeting;
 			waiter = runner;
@@ -303,10 +339,7 @@ static void find_gains(const struct replay *replay, struct rs_cure *cures, size_
 		latest.ns[i] = -INFINITY;
 	for (uint32_t place = 0; place < graph->attempt.count; place++) {
 		const struct rs_rank *rank = &graph->attempt.items[place];
-		size_t end = rank->ops.count;
-		while (end && !rs_op_is_judged(&rank->ops.items[end - 1]))
-			end--;
-		for (size_t at = end - RS_MIN(end, RS_LOOK_BACK); at < end; at++) {
+		for (size_t at = replay->runners[place].first_final; at < rank->ops.count; at++) {
 			const struct rs_op *op = &rank->ops.items[at];
 			if (!rs_op_is_judged(op))
 				continue;
@@ -323,6 +356,20 @@ static void find_gains(const struct replay *replay, struct rs_cure *cures, size_
 		cures[i].gain_ns = seen_ns - latest.ns[i];
 }
 
+static struct runner runner_for(const struct rs_graph *graph, uint32_t place)
+{
+	const struct rs_rank *rank = &graph->attempt.items[place];
+	size_t end = rank->ops.count;
+
+	while (end && !rs_op_is_judged(&rank->ops.items[end - 1]))
+		end--;
+	return (struct runner){ .ops = rank->ops.items,
+				.nodes = graph->nodes[place],
+				.count = end,
+				.first_final = end - RS_MIN(end, RS_LOOK_BACK),
+				.ready_ns = RS_NO_TIME };
+}
+
 void rs_graph_replay(const struct rs_graph *graph, struct rs_cure *cures, size_t count)
 {
 	struct replay replay = { .graph = graph,
@@ -332,18 +379,20 @@ void rs_graph_replay(const struct rs_graph *graph, struct rs_cure *cures, size_t
 				 .meeting_of = RS_NEW(uint32_t, graph->model->instance_count) };
 
 	*RS_PUSH(replay.meetings) = (struct meeting){ 0 };
-	form_crews(&replay);
 	for (size_t i = 0; i < count; i++) {
 		replay.cures[i] = cures[i];
 		replay.free_shares[i] = cures[i].is_free;
 		replay.cures_links |= cures[i].saved_ns != NULL;
 	}
 	for (uint32_t place = 0; place < graph->attempt.count; place++) {
-		replay.runners[place].ready_ns = RS_NO_TIME;
+		replay.runners[place] = runner_for(graph, place);
 		for (size_t i = 0; i < count; i++)
 			replay.runners[place].cured |= (unsigned)cures[i].cured[place] << i;
-		wake(&replay, place);
 	}
+	form_crews(&replay);
+	for (uint32_t place = 0; place < graph->attempt.count; place++)
+		if (replay.runners[place].count)
+			wake(&replay, place);
 	do {
 		while (replay.busy_crews.count)
 			run_crew(&replay, replay.busy_crews.items[--replay.busy_crews.count]);

@@ -380,6 +380,15 @@ static void assign_timers(struct reading *reading)
 	}
 }
 
+/* Spares thousands of short ranks the copying of arrays that grow. The count may be damaged. */
+static void expect_ops(struct reading *reading)
+{
+	size_t count = RS_MIN(reading->process->stored.state.status.logged_ops, 1 << 17);
+
+	RS_RESERVE(reading->rank->ops, count);
+	RS_RESERVE(reading->tickets, count);
+}
+
 int rs_process_read_entries(struct rs_process *process)
 {
 	struct reading reading = {
@@ -392,6 +401,7 @@ int rs_process_read_entries(struct rs_process *process)
 
 	memset(reading.calls, 0xff, sizeof reading.calls);
 	assign_timers(&reading);
+	expect_ops(&reading);
 	int err = rs_stored_walk(&process->stored, add_entry, &reading);
 	if (!reading.is_in_order)
 		restore_order(&reading);

@@ -48,12 +48,12 @@ static void survey_rank(void *context, size_t index)
 		if (instance == RS_NO_INSTANCE || op->start_ns == RS_NO_TIME)
 			continue;
 		struct rs_arrival *arrival = &arrivals->by_instance[instance];
+		__atomic_fetch_add(&arrival->starters, 1, __ATOMIC_RELAXED);
 		int64_t seen_ns = __atomic_load_n(&arrival->last_ns, __ATOMIC_RELAXED);
-		while (seen_ns < op->start_ns &&
+		while ((!seen_ns || seen_ns < op->start_ns) &&
 		       !__atomic_compare_exchange_n(&arrival->last_ns, &seen_ns, op->start_ns, true,
 						    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
 			continue;
-		__atomic_fetch_add(&arrival->starters, 1, __ATOMIC_RELAXED);
 		if (!rs_op_is_judged(op))
 			__atomic_fetch_add(&arrival->unfinished, 1, __ATOMIC_RELAXED);
 	}
@@ -80,8 +80,6 @@ void rs_arrivals_init(struct rs_arrivals *arrivals, const struct rs_model *model
 {
 	*arrivals = (struct rs_arrivals){ model, RS_NEW(struct rs_arrival, model->instance_count),
 					  count_members(model) };
-	for (size_t i = 0; i < model->instance_count; i++)
-		arrivals->by_instance[i].last_ns = RS_NO_TIME;
 	rs_parallel_for(model->ranks.count, survey_rank, arrivals);
 }
 

@@ -5,7 +5,7 @@
 #include "model/model.h"
 
 struct rs_arrival {
-	int64_t last_ns; /* RS_NO_TIME if nobody started */
+	int64_t last_ns; /* 0 if nobody started */
 	uint32_t starters;
 	uint32_t unfinished; /* of those */
 };

@@ -4,7 +4,7 @@
 #include "analysis/steps.h"
 #include "base/parallel.h"
 
-/* These sections have passes that only one thread can make, so they run side by side. */
+/* Blame and the tables each have passes that only one thread can make, so they run side by side. */
 static void make_half(void *context, size_t index)
 {
 	struct rs_report *report = context;
@@ -17,6 +17,8 @@ static void make_half(void *context, size_t index)
 	rs_by_site_init(&report->sites, report->model);
 	rs_in_kernels_init(&report->in_kernels, report->model);
 	rs_overlap_init(&report->overlap, report->model);
+	rs_by_rank_init(&report->ranks, &report->arrivals);
+	rs_by_step_init(&report->steps, report->model);
 }
 
 void rs_report_init(struct rs_report *report, struct rs_model *model)
@@ -24,8 +26,6 @@ void rs_report_init(struct rs_report *report, struct rs_model *model)
 	report->model = model;
 	rs_steps_infer(model);
 	rs_arrivals_init(&report->arrivals, model);
-	rs_by_rank_init(&report->ranks, &report->arrivals);
-	rs_by_step_init(&report->steps, model);
 	rs_parallel_for(2, make_half, report);
 	rs_check_recorded_settings(model);
 }

@@ -141,6 +141,12 @@ void rs_json_put_double(struct rs_json_writer *json, const char *key, double val
 {
 	char digits[32] = "null";
 
+	/* Most are whole nanoseconds in microseconds. Printf would write the same, but slowly. */
+	int64_t ns = fabs(value) < 1e11 ? (int64_t)rint(value * 1000) : 0;
+	if (ns % 10 && (double)ns / 1000 == value) {
+		rs_json_put_ns_as_us(json, key, ns);
+		return;
+	}
 	if (isfinite(value))
 		snprintf(digits, sizeof digits, "%.15g", value);
 	put_word(json, key, digits);

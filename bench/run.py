@@ -21,6 +21,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help="fresh starts of each contender")
     parser.add_argument("--hta", metavar="PYTHON", help="a Python with Holistic Trace Analysis")
     parser.add_argument("--trace", type=Path, help="a plain PyTorch profiler trace to read")
+    parser.add_argument("--torchfrtrace", type=Path, metavar="PATH", help="PyTorch's analyzer")
     options = parser.parse_args()
     if options.rounds < 2:
         parser.error("--rounds must be at least 2")

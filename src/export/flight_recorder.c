@@ -13,26 +13,6 @@
 #define DUMP_FILE "%s/trace_%d"
 #define DUMP_VERSION "2.10"
 
-static const char *const dtype_names[RS_DTYPE_COUNT] = {
-	[RS_DTYPE_UNKNOWN] = "Byte",
-	[RS_INT8] = "Char",
-	[RS_UINT8] = "Byte",
-	[RS_INT16] = "Short",
-	[RS_INT32] = "Int",
-	[RS_UINT32] = "UInt32",
-	[RS_INT64] = "Long",
-	[RS_UINT64] = "UInt64",
-	[RS_FLOAT16] = "Half",
-	[RS_FLOAT32] = "Float",
-	[RS_FLOAT64] = "Double",
-	[RS_BFLOAT16] = "BFloat16",
-	[RS_FLOAT8_E4M3] = "Float8_e4m3fn",
-	[RS_FLOAT8_E5M2] = "Float8_e5m2",
-	[RS_BOOL] = "Bool",
-	[RS_COMPLEX64] = "ComplexFloat",
-	[RS_COMPLEX128] = "ComplexDouble",
-};
-
 /*
  * torchfrtrace expects every member of a group in each of its entries, so each lane is a group to
  * it: the messages from one rank to another make a group of two.
@@ -181,7 +161,7 @@ static void put_tensor(struct rs_out *out, const char *sizes_key, const char *dt
 	rs_pickle_text(out, dtypes_key);
 	rs_pickle_begin_list(out);
 	if (call->kind != RS_BARRIER)
-		rs_pickle_text(out, dtype_names[call->dtype]);
+		rs_pickle_text(out, rs_dtype_torch_name(call->dtype));
 	rs_pickle_end_list(out);
 }
 

@@ -29,6 +29,30 @@ const char *rs_dtype_name(unsigned dtype)
 	return dtype < RS_DTYPE_COUNT ? dtypes[dtype].name : NULL;
 }
 
+const char *rs_dtype_torch_name(unsigned dtype)
+{
+	static const char *const names[RS_DTYPE_COUNT] = {
+		[RS_DTYPE_UNKNOWN] = "Byte",
+		[RS_INT8] = "Char",
+		[RS_UINT8] = "Byte",
+		[RS_INT16] = "Short",
+		[RS_INT32] = "Int",
+		[RS_UINT32] = "UInt32",
+		[RS_INT64] = "Long",
+		[RS_UINT64] = "UInt64",
+		[RS_FLOAT16] = "Half",
+		[RS_FLOAT32] = "Float",
+		[RS_FLOAT64] = "Double",
+		[RS_BFLOAT16] = "BFloat16",
+		[RS_FLOAT8_E4M3] = "Float8_e4m3fn",
+		[RS_FLOAT8_E5M2] = "Float8_e5m2",
+		[RS_BOOL] = "Bool",
+		[RS_COMPLEX64] = "ComplexFloat",
+		[RS_COMPLEX128] = "ComplexDouble",
+	};
+	return NAME_IN(names, dtype);
+}
+
 unsigned rs_dtype_bytes(unsigned dtype)
 {
 	return dtype < RS_DTYPE_COUNT ? dtypes[dtype].bytes : 1;

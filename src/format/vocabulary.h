@@ -128,6 +128,8 @@ const char *rs_wait_name(unsigned wait);
 const char *rs_loss_name(unsigned loss);
 const char *rs_ending_name(unsigned ending);
 
+/* As PyTorch's traces and dumps name it; "Byte" for an unknown type. */
+const char *rs_dtype_torch_name(unsigned dtype);
 /* Takes 1 for an unknown type, as NCCL does not name uint8. */
 unsigned rs_dtype_bytes(unsigned dtype);
 

@@ -52,6 +52,8 @@ struct rs_importer {
 extern const struct rs_importer *const rs_importers[];
 
 extern const struct rs_importer rs_importer_native;
+extern const struct rs_importer rs_importer_kineto;
+extern const struct rs_importer rs_importer_flight_recorder;
 extern const struct rs_importer rs_importer_inspector;
 extern const struct rs_importer rs_importer_nccl_log;
 extern const struct rs_importer rs_importer_nsys;
@@ -63,7 +65,6 @@ static inline const char *rs_file_name(const char *path)
 
 	return slash ? slash + 1 : path;
 }
-extern const struct rs_importer rs_importer_kineto;
 
 /* Warns that only the part before the stream's place was read, and why. Nothing for NULL. */
 void rs_input_warn_of_trouble(const struct rs_input *input, const char *trouble);

@@ -66,7 +66,7 @@ static void warn_of_loss(struct rs_model *model, enum rs_loss loss)
 	for (struct rs_attempt attempt = { 0 }; rs_model_next_attempt(model, &attempt);
 	     ranks.count = total = 0) {
 		RS_EACH(rank, attempt)
-			if (rank->lost[loss]) {
+			if (rank->lost[loss] && !rank->is_dump) {
 				*RS_PUSH(ranks) = rank->rank;
 				total += rank->lost[loss];
 			}

@@ -47,14 +47,15 @@ struct rs_call {
 struct rs_membership {
 	uint64_t key; /* equal on all members of the group */
 	const char *name, *description, *backend;
-	const char *members;     /* global ranks in group order, as "0-7,16-30:2"; may be NULL */
-	int32_t size, index;     /* 0 and -1 when unknown */
-	int32_t device;          /* or -1 */
-	bool key_is_unique;      /* no other job or attempt has the key, as with NCCL's ids */
-	bool hides_replays;      /* this rank could not see the group's graph replays */
-	uint32_t replays_before; /* of its collectives before the first that was kept */
-	int64_t closed_ns;       /* when the rank destroyed or aborted it, or RS_NO_TIME */
-	uint32_t group;          /* set by linking */
+	const char *members;      /* global ranks in group order, as "0-7,16-30:2"; may be NULL */
+	int32_t size, index;      /* 0 and -1 when unknown */
+	int32_t device;           /* or -1 */
+	bool key_is_unique;       /* no other job or attempt has the key, as with NCCL's ids */
+	bool hides_replays;       /* this rank could not see the group's graph replays */
+	uint32_t replays_before;  /* of its collectives before the first that was kept */
+	uint32_t finished_before; /* collectives known to be over, where none was kept */
+	int64_t closed_ns;        /* when the rank destroyed or aborted it, or RS_NO_TIME */
+	uint32_t group;           /* set by linking */
 };
 
 struct rs_span {
@@ -118,6 +119,8 @@ struct rs_rank {
 	bool has_early_ends; /* some operation's source is RS_SOURCE_FIRST_THREAD */
 	bool hides_open_ops; /* the input shows only operations that finished */
 	bool hides_ends;     /* the input shows calls, and not whether they finished */
+	bool is_dump;        /* its last calls at one moment; the importer warns of what is lost */
+	bool ends_early;     /* it made calls after the last that is known */
 	bool steps_are_inferred;
 	bool is_hidden; /* outside the window: analyses use it, but no row or export shows it */
 

@@ -4,30 +4,50 @@
 struct roots {
 	rs_rank_list absent, unstarted, frozen;
 	const struct rs_wait_point *example[3]; /* in the same order */
+	bool takes_early_ends; /* ranks whose last calls are unknown, when there is no other */
 };
 
 static bool is_blocked(const struct rs_case *facts, const struct rs_party *party, bool trusts_weak)
 {
 	RS_EACH(number, party->waits) {
 		const struct rs_wait_point *wait = &facts->waits.items[*number];
-		if (!party->is_frozen &&
+		if (!party->is_frozen && !wait->is_left_behind &&
 		    (!wait->is_weak || (trusts_weak && rs_wait_awaited(wait, 0) >= 0)))
 			return true;
 	}
 	return false;
 }
 
-static void add_root(struct roots *roots, const struct rs_wait_point *wait,
-		     const struct rs_party *party, size_t index)
+/* Dumps do not say how long a wait has lasted. */
+static bool is_better_example(const struct rs_wait_point *wait, const struct rs_wait_point *known)
+{
+	return wait->waited_ns == RS_NO_TIME && known->waited_ns == RS_NO_TIME
+		       ? wait->waiters.count > known->waiters.count
+		       : wait->waited_ns > known->waited_ns;
+}
+
+static void add_root(const struct rs_case *facts, struct roots *roots,
+		     const struct rs_wait_point *wait, const struct rs_party *party, size_t index)
 {
 	rs_rank_list *lists[] = { &roots->absent, &roots->unstarted, &roots->frozen };
 	size_t sort = index < wait->missing.count ? 0 : party->is_frozen ? 2 : 1;
 
+	if (party->rank->ends_early && !roots->takes_early_ends)
+		return;
+	/* Whatever it is missed in, it is held in a call that its peers have finished. */
+	RS_EACH(number, party->waits)
+		if (facts->waits.items[*number].is_left_behind) {
+			wait = &facts->waits.items[*number];
+			sort = 1;
+		}
+	/* A dump does not say for how long a call has been unstarted; a missing dump says more. */
+	if (sort == 1 && !wait->is_left_behind && party->rank->is_dump && facts->attempt.count < (size_t)facts->attempt.world_size)
+		return;
 	*RS_PUSH(*lists[sort]) = party->rank->rank;
 	/* The call that it should have made first. */
 	const struct rs_wait_point *known = roots->example[sort];
 	if (!known ||
-	    (known->waited_ns < wait->waited_ns && party->rank->rank <= lists[sort]->items[0]))
+	    (is_better_example(wait, known) && party->rank->rank <= lists[sort]->items[0]))
 		roots->example[sort] = wait;
 }
 
@@ -49,7 +69,7 @@ static void find_roots(const struct rs_case *facts, bool trusts_weak, struct roo
 		for (size_t index = 0; (rank = rs_wait_awaited(wait, index)) >= 0; index++) {
 			const struct rs_party *party = rs_case_party(facts, rank);
 			if (!is_blocked(facts, party, trusts_weak)) {
-				add_root(roots, wait, party, index);
+				add_root(facts, roots, wait, party, index);
 				continue;
 			}
 			RS_EACH(number, party->waits)
@@ -143,10 +163,12 @@ static void tell_of_standstill(struct rs_case *facts, const struct roots *roots)
 				 "container is frozen or swapping.");
 		return;
 	}
-	rs_text_add(
-		&facts->answer,
-		"%s called %s, but it never started there: other work before it has not finished.",
-		who.text, rs_say_wait(facts, wait, true).text);
+	rs_text_add(&facts->answer,
+		    wait->is_left_behind
+			    ? "%s never finished a call that the other members did, such as %s."
+			    : "%s called %s, but it never started there: other work before it has "
+			      "not finished.",
+		    who.text, rs_say_wait(facts, wait, true).text);
 	rs_advise(facts, "Look for a hung kernel or a GPU error on that rank (nvidia-smi, Xid "
 			 "lines in dmesg); `ringside run --gpu` shows the kernel.");
 }
@@ -164,6 +186,10 @@ bool rs_judge_absence(struct rs_case *facts)
 	struct roots roots = { 0 };
 
 	find_roots(facts, !has_strong_wait(facts), &roots);
+	roots.takes_early_ends =
+		!roots.absent.count && !roots.unstarted.count && !roots.frozen.count;
+	if (roots.takes_early_ends)
+		find_roots(facts, !has_strong_wait(facts), &roots);
 	blame(facts, &roots.absent);
 	blame(facts, &roots.unstarted);
 	blame(facts, &roots.frozen);

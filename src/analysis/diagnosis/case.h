@@ -46,6 +46,7 @@ struct rs_wait_point {
 	rs_rank_list unrecorded; /* -1 for one whose global rank is unknown */
 	int64_t waited_ns;       /* the longest, or RS_NO_TIME */
 	bool is_stuck;
+	bool is_left_behind; /* the other members have finished it */
 	bool is_weak; /* it may have finished for all we know, or be one that nobody waits on */
 };
 
@@ -109,6 +110,8 @@ bool rs_party_breaks_habit(const struct rs_party *party, const struct rs_op *op)
 bool rs_party_keeps_habit(const struct rs_party *party, const struct rs_op *op);
 /* Whether it has made that call several times before, and never with another size. */
 bool rs_party_keeps_size(const struct rs_party *party, const struct rs_op *op);
+/* Whether its last call, which it must have, is a usual one that does not end a round of them. */
+bool rs_party_stops_in_mid_loop(const struct rs_party *party);
 /* The ranks that use a lane: index counts up from 0, and -2 follows the last. */
 int32_t rs_case_lane_member(const struct rs_case *facts, uint32_t lane, int32_t index);
 /* The ranks that a wait is for, likewise, but -1 follows the last. */
@@ -116,6 +119,16 @@ int32_t rs_wait_awaited(const struct rs_wait_point *wait, size_t index);
 
 /* Whether both ends of one of its links show data that left and never came. */
 bool rs_wait_has_broken_link(const struct rs_case *facts, const struct rs_wait_point *wait);
+
+/* For dumps. Whether op ended, as if by a failure, with a member that left no dump. */
+bool rs_party_may_have_failed(const struct rs_case *facts, const struct rs_party *party,
+			      const struct rs_op *op);
+/* Whether the open operation is its first, or a message coalesced with that. */
+bool rs_party_is_first_in(const struct rs_party *party, uint32_t open);
+bool rs_wait_is_left_behind(const struct rs_wait_point *wait, size_t finished);
+/* Withdraws a verdict that rests on what a rank did not do, if its dump ends early. */
+void rs_case_doubt_early_ends(struct rs_case *facts);
+void rs_tell_of_unverified_ends(struct rs_case *facts);
 
 /* Judging, in order. Each returns true if it has given the verdict. */
 bool rs_judge_mismatch(struct rs_case *facts);

@@ -62,3 +62,25 @@ bool rs_party_keeps_size(const struct rs_party *party, const struct rs_op *op)
 	}
 	return repeats >= LEAST_REPEATS;
 }
+
+static size_t count_alike(const struct rs_rank *rank, const struct rs_op *op)
+{
+	size_t count = 0;
+
+	RS_EACH(other, rank->ops)
+		count += is_alike(rank, other, op);
+	return count;
+}
+
+/* At the end of a round, the call that would come next has been made as often as the last. */
+bool rs_party_stops_in_mid_loop(const struct rs_party *party)
+{
+	const struct rs_rank *rank = party->rank;
+	const struct rs_op *last = &rank->ops.items[rank->ops.count - 1];
+
+	for (const struct rs_op *next = last; next > rank->ops.items; next--)
+		if (is_alike(rank, next - 1, last))
+			return is_alike(rank, next, last) ||
+			       count_alike(rank, next) < count_alike(rank, last);
+	return false;
+}

@@ -82,7 +82,11 @@ static void list_lanes(struct rs_party *party)
 	RS_EACH(call, party->rank->calls)
 		if (call->lane != RS_NONE)
 			*RS_PUSH(party->positions) =
-				(struct rs_position){ .lane = call->lane, .open = RS_NONE };
+				(struct rs_position){ .lane = call->lane,
+						      .last_seq = party->rank->memberships
+									  .items[call->membership]
+									  .finished_before,
+						      .open = RS_NONE };
 	RS_SORT(party->positions, compare_positions);
 	RS_EACH(position, party->positions)
 		if (!kept || party->positions.items[kept - 1].lane != position->lane)
@@ -181,7 +185,7 @@ static bool is_ahead_of_a_member(const struct rs_party *party, const struct rs_o
 	/* Unless that member's recording merely ends earlier. */
 	int64_t last_seen_ns = laggard->party->rank->last_seen_ns;
 	if (last_seen_ns == RS_NO_TIME || op->enqueue_ns == RS_NO_TIME)
-		return op->source == RS_SOURCE_NONE;
+		return op->source == RS_SOURCE_NONE && !party->rank->is_dump;
 	return laggard->party->clock == party->clock
 		       ? last_seen_ns > op->enqueue_ns + RS_SECOND_NS
 		       : rs_party_quiet_ns(laggard->party) > RS_SECOND_NS;
@@ -222,7 +226,7 @@ static void find_open_ops(void *context, size_t index)
 			    (rank->ops.items[position->open].state == RS_FAILED ||
 			     op->seq - position->open_seq > RECENT_OPS))
 				position->open = RS_NONE;
-		} else if (is_open ||
+		} else if (is_open || rs_party_may_have_failed(survey->facts, party, op) ||
 			   is_ahead_of_a_member(party, op, &survey->laggards[position->lane])) {
 			position->open = i;
 			position->open_seq = op->seq ? op->seq : *last + 1;

@@ -80,10 +80,14 @@ static bool is_unvouched(const struct rs_case *facts, const struct rs_party *par
 		if (wait->lane == RS_NONE || wait->waiters.count > 1 || !wait->unrecorded.count ||
 		    facts->attempt.count == 1)
 			continue;
-		for (uint32_t back = 0; back < RS_MIN(wait->seq, CALLS_VOUCHED); back++)
-			if (!rs_party_keeps_habit(party,
-						  rs_party_op(party, wait->lane, wait->seq - back)))
+		for (uint32_t back = 0; back < RS_MIN(wait->seq, CALLS_VOUCHED); back++) {
+			const struct rs_op *op = rs_party_op(party, wait->lane, wait->seq - back);
+			/* With dumps, that a rank left none already speaks against it. */
+			bool is_usual = back && op && party->rank->is_dump &&
+					rs_party_keeps_size(party, op);
+			if (!is_usual && !rs_party_keeps_habit(party, op))
 				return true;
+		}
 	}
 	return false;
 }

@@ -66,6 +66,7 @@ static void judge_quiet_job(struct rs_case *facts)
 		rs_text_add(&facts->answer,
 			    " This input shows only operations that finished, so a hang after the "
 			    "last of them would leave no sign.");
+	rs_tell_of_unverified_ends(facts);
 	if (cut_off && vanished > 1 && vanished == facts->attempt.count)
 		rs_advise(facts,
 			  "No rank's exit status is known, and a launcher that ends the job "
@@ -147,6 +148,7 @@ void rs_diagnose(const struct rs_model *model, int64_t patience_ns, struct rs_di
 	if (!rs_judge_mismatch(&facts) && !rs_judge_deaths(&facts) && !rs_judge_absence(&facts) &&
 	    !rs_judge_deadlock(&facts) && !rs_judge_unrecorded(&facts) && !rs_judge_stall(&facts))
 		judge_quiet_job(&facts);
+	rs_case_doubt_early_ends(&facts);
 	if (diagnosis->verdict > RS_VERDICT_INTERRUPTED) {
 		list_blocked(&facts);
 		rs_tell_of_waits(&facts);

@@ -84,7 +84,7 @@ static void enter_waits(struct rs_case *facts, struct rs_party *party, const str
 		/* What is queued waits for this rank's own earlier work, not for its peers. */
 		if (position->open == RS_NONE || (position->open > party->sound_ops) ||
 		    (open_op(party, position)->state == RS_QUEUED &&
-		     (position->open != party->first_open ||
+		     (!rs_party_is_first_in(party, position->open) ||
 		      has_started_elsewhere(started, position))))
 			continue;
 		join(facts, numbers, rs_hash_mix(position->lane, position->open_seq), party,
@@ -187,6 +187,7 @@ static void call_the_roll(struct rs_case *facts, struct rs_wait_point *wait)
 	}
 	drop_missing_waiters(wait);
 	wait->is_weak = may_be_over(wait, finished);
+	wait->is_left_behind = rs_wait_is_left_behind(wait, finished);
 	rs_map_fini(&failures);
 }
 

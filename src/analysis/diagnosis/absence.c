@@ -41,7 +41,8 @@ static void add_root(const struct rs_case *facts, struct roots *roots,
 			sort = 1;
 		}
 	/* A dump does not say for how long a call has been unstarted; a missing dump says more. */
-	if (sort == 1 && !wait->is_left_behind && party->rank->is_dump && facts->attempt.count < (size_t)facts->attempt.world_size)
+	if (sort == 1 && !wait->is_left_behind && party->rank->is_dump &&
+	    facts->attempt.count < (size_t)facts->attempt.world_size)
 		return;
 	*RS_PUSH(*lists[sort]) = party->rank->rank;
 	/* The call that it should have made first. */

@@ -53,6 +53,7 @@ enum opcode {
 
 enum {
 	LONGEST_OPERAND = 8,
+	LONGEST_RUN = 64,
 	WIDEST_MEMO_GAP = 1 << 16,
 	STEPS_BETWEEN_CHECKS = 1 << 12,
 };
@@ -191,10 +192,11 @@ static void remember(struct machine *machine, size_t place)
 		tree->trouble = damaged;
 	if (!has_values(machine, 1))
 		return;
+	if (place > tree->memo.count)
+		rs_tree_check_size(tree);
 	while (tree->memo.count <= place)
 		*RS_PUSH(tree->memo) = (struct rs_value){ 0 };
 	tree->memo.items[place] = tree->stack.items[tree->stack.count - 1];
-	rs_tree_check_size(tree);
 }
 
 static inline void step(struct machine *machine, unsigned opcode, uint64_t operand)
@@ -297,6 +299,38 @@ static inline void step(struct machine *machine, unsigned opcode, uint64_t opera
 	}
 }
 
+/*
+ * Most of a dump is small numbers and references to its keys. This takes a run of those with its
+ * state in registers, and leaves anything else to step().
+ */
+static void step_quickly(struct rs_tree *tree, struct rs_stream *stream)
+{
+	RS_RESERVE(tree->stack, tree->stack.count + LONGEST_RUN);
+	const unsigned char *at = (const unsigned char *)stream->at;
+	const struct rs_value *memo = tree->memo.items;
+	struct rs_value *top = tree->stack.items + tree->stack.count;
+	size_t known = tree->memo.count;
+	size_t left =
+		RS_MIN((size_t)(stream->end - stream->at) / (1 + LONGEST_OPERAND), LONGEST_RUN);
+
+	for (; left; left--, top++) {
+		if (at[0] == BINGET && at[1] < known) {
+			*top = memo[at[1]];
+			at += 2;
+		} else if (at[0] == BININT1) {
+			*top = (struct rs_value){ RS_VALUE_INTEGER, .integer = at[1] };
+			at += 2;
+		} else if (at[0] == BININT2) {
+			*top = (struct rs_value){ RS_VALUE_INTEGER, .integer = at[1] | at[2] << 8 };
+			at += 3;
+		} else {
+			break;
+		}
+	}
+	tree->stack.count = (size_t)(top - tree->stack.items);
+	stream->at = (const char *)at;
+}
+
 /* Closes the top container, and a list in it. An entry that was still open stays empty. */
 static void salvage(struct machine *machine)
 {
@@ -319,6 +353,7 @@ const char *rs_tree_read_pickle(struct rs_tree *tree, struct rs_stream *stream)
 	struct machine machine = { .tree = tree, .stream = stream };
 
 	for (size_t steps = 1; !tree->trouble; steps++) {
+		step_quickly(tree, stream);
 		bool has_all = rs_stream_has(stream, 1 + LONGEST_OPERAND);
 		unsigned opcode = (unsigned char)*stream->at, length = operand_bytes[opcode];
 		if (!has_all && (size_t)(stream->end - stream->at) <= length) {

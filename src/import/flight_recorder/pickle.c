@@ -85,9 +85,12 @@ struct machine {
 	size_t depth;
 };
 
+/* In one store: the value is soon copied whole, and a load that spans two stores waits for both. */
 static inline void push(struct rs_tree *tree, struct rs_value value)
 {
-	*RS_PUSH(tree->stack) = value;
+	uint64_t whole __attribute__((vector_size(sizeof value))) = { value.type, value.index };
+
+	memcpy(RS_PUSH(tree->stack), &whole, sizeof whole);
 }
 
 static inline void push_integer(struct rs_tree *tree, int64_t integer)

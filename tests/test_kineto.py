@@ -230,6 +230,14 @@ def test_windows_that_open_at_different_times_are_aligned(by, tmp_path):
     assert verdict(tmp_path) == "healthy"
 
 
+@pytest.mark.parametrize("listed", ["[1, 3, 5, 7]", "[1, 3, ..., 7]"])
+def test_a_peer_is_a_global_rank_in_a_group_with_a_stride(listed, tmp_path):
+    told = parameters("send", 8, [1, 3, 5, 7], -1, Global_rank_start=1, Global_rank_stride=2)
+    events = call("send", 100, told | {"Dst_Rank": 5, "Process_Group_Ranks": listed})
+    (tmp_path / "trace").write_text(json.dumps(document(1, events + launch(110, 300))))
+    assert columns(export_csv(tmp_path), "op", "peer", "seq", rank="1") == [("send", "5", "1")]
+
+
 def test_calls_that_disagree_are_not_matched(tmp_path):
     write(tmp_path, lambda rank: all_reduce(100, 400, rank, elements=10 + rank))
     assert "calls-unmatched" in warning_codes(report(tmp_path))

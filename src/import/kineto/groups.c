@@ -32,23 +32,38 @@ static const struct rs_kineto_group *listed_as(const struct rs_kineto_trace *tra
 	return NULL;
 }
 
-static rank_list members_of(const struct rs_kineto_trace *trace,
-			    const struct rs_kineto_group *group)
+/* As the model writes them; NULL unless the list is whole. */
+static const char *members_in(struct rs_model *model, const char *list)
 {
-	const struct rs_kineto_group *listed = listed_as(trace, group->name);
-	rank_list ranks = parse_ranks(group->ranks);
-	bool is_world = group->size == trace->world_size;
-	int64_t first = is_world ? 0 : group->first, stride = is_world ? 1 : group->stride;
+	rank_list members = parse_ranks(list);
+	struct rs_buffer text = { 0 };
 
-	if (!ranks.count && listed) {
-		RS_CLEAR(ranks);
-		ranks = parse_ranks(listed->ranks);
-	}
-	if (!ranks.count && first >= 0 && stride > 0 &&
-	    first + stride * (group->size - 1) < RS_MOST_RANKS)
-		for (int32_t index = 0; index < group->size; index++)
-			*RS_PUSH(ranks) = (int32_t)(first + stride * index);
-	return ranks;
+	rs_members_write(&text, members.items, members.count);
+	const char *kept = members.count && !text.failed
+				   ? rs_model_string(model, (const char *)text.bytes)
+				   : NULL;
+	rs_buffer_fini(&text);
+	RS_CLEAR(members);
+	return kept;
+}
+
+static const char *members_of(const struct rs_kineto_trace *trace,
+			      const struct rs_kineto_group *group)
+{
+	struct rs_model *model = trace->input->model;
+	const struct rs_kineto_group *listed = listed_as(trace, group->name);
+	const char *members = members_in(model, group->ranks);
+	bool is_world = group->size == trace->world_size;
+	long first = is_world ? 0 : group->first, stride = is_world ? 1 : group->stride;
+	long last = first + stride * (group->size - 1);
+
+	if (!members && listed)
+		members = members_in(model, listed->ranks);
+	if (members || first < 0 || stride < 1 || last < first || last >= RS_MOST_RANKS)
+		return members;
+	return last == first ? rs_model_format(model, "%ld", first)
+	       : stride == 1 ? rs_model_format(model, "%ld-%ld", first, last)
+			     : rs_model_format(model, "%ld-%ld:%ld", first, last, stride);
 }
 
 int32_t rs_kineto_implied_rank(const struct rs_kineto_trace *trace,
@@ -58,26 +73,16 @@ int32_t rs_kineto_implied_rank(const struct rs_kineto_trace *trace,
 		const struct rs_kineto_account *told = call->parameters;
 		if (!told || told->named_rank < 0 || !rs_kind_synchronizes(call->kind))
 			continue;
-		rank_list members = members_of(trace, &told->group);
-		int32_t rank = (size_t)told->named_rank < members.count
-				       ? members.items[told->named_rank]
+		const char *members = members_of(trace, &told->group);
+		size_t room = (size_t)told->named_rank + 1;
+		int32_t *ranks = RS_NEW(int32_t, room);
+		int32_t rank = members && rs_members_read(members, ranks, room) >= room
+				       ? ranks[room - 1]
 				       : -1;
-		RS_CLEAR(members);
+		free(ranks);
 		return rank;
 	}
 	return -1;
-}
-
-int32_t rs_kineto_index_in(const struct rs_membership *membership, int32_t rank)
-{
-	if (!membership->members || rank < 0)
-		return -1;
-	int32_t *members = RS_NEW(int32_t, (size_t)membership->size), index = membership->size;
-	rs_members_read(membership->members, members, (size_t)membership->size);
-	while (--index >= 0 && members[index] != rank)
-		;
-	free(members);
-	return index;
 }
 
 /* The only group of the backend, if the table has one; or else the job, which is then a guess. */
@@ -85,49 +90,38 @@ static struct rs_kineto_group assume_group(const struct rs_kineto_trace *trace,
 					   struct rs_kineto_rank *rank, const char *backend)
 {
 	struct rs_kineto_group found = { .size = trace->world_size, .first = -1, .stride = -1 };
+	const struct rs_kineto_group *candidate = NULL;
 	size_t candidates = 0;
 
 	RS_EACH(group, trace->groups)
-		if (!group->backends || strstr(group->backends, backend))
+		if (!group->backends || strstr(group->backends, backend)) {
+			candidate = group;
 			candidates++;
-	RS_EACH(group, trace->groups)
-		if (candidates == 1 && (!group->backends || strstr(group->backends, backend)))
-			return *group;
+		}
+	if (candidates == 1)
+		return *candidate;
 	rank->assumes_groups |= trace->world_size != 1;
 	found.name = rs_model_string(trace->input->model, "world");
 	return found;
 }
 
-static const char *members_text(struct rs_model *model, const rank_list *members)
-{
-	struct rs_buffer text = { 0 };
-
-	rs_members_write(&text, members->items, members->count);
-	const char *kept = members->count && !text.failed
-				   ? rs_model_string(model, (const char *)text.bytes)
-				   : NULL;
-	rs_buffer_fini(&text);
-	return kept;
-}
-
 static struct rs_membership describe(const struct rs_kineto_trace *trace, int32_t rank,
 				     const struct rs_kineto_group *group, const char *backend)
 {
-	struct rs_model *model = trace->input->model;
-	rank_list members = members_of(trace, group);
+	const char *members = members_of(trace, group);
 	struct rs_membership membership = {
-		.members = members_text(model, &members),
+		.members = members,
 		.backend = backend,
-		.size = members.count ? (int32_t)members.count : RS_MAX(group->size, 0),
+		.size = members ? (int32_t)rs_members_read(members, NULL, 0)
+				: RS_MAX(group->size, 0),
 		.device = -1,
 		.closed_ns = RS_NO_TIME,
 	};
 
-	RS_CLEAR(members);
 	if (group->description && strcmp(group->description, "undefined") != 0)
 		membership.description = group->description;
 	membership.name = group->name ? group->name : membership.members;
-	membership.index = rs_kineto_index_in(&membership, rank);
+	membership.index = rs_members_find(members, rank);
 	membership.key = rs_hash_mix(rs_hash_mix((uintptr_t)membership.name, (uintptr_t)backend),
 				     (uintptr_t)membership.members);
 	/* With neither a name nor members, no other rank's group can be told to be the same. */
@@ -144,10 +138,9 @@ uint32_t rs_kineto_join(const struct rs_kineto_trace *trace, struct rs_kineto_ra
 	bool is_told = told && (told->name || told->size > 0);
 	struct rs_kineto_group group = is_told ? *told : assume_group(trace, rank, backend);
 	struct rs_membership membership = describe(trace, rank->rank.rank, &group, backend);
+	size_t number = rs_map_number(&rank->membership_numbers, membership.key);
 
-	RS_EACH(known, rank->rank.memberships)
-		if (known->key == membership.key)
-			return (uint32_t)(known - rank->rank.memberships.items);
-	*RS_PUSH(rank->rank.memberships) = membership;
-	return (uint32_t)rank->rank.memberships.count - 1;
+	if (number == rank->rank.memberships.count)
+		*RS_PUSH(rank->rank.memberships) = membership;
+	return (uint32_t)number;
 }

@@ -1,4 +1,5 @@
 /* A rank's operations and steps, from its calls and spans. */
+#include "format/members.h"
 #include "import/kineto/trace.h"
 
 struct filling {
@@ -110,7 +111,7 @@ static int32_t peer_of(const struct rs_kineto_call *call, const struct rs_member
 	if (!rs_kind_has_peer(call->kind))
 		return -1;
 	if (peer < 0 && told)
-		peer = rs_kineto_index_in(membership, told->global_peer);
+		peer = rs_members_find(membership->members, told->global_peer);
 	/* As in "nccl:send 0->1" and "nccl:recv 1<-0". */
 	if (peer < 0 && call->work)
 		peer = rs_kineto_number_after(call->work->name, call->kind == RS_SEND ? "->" : "<");
@@ -287,4 +288,5 @@ void rs_kineto_fill_rank(const struct rs_kineto_trace *trace, struct rs_kineto_p
 	RS_CLEAR(calls);
 	rs_map_fini(&filling.memberships);
 	rs_map_fini(&filling.ops);
+	rs_map_fini(&rank->membership_numbers);
 }

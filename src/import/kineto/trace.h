@@ -135,6 +135,7 @@ struct rs_kineto_rank {
 	struct rs_kineto_place *places; /* by operation */
 	int64_t first_step;             /* or -1 */
 	bool assumes_groups;
+	struct rs_map membership_numbers; /* by key, while it is filled */
 };
 
 /* events.c: reads the array that comes next. */
@@ -181,8 +182,6 @@ int32_t rs_kineto_implied_rank(const struct rs_kineto_trace *trace,
 /* The index of the rank's membership of the group, which is added if it is new. */
 uint32_t rs_kineto_join(const struct rs_kineto_trace *trace, struct rs_kineto_rank *rank,
 			const struct rs_kineto_group *told, const char *backend);
-/* Of a global rank within the group, or -1. */
-int32_t rs_kineto_index_in(const struct rs_membership *membership, int32_t rank);
 
 /* ops.c: takes the process's spans. The caller has set the rank's number, or -1. */
 void rs_kineto_fill_rank(const struct rs_kineto_trace *trace, struct rs_kineto_process *process,

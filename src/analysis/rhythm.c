@@ -71,6 +71,7 @@ static void read_words(struct reading *reading)
 	uint32_t *previous = RS_NEW(uint32_t, rank->calls.count); /* a call's last operation + 1 */
 	struct rs_map numbers = { 0 };
 
+	RS_RESERVE(reading->words, rank->calls.count);
 	for (uint32_t i = 0; i < rank->ops.count; i++) {
 		const struct rs_op *op = &rank->ops.items[i];
 		uint32_t before = previous[op->call];
@@ -267,9 +268,10 @@ static void even_out(struct rs_rhythm *rhythm)
 		first++;
 	if (first + 2 >= count)
 		return;
-	for (uint32_t place = at[first] % period; place <= at[first]; place += period)
+	for (uint32_t place = at[first] % period; place < at[first]; place += period)
 		if (place + period > at[0])
 			*RS_PUSH(even) = place;
+	*RS_PUSH(even) = at[first];
 	for (size_t i = first + 1; i < count; i++) {
 		uint32_t last = even.items[even.count - 1];
 		size_t next = i, reach = RS_MIN(i + MOST_STRAY_BEATS, count);
@@ -290,6 +292,20 @@ static void even_out(struct rs_rhythm *rhythm)
 	rhythm->beats = even;
 }
 
+static void offer_pauses_over(struct rs_rhythm *rhythm, const struct reading *reading,
+			      spacing *measure, double least_ns)
+{
+	const struct rs_op *ops = reading->rank->ops.items;
+	const uint32_t *steady = rhythm->steady.items;
+	struct rs_places beats = { 0 };
+
+	for (uint32_t place = 1; place < rhythm->steady.count; place++)
+		if (measure(&ops[steady[place - 1]], &ops[steady[place]]) > least_ns)
+			*RS_PUSH(beats) = place;
+	offer(rhythm, reading->sums, &beats);
+	RS_CLEAR(beats);
+}
+
 /* Equal buckets are one word, and only the pauses between their bursts show the step. */
 static void offer_pauses(struct rs_rhythm *rhythm, const struct reading *reading, spacing *measure)
 {
@@ -298,7 +314,6 @@ static void offer_pauses(struct rs_rhythm *rhythm, const struct reading *reading
 	const uint32_t *steady = rhythm->steady.items;
 	size_t count = rhythm->steady.count - 1;
 	double *spacings = RS_NEW(double, count);
-	struct rs_places beats = { 0 };
 
 	for (size_t i = 0; i < count; i++)
 		spacings[i] = measure(&ops[steady[i]], &ops[steady[i + 1]]);
@@ -307,16 +322,12 @@ static void offer_pauses(struct rs_rhythm *rhythm, const struct reading *reading
 		double pause_ns = rs_quantile(spacings, count, shares[i]);
 		if (pause_ns < PAUSE_RATIO * usual_ns)
 			continue;
-		double least_ns = sqrt(pause_ns * usual_ns);
-		beats.count = 0;
-		for (uint32_t place = 1; place <= count; place++)
-			if (measure(&ops[steady[place - 1]], &ops[steady[place]]) > least_ns)
-				*RS_PUSH(beats) = place;
-		offer(rhythm, reading->sums, &beats);
+		offer_pauses_over(rhythm, reading, measure, sqrt(pause_ns * usual_ns));
+		if (rhythm->period == 1) /* a busy host may stall in most bursts */
+			offer_pauses_over(rhythm, reading, measure, pause_ns / 2);
 	}
 	if (rhythm->period > 1)
 		even_out(rhythm);
-	RS_CLEAR(beats);
 	free(spacings);
 }
 

@@ -55,6 +55,15 @@ def test_a_real_job_has_torch_profilers_counts_and_its_timelines_overlap(case):
     )
 
 
+@pytest.mark.parametrize("case", ["ddp", "experts"])
+def test_a_real_jobs_buffers_decode_to_torch_profilers_counts(tmp_path, case):
+    theirs = json.loads((DATA / "cupti/torch-profiler.json").read_text())[case]
+    record(tmp_path, f"start(); replay('{case}.tape.gz')")
+    spans = spans_of(tmp_path, "kernel", "comm_kernel")
+    assert Counter(span["name"] for span in spans) == theirs["kernels"]
+    assert report(tmp_path)["gpu"][0]["copies"] == theirs["copies"]
+
+
 def test_real_copies_have_their_directions_and_sizes(tmp_path):
     record(
         tmp_path,
@@ -214,7 +223,7 @@ def test_only_processes_with_a_context_record_through_forks_and_execs(tmp_path):
 
 def test_no_flush_falls_inside_a_capture(tmp_path):
     script = """
-        start()
+        start(), add(record())
         call_driver(497), call_driver(539, result=1), call_driver(539)
         before = variable("fake_flushes").value
         add(record()), time.sleep(0.6)
@@ -222,6 +231,19 @@ def test_no_flush_falls_inside_a_capture(tmp_path):
         call_driver(497), wait_for_flushes(0)
     """
     record(tmp_path, script)
+
+
+def test_no_flush_comes_before_the_first_ordinary_kernel(tmp_path):
+    script = """
+        start(), add(record(COPY))
+        call_driver(LAUNCH_KERNEL, result=1)
+        call_driver(539), call_driver(LAUNCH_KERNEL), call_driver(497)
+        add(record(), by_graph=True), time.sleep(0.6)
+        assert variable("fake_flushes").value == 0
+        add(record()), time.sleep(0.3), wait_for_flushes(0)
+    """
+    record(tmp_path, script)
+    assert report(tmp_path)["gpu"][0]["kernels"] == 2
 
 
 def test_exit_with_a_thread_that_never_stops_copying(tmp_path):

@@ -100,7 +100,8 @@ def test_gpu_times_agree_with_the_profilers(finished, name):
             print(name, rank, row["op"], row["algorithm"], row["source"], ours_us, kernel_us)
             # Times from the proxy are the network's, not the kernel's, and are marked so.
             if row["source"] == "proxy_end":
-                assert ours_us > 0.98 * kernel_us - 10, row
+                # Its start is fitted, from as few as one prompt sample on a crowded host.
+                assert ours_us > 0.9 * kernel_us - 10, row
             elif row["source"] != "proxy":
                 assert ours_us == pytest.approx(kernel_us, rel=0.02, abs=10), row
                 timed += 1

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "probes/cupti/buffers.h"
-#include "probes/cupti/capture.h"
+#include "probes/cupti/flush.h"
 #include "probes/cupti/library.h"
 #include "probes/cupti/window.h"
 #include "recorder/clock.h"

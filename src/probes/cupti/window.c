@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "format/gpu_window.h"
+#include "probes/cupti/flush.h"
 #include "probes/cupti/library.h"
 #include "recorder/clock.h"
 #include "recorder/journal.h"
@@ -50,6 +51,7 @@ static void start_tracing(void)
 	for (size_t i = 0; is_on && i < sizeof kinds / sizeof *kinds; i++)
 		is_on = rs_cupti_succeeds(rs_cupti.enable(kinds[i]), "trace");
 	if (is_on) {
+		rs_cupti_await_kernel();
 		set_phase(OPEN);
 	} else {
 		stop_tracing();

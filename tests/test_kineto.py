@@ -286,6 +286,12 @@ def test_the_autograd_threads_calls_belong_to_the_line_that_waits(tmp_path):
     assert "train.py:8" in ringside("report", tmp_path).stdout
 
 
+def test_one_short_call_is_not_taken_for_the_whole_run(tmp_path):
+    kernels = [event("kernel", "gemm", at, 900, stream=7) for at in range(0, 9000, 1000)]
+    write(tmp_path, lambda rank: kernels + all_reduce(9000, 9100, rank))
+    assert "All communication falls within 85 us" in ringside("report", tmp_path).stdout
+
+
 def test_a_real_gloo_job_gives_the_calls_that_its_recording_has(launcher, tmp_path):
     job = launcher.run("kineto_job:train", tmp_path)
     traces = sorted(tmp_path.glob("trace-*.json"))

@@ -161,6 +161,19 @@ static void tell_of_all(struct rs_blame *blame, const struct rs_graph *graph,
 	RS_CLEAR(crowd.steps);
 }
 
+/* Gains are shares of the time from the first operation to the last, which may be next to none. */
+static bool spans_most_of_the_work(const struct rs_graph *graph)
+{
+	int64_t from_ns = RS_NO_TIME, to_ns = RS_NO_TIME;
+
+	RS_EACH(span, graph->attempt.items[0].spans)
+		if (span->kind == RS_SPAN_KERNEL) {
+			from_ns = from_ns == RS_NO_TIME ? span->start_ns : from_ns;
+			to_ns = span->start_ns;
+		}
+	return (double)to_ns - (double)from_ns < 4 * (double)(graph->last_ns - graph->first_ns);
+}
+
 void rs_word_findings(struct rs_blame *blame, const struct rs_graph *graph,
 		      const rs_suspects *suspects)
 {
@@ -179,7 +192,12 @@ void rs_word_findings(struct rs_blame *blame, const struct rs_graph *graph,
 		tell_of_all(blame, graph, suspects);
 	if (!blame->findings.count && graph->attempt.count > 1)
 		rs_text_add(&text, "No rank slows the job by %d%% or more. ", RS_WORTH_PCT);
-	rs_text_add(&text, "If communication took no time, the run would be %.0f%% shorter.",
-		    blame->free_communication_gain_pct);
+	if (spans_most_of_the_work(graph))
+		rs_text_add(&text,
+			    "If communication took no time, the run would be %.0f%% shorter.",
+			    blame->free_communication_gain_pct);
+	else
+		rs_text_add(&text, "All communication falls within %s, a small part of the run.",
+			    rs_human_ns((double)(graph->last_ns - graph->first_ns)).text);
 	*RS_PUSH(blame->findings) = rs_text_take(&text);
 }

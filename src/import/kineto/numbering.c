@@ -56,7 +56,7 @@ static void add_strands(strands *all, struct rs_kineto_rank *rank)
 		if (rank->places[i].is_unmatched || !find_lane(&rank->rank, call, &lane))
 			continue;
 		size_t number = first + rs_map_number(&numbers, lane + (call->kind == RS_RECV));
-		if (number == all->count)
+		while (number >= all->count)
 			*RS_PUSH(*all) = (struct strand){ .lane = lane, .rank = rank };
 		*RS_PUSH(all->items[number].ops) = i;
 	}

@@ -1,82 +1,9 @@
 /* One dump's entries, as a rank's operations. */
 #include <math.h>
 
-#include "import/flight_recorder/dump.h"
+#include "import/flight_recorder/fields.h"
 
 #define LATEST_NS ((int64_t)1 << 62)
-#define MOST_BYTES ((uint64_t)1 << 40)
-
-enum key {
-	OTHER,
-	ENTRIES,
-	VERSION,
-	CONFIG,
-	STATUS,
-	NCCL_VERSION,
-	LIBRARY_VERSION,
-	RECORD,
-	LOCAL_ID,
-	GROUP,
-	SEQ,
-	SHARED_SEQ,
-	MESSAGE_SEQ,
-	OP_ID,
-	TITLE,
-	CREATED,
-	CREATED_US,
-	STARTED,
-	COMPLETED,
-	DURATION,
-	STATE,
-	RETIRED,
-	INPUT_SIZES,
-	INPUT_TYPES,
-	OUTPUT_SIZES,
-	OUTPUT_TYPES,
-	FRAMES,
-	FILENAME,
-	LINE,
-	KEY_COUNT
-};
-
-static const char *const key_names[KEY_COUNT] = {
-	[OTHER] = "",
-	[ENTRIES] = "entries",
-	[VERSION] = "version",
-	[CONFIG] = "pg_config",
-	[STATUS] = "pg_status",
-	[NCCL_VERSION] = "nccl_version",
-	[LIBRARY_VERSION] = "comm_lib_version",
-	[RECORD] = "record_id",
-	[LOCAL_ID] = "pg_id",
-	[GROUP] = "process_group",
-	[SEQ] = "collective_seq_id",
-	[SHARED_SEQ] = "seq_id",
-	[MESSAGE_SEQ] = "p2p_seq_id",
-	[OP_ID] = "op_id",
-	[TITLE] = "profiling_name",
-	[CREATED] = "time_created_ns",
-	[CREATED_US] = "time_created_us",
-	[STARTED] = "time_discovered_started_ns",
-	[COMPLETED] = "time_discovered_completed_ns",
-	[DURATION] = "duration_ms",
-	[STATE] = "state",
-	[RETIRED] = "retired",
-	[INPUT_SIZES] = "input_sizes",
-	[INPUT_TYPES] = "input_dtypes",
-	[OUTPUT_SIZES] = "output_sizes",
-	[OUTPUT_TYPES] = "output_dtypes",
-	[FRAMES] = "frames",
-	[FILENAME] = "filename",
-	[LINE] = "line",
-};
-
-/* All that a text could mean. A dump repeats a few texts, so each is worked out once. */
-struct meaning {
-	struct rs_dump_title title;
-	uint8_t key, dtype, element_bytes;
-	bool has_title, is_users_file;
-};
 
 /* The entries since the last that could not be of one coalesced call with them. */
 struct batch {
@@ -89,38 +16,12 @@ struct reader {
 	struct rs_dump *dump;
 	struct rs_tree *tree;
 	struct rs_model *model;
-	struct meaning *meanings; /* by text */
-	struct rs_map memberships, sites;
+	struct rs_field_reader fields;
+	struct rs_map memberships;
 	struct batch batch;
 	int64_t next_record;
 	bool messages_take_seqs, is_after_gap, batch_may_be_cut;
 };
-
-static struct meaning *learn_meanings(const struct rs_tree *tree)
-{
-	struct meaning *meanings = RS_NEW(struct meaning, tree->texts.count);
-
-	for (size_t i = 0; i < tree->texts.count; i++) {
-		const char *text =
-			rs_tree_text(tree, (struct rs_value){ RS_VALUE_TEXT, .index = i });
-		for (unsigned key = 0; key < KEY_COUNT; key++)
-			if (strcmp(text, key_names[key]) == 0)
-				meanings[i].key = (uint8_t)key;
-		meanings[i].element_bytes = (uint8_t)rs_dump_parse_dtype(text, &meanings[i].dtype);
-		meanings[i].is_users_file = rs_dump_is_users_file(text);
-	}
-	return meanings;
-}
-
-/* Leaves the fields that the dictionary lacks as they are. */
-static void read_fields(struct reader *reader, struct rs_value dict, struct rs_value *fields)
-{
-	struct rs_values pairs = rs_tree_items(reader->tree, dict, RS_VALUE_DICT);
-
-	for (size_t i = 0; i + 1 < pairs.count; i += 2)
-		if (pairs.items[i].type == RS_VALUE_TEXT)
-			fields[reader->meanings[pairs.items[i].index].key] = pairs.items[i + 1];
-}
 
 static uint32_t seq_of(const struct reader *reader, struct rs_value value)
 {
@@ -136,40 +37,6 @@ static int64_t time_of(const struct reader *reader, struct rs_value value, int64
 	return time > 0 && time < LATEST_NS / unit_ns ? time * unit_ns : RS_NO_TIME;
 }
 
-static struct rs_dump_title title_of(struct reader *reader, struct rs_value value)
-{
-	if (value.type != RS_VALUE_TEXT)
-		return (struct rs_dump_title){ .own_index = -1, .peer = -1 };
-	struct meaning *meaning = &reader->meanings[value.index];
-	if (!meaning->has_title)
-		meaning->title =
-			rs_dump_parse_title(reader->model, rs_tree_text(reader->tree, value));
-	meaning->has_title = true;
-	return meaning->title;
-}
-
-static const char *site_of(struct reader *reader, struct rs_value stack)
-{
-	struct rs_values frames = rs_tree_items(reader->tree, stack, RS_VALUE_LIST);
-	struct rs_value fields[KEY_COUNT];
-
-	RS_EACH(frame, frames) {
-		fields[FILENAME] = fields[LINE] = (struct rs_value){ 0 };
-		read_fields(reader, *frame, fields);
-		if (fields[FILENAME].type != RS_VALUE_TEXT ||
-		    !reader->meanings[fields[FILENAME].index].is_users_file)
-			continue;
-		uint32_t line = seq_of(reader, fields[LINE]);
-		uint64_t *site = rs_map_at(&reader->sites, fields[FILENAME].index << 32 | line);
-		if (!*site)
-			*site = (uintptr_t)rs_model_format(
-				reader->model, "%.1024s:%u",
-				rs_tree_text(reader->tree, fields[FILENAME]), line);
-		return (const char *)(uintptr_t)*site; // NOLINT(performance-no-int-to-ptr)
-	}
-	return NULL;
-}
-
 static const char *short_text(struct reader *reader, struct rs_value value)
 {
 	const char *text = rs_tree_text(reader->tree, value);
@@ -181,9 +48,9 @@ static uint32_t membership_of(struct reader *reader, const struct rs_value *fiel
 			      const char *backend)
 {
 	struct rs_dump *dump = reader->dump;
-	struct rs_values pair = rs_tree_items(reader->tree, fields[GROUP], RS_VALUE_LIST);
-	struct rs_value name = pair.count ? pair.items[0] : fields[GROUP];
-	int64_t local_id = rs_dump_integer(reader->tree, fields[LOCAL_ID], 0);
+	struct rs_values pair = rs_tree_items(reader->tree, fields[RS_KEY_GROUP], RS_VALUE_LIST);
+	struct rs_value name = pair.count ? pair.items[0] : fields[RS_KEY_GROUP];
+	int64_t local_id = rs_dump_integer(reader->tree, fields[RS_KEY_LOCAL_ID], 0);
 	bool is_named = name.type == RS_VALUE_TEXT && *rs_tree_text(reader->tree, name);
 	size_t number = rs_map_number(
 		&reader->memberships,
@@ -205,34 +72,6 @@ static uint32_t membership_of(struct reader *reader, const struct rs_value *fiel
 	return (uint32_t)number;
 }
 
-/* Of all the tensors, or RS_NO_BYTES. *dtype is the first one's. */
-static uint64_t bytes_of(struct reader *reader, struct rs_value sizes, struct rs_value dtypes,
-			 uint8_t *dtype)
-{
-	struct rs_values shapes = rs_tree_items(reader->tree, sizes, RS_VALUE_LIST);
-	struct rs_values types = rs_tree_items(reader->tree, dtypes, RS_VALUE_LIST);
-	uint64_t total = 0;
-
-	if (!shapes.count || !types.count)
-		return RS_NO_BYTES;
-	for (size_t i = shapes.count; i--;) {
-		struct rs_value type = types.items[RS_MIN(i, types.count - 1)];
-		struct rs_values shape =
-			rs_tree_items(reader->tree, shapes.items[i], RS_VALUE_LIST);
-		if (type.type != RS_VALUE_TEXT || !reader->meanings[type.index].element_bytes)
-			return RS_NO_BYTES;
-		uint64_t bytes = reader->meanings[type.index].element_bytes;
-		RS_EACH(extent, shape)
-			if (extent->type != RS_VALUE_INTEGER ||
-			    __builtin_mul_overflow(bytes, extent->integer, &bytes))
-				return RS_NO_BYTES;
-		if (bytes > MOST_BYTES || (total += bytes) > MOST_BYTES)
-			return RS_NO_BYTES;
-		*dtype = reader->meanings[type.index].dtype;
-	}
-	return total;
-}
-
 /* Only a root has the whole of a gather or a scatter, so those go by the share. */
 static uint64_t size_of(struct reader *reader, const struct rs_value *fields, struct rs_call *call)
 {
@@ -241,11 +80,12 @@ static uint64_t size_of(struct reader *reader, const struct rs_value *fields, st
 	if (call->kind == RS_BARRIER)
 		return 0;
 	call->is_share = call->kind == RS_GATHER || call->kind == RS_SCATTER;
-	uint64_t input = bytes_of(reader, fields[INPUT_SIZES], fields[INPUT_TYPES], &call->dtype);
+	uint64_t input = rs_fields_bytes(&reader->fields, fields[RS_KEY_INPUT_SIZES],
+					 fields[RS_KEY_INPUT_TYPES], &call->dtype);
 	if (call->kind != RS_ALL_GATHER && call->kind != RS_SCATTER && call->kind != RS_RECV)
 		return input;
-	uint64_t output =
-		bytes_of(reader, fields[OUTPUT_SIZES], fields[OUTPUT_TYPES], &call->dtype);
+	uint64_t output = rs_fields_bytes(&reader->fields, fields[RS_KEY_OUTPUT_SIZES],
+					  fields[RS_KEY_OUTPUT_TYPES], &call->dtype);
 	if (call->kind == RS_ALL_GATHER && input && input != RS_NO_BYTES && output % input == 0 &&
 	    output / input <= RS_MOST_RANKS && !use->gathered_size)
 		use->gathered_size = (int32_t)(output / input);
@@ -255,8 +95,8 @@ static uint64_t size_of(struct reader *reader, const struct rs_value *fields, st
 /* Gloo retires a call whether it succeeds or fails, and leaves it "scheduled". */
 static unsigned state_of(const struct reader *reader, const struct rs_value *fields)
 {
-	const char *state = rs_tree_text(reader->tree, fields[STATE]);
-	bool is_retired = rs_dump_integer(reader->tree, fields[RETIRED], 0);
+	const char *state = rs_tree_text(reader->tree, fields[RS_KEY_STATE]);
+	bool is_retired = rs_dump_integer(reader->tree, fields[RS_KEY_RETIRED], 0);
 
 	if (state && strcmp(state, "completed") == 0)
 		return RS_DONE;
@@ -269,16 +109,18 @@ static unsigned state_of(const struct reader *reader, const struct rs_value *fie
 static void read_progress(const struct reader *reader, const struct rs_value *fields,
 			  struct rs_op *op)
 {
-	double duration_ns =
-		fields[DURATION].type == RS_VALUE_REAL ? fields[DURATION].real * 1e6 : 0;
+	double duration_ns = fields[RS_KEY_DURATION].type == RS_VALUE_REAL
+				     ? fields[RS_KEY_DURATION].real * 1e6
+				     : 0;
 
 	op->state = state_of(reader, fields);
-	op->start_ns = time_of(reader, fields[STARTED], 1);
-	op->end_ns = op->state == RS_DONE ? time_of(reader, fields[COMPLETED], 1) : RS_NO_TIME;
+	op->start_ns = time_of(reader, fields[RS_KEY_STARTED], 1);
+	op->end_ns =
+		op->state == RS_DONE ? time_of(reader, fields[RS_KEY_COMPLETED], 1) : RS_NO_TIME;
 	if (op->end_ns == RS_NO_TIME)
 		return;
 	/* The watchdog retires what it finds finished, so it was the dump that found this. */
-	if (!rs_dump_integer(reader->tree, fields[RETIRED], 1))
+	if (!rs_dump_integer(reader->tree, fields[RS_KEY_RETIRED], 1))
 		reader->dump->written_ns = RS_MAX(reader->dump->written_ns, op->end_ns);
 	if (duration_ns > 0 && duration_ns < (double)op->end_ns)
 		op->start_ns = op->end_ns - llround(duration_ns);
@@ -343,7 +185,7 @@ static void end_batch(struct reader *reader, const struct rs_value *fields, uint
 	reader->dump->uses.items[membership].has_batches = true;
 	if (reader->batch.entries && reader->batch.membership == membership)
 		for (size_t i = reader->batch.first_op; i < rank->ops.count; i++) {
-			rank->ops.items[i].enqueue_ns = time_of(reader, fields[CREATED], 1);
+			rank->ops.items[i].enqueue_ns = time_of(reader, fields[RS_KEY_CREATED], 1);
 			read_progress(reader, fields, &rank->ops.items[i]);
 		}
 	if (reader->batch.entries && reader->batch_may_be_cut &&
@@ -359,7 +201,8 @@ static bool add_to_last(struct rs_rank *rank, uint64_t bytes)
 
 	if (rs_kind_is_p2p(rs_op_call(rank, last)->kind))
 		return false;
-	last->bytes = RS_MAX(last->bytes, bytes) > MOST_BYTES ? RS_NO_BYTES : last->bytes + bytes;
+	last->bytes =
+		RS_MAX(last->bytes, bytes) > RS_DUMP_MOST_BYTES ? RS_NO_BYTES : last->bytes + bytes;
 	return true;
 }
 
@@ -383,23 +226,25 @@ static uint32_t number(struct reader *reader, const struct rs_dump_title *title,
 static void read_entry(struct reader *reader, const struct rs_value *fields)
 {
 	struct rs_dump *dump = reader->dump;
-	struct rs_dump_title title = title_of(reader, fields[TITLE]);
-	struct batch own = { dump->rank.ops.count, membership_of(reader, fields, title.backend),
-			     seq_of(reader, fields[fields[SEQ].type ? SEQ : SHARED_SEQ]), 1,
-			     seq_of(reader, fields[MESSAGE_SEQ]) };
+	struct rs_dump_title title = rs_fields_title(&reader->fields, fields[RS_KEY_TITLE]);
+	struct batch own = {
+		dump->rank.ops.count, membership_of(reader, fields, title.backend),
+		seq_of(reader, fields[fields[RS_KEY_SEQ].type ? RS_KEY_SEQ : RS_KEY_SHARED_SEQ]), 1,
+		seq_of(reader, fields[RS_KEY_MESSAGE_SEQ])
+	};
 	bool is_message = rs_kind_is_p2p(title.kind);
 
-	count_record(reader, fields[RECORD]);
+	count_record(reader, fields[RS_KEY_RECORD]);
 	if (title.ends_batch) {
 		end_batch(reader, fields, own.membership);
 		return;
 	}
-	struct rs_call call = { .site = site_of(reader, fields[FRAMES]),
+	struct rs_call call = { .site = rs_fields_site(&reader->fields, fields[RS_KEY_FRAMES]),
 				.membership = own.membership,
 				.peer = title.peer,
 				.kind = title.kind };
-	struct rs_op op = { .enqueue_ns = RS_MAX(time_of(reader, fields[CREATED], 1),
-						 time_of(reader, fields[CREATED_US], 1000)),
+	struct rs_op op = { .enqueue_ns = RS_MAX(time_of(reader, fields[RS_KEY_CREATED], 1),
+						 time_of(reader, fields[RS_KEY_CREATED_US], 1000)),
 			    .bytes = title.is_sparse ? RS_NO_BYTES : size_of(reader, fields, &call),
 			    .seq = number(reader, &title, &own) };
 	if (join_batch(reader, own, is_message) && !is_message &&
@@ -412,7 +257,7 @@ static void read_entry(struct reader *reader, const struct rs_value *fields)
 	if (dump->rank.began_ns == RS_NO_TIME)
 		dump->rank.began_ns = op.enqueue_ns;
 	dump->hides_messages |= op.state == RS_UNVERIFIED && !own.message_seq &&
-				seq_of(reader, fields[OP_ID]) > own.seq;
+				seq_of(reader, fields[RS_KEY_OP_ID]) > own.seq;
 }
 
 /* Up to the format of PyTorch 2.5, messages may draw on the collectives' counter. */
@@ -426,7 +271,8 @@ static void read_library_version(struct reader *reader, const struct rs_value *t
 {
 	struct rs_rank *rank = &reader->dump->rank;
 	const char *version =
-		short_text(reader, top[top[LIBRARY_VERSION].type ? LIBRARY_VERSION : NCCL_VERSION]);
+		short_text(reader, top[top[RS_KEY_LIBRARY_VERSION].type ? RS_KEY_LIBRARY_VERSION
+									: RS_KEY_NCCL_VERSION]);
 
 	if (version && rank->memberships.count && rank->memberships.items[0].backend)
 		*RS_PUSH(rank->versions) =
@@ -435,25 +281,26 @@ static void read_library_version(struct reader *reader, const struct rs_value *t
 
 bool rs_dump_read(struct rs_dump *dump, struct rs_tree *tree, struct rs_model *model)
 {
-	struct reader reader = { dump, tree, model, learn_meanings(tree) };
+	struct reader reader = { dump, tree, model };
 	/* The first format was a bare list. */
-	struct rs_value top[KEY_COUNT] = { [ENTRIES] = tree->root };
+	struct rs_value top[RS_KEY_COUNT] = { [RS_KEY_ENTRIES] = tree->root };
 
-	read_fields(&reader, tree->root, top);
-	rs_dump_read_tables(dump, tree, model, top[CONFIG], top[STATUS]);
-	reader.messages_take_seqs = is_old_format(rs_tree_text(tree, top[VERSION]));
-	struct rs_values entries = rs_tree_items(tree, top[ENTRIES], RS_VALUE_LIST);
+	rs_field_reader_init(&reader.fields, tree, model);
+	rs_fields_read(&reader.fields, tree->root, top);
+	rs_dump_read_tables(dump, tree, model, top[RS_KEY_CONFIG], top[RS_KEY_STATUS]);
+	reader.messages_take_seqs = is_old_format(rs_tree_text(tree, top[RS_KEY_VERSION]));
+	struct rs_values entries = rs_tree_items(tree, top[RS_KEY_ENTRIES], RS_VALUE_LIST);
 	RS_RESERVE(dump->rank.ops, entries.count);
 	RS_EACH(entry, entries) {
-		struct rs_value fields[KEY_COUNT] = { 0 };
-		read_fields(&reader, *entry, fields);
-		if (fields[SEQ].type || fields[SHARED_SEQ].type)
+		struct rs_value fields[RS_KEY_COUNT] = { 0 };
+		rs_fields_read(&reader.fields, *entry, fields);
+		if (fields[RS_KEY_SEQ].type || fields[RS_KEY_SHARED_SEQ].type)
 			read_entry(&reader, fields);
 	}
 	read_library_version(&reader, top);
 	rs_map_fini(&reader.memberships);
-	rs_map_fini(&reader.sites);
-	free(reader.meanings);
-	return dump->uses.count || top[CONFIG].type == RS_VALUE_DICT ||
-	       (top[VERSION].type && top[ENTRIES].type == RS_VALUE_LIST && !entries.count);
+	rs_field_reader_fini(&reader.fields);
+	return dump->uses.count || top[RS_KEY_CONFIG].type == RS_VALUE_DICT ||
+	       (top[RS_KEY_VERSION].type && top[RS_KEY_ENTRIES].type == RS_VALUE_LIST &&
+		!entries.count);
 }

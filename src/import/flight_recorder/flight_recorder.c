@@ -147,7 +147,7 @@ static void warn_of_gaps(const rs_dumps *dumps, struct rs_model *model)
 		rs_model_warn(
 			model, "groups-guessed",
 			"these dumps do not name their groups, which are matched by the order "
-			"in which each rank made them; PyTorch 2.4 and later name them");
+			"in which each rank made them; a later PyTorch names them");
 	RS_CLEAR(wrapped);
 }
 

@@ -202,6 +202,62 @@ static void remember(struct machine *machine, size_t place)
 	tree->memo.items[place] = tree->stack.items[tree->stack.count - 1];
 }
 
+/* The opcodes that only move what is on the stack. */
+static inline void arrange(struct machine *machine, unsigned opcode)
+{
+	struct rs_tree *tree = machine->tree;
+
+	switch (opcode) {
+	case MARK:
+		if (machine->depth < RS_JSON_DEEPEST)
+			machine->marks[++machine->depth] = tree->stack.count;
+		else
+			tree->trouble = "it nests deeper than the limit of 256";
+		break;
+	case EMPTY_DICT:
+	case DICT:
+		make_container(machine, RS_VALUE_DICT, opcode == DICT ? take_mark(machine) : 0);
+		break;
+	case EMPTY_LIST:
+	case EMPTY_TUPLE:
+	case EMPTY_SET:
+		make_container(machine, RS_VALUE_LIST, 0);
+		break;
+	case TUPLE1:
+	case TUPLE2:
+	case TUPLE3:
+		make_container(machine, RS_VALUE_LIST, opcode - TUPLE1 + 1);
+		break;
+	case TUPLE:
+	case LIST:
+	case FROZENSET:
+		make_container(machine, RS_VALUE_LIST, take_mark(machine));
+		break;
+	case APPEND:
+	case APPENDS:
+	case ADDITEMS:
+		add_to_container(machine, RS_VALUE_LIST, opcode == APPEND ? 1 : take_mark(machine));
+		break;
+	case SETITEM:
+	case SETITEMS:
+		add_to_container(machine, RS_VALUE_DICT,
+				 opcode == SETITEM ? 2 : take_mark(machine));
+		break;
+	case DUP:
+		if (has_values(machine, 1))
+			push(tree, tree->stack.items[tree->stack.count - 1]);
+		break;
+	case POP:
+		tree->stack.count -= has_values(machine, 1);
+		break;
+	case POP_MARK:
+		tree->stack.count -= take_mark(machine);
+		break;
+	default:
+		tree->trouble = damaged;
+	}
+}
+
 static inline void step(struct machine *machine, unsigned opcode, uint64_t operand)
 {
 	struct rs_tree *tree = machine->tree;
@@ -249,56 +305,11 @@ static inline void step(struct machine *machine, unsigned opcode, uint64_t opera
 	case BYTEARRAY8:
 		push(tree, rs_tree_add_text(tree, take_bytes(machine, operand)));
 		break;
-	case MARK:
-		if (machine->depth < RS_JSON_DEEPEST)
-			machine->marks[++machine->depth] = tree->stack.count;
-		else
-			tree->trouble = "it nests deeper than the limit of 256";
-		break;
-	case EMPTY_DICT:
-	case DICT:
-		make_container(machine, RS_VALUE_DICT, opcode == DICT ? take_mark(machine) : 0);
-		break;
-	case EMPTY_LIST:
-	case EMPTY_TUPLE:
-	case EMPTY_SET:
-		make_container(machine, RS_VALUE_LIST, 0);
-		break;
-	case TUPLE1:
-	case TUPLE2:
-	case TUPLE3:
-		make_container(machine, RS_VALUE_LIST, opcode - TUPLE1 + 1);
-		break;
-	case TUPLE:
-	case LIST:
-	case FROZENSET:
-		make_container(machine, RS_VALUE_LIST, take_mark(machine));
-		break;
-	case APPEND:
-	case APPENDS:
-	case ADDITEMS:
-		add_to_container(machine, RS_VALUE_LIST, opcode == APPEND ? 1 : take_mark(machine));
-		break;
-	case SETITEM:
-	case SETITEMS:
-		add_to_container(machine, RS_VALUE_DICT,
-				 opcode == SETITEM ? 2 : take_mark(machine));
-		break;
-	case DUP:
-		if (has_values(machine, 1))
-			push(tree, tree->stack.items[tree->stack.count - 1]);
-		break;
-	case POP:
-		tree->stack.count -= has_values(machine, 1);
-		break;
-	case POP_MARK:
-		tree->stack.count -= take_mark(machine);
-		break;
 	case PROTO:
 	case FRAME:
 		break;
 	default:
-		tree->trouble = damaged;
+		arrange(machine, opcode);
 	}
 }
 

@@ -1,4 +1,6 @@
 /* `pg_config` and `pg_status`, and the ranks that they allow a dump to be of. */
+#include <math.h>
+
 #include "base/decimal.h"
 #include "format/members.h"
 #include "import/flight_recorder/dump.h"
@@ -15,6 +17,8 @@ int64_t rs_dump_integer(const struct rs_tree *tree, struct rs_value value, int64
 	if (text)
 		rs_decimal_parse((struct rs_slice){ text, strnlen(text, LONGEST_NUMBER) }, 0,
 				 &fallback);
+	if (value.type == RS_VALUE_REAL && fabs(value.real) < 0x1p62)
+		return llround(value.real);
 	return value.type == RS_VALUE_INTEGER ? value.integer : fallback;
 }
 

@@ -285,11 +285,14 @@ static void walk_ops(struct walk *walk)
 static uint32_t track_of_span(struct walk *walk, const struct mark *mark,
 			      const struct rs_span *span)
 {
-	const char *title = span_tracks[span->kind].title;
-	const char *noun = span_tracks[span->kind].track_noun;
+	bool is_channel = span->kind == RS_SPAN_DEVICE && span->peer == RS_SET_OF_CHANNELS;
+	const char *title = is_channel ? "on the CPU" : span_tracks[span->kind].title;
+	const char *noun = is_channel ? "channel" : span_tracks[span->kind].track_noun;
 	uint64_t set = span->kind == RS_SPAN_DEVICE && span->peer > 0 ? (uint64_t)span->peer : 0;
-	uint64_t family = (set << 32 | (noun ? span->track : 0)) << 8 | span->kind;
-	struct rs_shelf *shelf = shelve(walk, family, mark, span_tracks[span->kind].may_nest);
+	uint64_t family = (set << 32 | (noun ? span->track : 0)) << 8 |
+			  (is_channel ? RS_SPAN_KIND_COUNT : span->kind);
+	struct rs_shelf *shelf =
+		shelve(walk, family, mark, span_tracks[span->kind].may_nest && !is_channel);
 
 	if (!shelf->track) {
 		char name[LONGEST_NAME];

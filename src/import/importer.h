@@ -65,6 +65,7 @@ static inline const char *rs_file_name(const char *path)
 
 	return slash ? slash + 1 : path;
 }
+extern const struct rs_importer rs_importer_npkit;
 
 /* Warns that only the part before the stream's place was read, and why. Nothing for NULL. */
 void rs_input_warn_of_trouble(const struct rs_input *input, const char *trouble);

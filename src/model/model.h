@@ -58,6 +58,9 @@ struct rs_membership {
 	uint32_t group;           /* set by linking */
 };
 
+/* The set of device spans that a proxy thread marked, whose tracks are channels. */
+#define RS_SET_OF_CHANNELS (-2)
+
 struct rs_span {
 	int64_t start_ns, end_ns; /* the end is RS_NO_TIME while it is open */
 	const char *name;         /* for RS_SPAN_NET, the wait's */

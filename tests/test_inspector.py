@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+from itertools import chain
 
 import pytest
 
@@ -40,7 +41,7 @@ def shifted(value, by_us):
 
 
 def plain(logs):
-    for record in sum(logs, []):
+    for record in chain(*logs):
         del record["coll_perf"]["event_trace_ts"], record["coll_perf"]["event_trace_sn"]
     return logs
 
@@ -77,7 +78,7 @@ def test_verbose_logs_blame_the_sleeper_and_keep_every_duration():
 def test_shifted_clocks_change_nothing(tmp_path, is_plain, has_own_hosts):
     shifts_us = [0, 7_000_000, -3_500_000, 1_250_000]
     logs = [shifted(log, shifts_us[log[0]["header"]["rank"]]) for log in real_logs()]
-    for record in sum(logs, []) if has_own_hosts else []:
+    for record in chain(*logs) if has_own_hosts else []:
         record["metadata"]["hostname"] = f"node{record['header']['rank']}"
     document = report(write(tmp_path, plain(logs) if is_plain else logs))
     assert stragglers(document) == [2]

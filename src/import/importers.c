@@ -7,6 +7,7 @@ const struct rs_importer *const rs_importers[] = {
 	&rs_importer_inspector,
 	&rs_importer_nccl_log,
 	&rs_importer_nsys,
+	&rs_importer_npkit,
 	NULL, /* ends the table */
 };
 

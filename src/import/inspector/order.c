@@ -63,7 +63,7 @@ static int64_t offset_of(const struct ordering *ordering, const struct rs_rank *
 
 	RS_EACH(op, rank->ops) {
 		const uint64_t *number = rs_map_find(&ordering->numbers, key_of(rank, op));
-		if (number && *number)
+		if (number && *number - 1 < ordering->instances.count)
 			*RS_PUSH(offsets) =
 				op->end_ns - ordering->instances.items[*number - 1].end_ns;
 	}

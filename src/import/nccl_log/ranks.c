@@ -180,7 +180,7 @@ static bool add_by_process(struct rs_model *model, const rank_list *ranks)
 		const uint64_t *place =
 			rs_map_find(&places, rs_hash_mix(key, (uint64_t)rank->rank));
 		place = place ? place : rs_map_find(&places, key);
-		if (place)
+		if (place && *place < ranks->count)
 			add_to(rank, ranks->items[*place]);
 		has_matched |= place != NULL;
 	}
@@ -197,7 +197,7 @@ static void add_by_number(struct rs_model *model, const rank_list *ranks)
 		*rs_map_at(&places, (uint64_t)ranks->items[i]->rank) = i;
 	RS_EACH(rank, model->ranks) {
 		const uint64_t *place = rs_map_find(&places, (uint64_t)rank->rank);
-		struct rs_rank *logged = place ? ranks->items[*place] : NULL;
+		struct rs_rank *logged = place && *place < ranks->count ? ranks->items[*place] : NULL;
 		if (logged && (!rank->world_size || !logged->world_size ||
 			       rank->world_size == logged->world_size))
 			add_to(rank, logged);

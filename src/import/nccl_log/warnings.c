@@ -43,7 +43,7 @@ void rs_log_repeat_warnings(struct rs_model *model, const rs_log_processes *proc
 	RS_EACH(process, *processes)
 		RS_EACH(note, (*process)->warnings) {
 			size_t number = rs_map_number(&numbers, note->kind);
-			if (number == tallies.count)
+			while (tallies.count <= number)
 				*RS_PUSH(tallies) = (struct tally){ *process, note };
 			tallies.items[number].count += note->count;
 			RS_EACH(gpu, (*process)->gpus)

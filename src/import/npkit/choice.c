@@ -87,6 +87,19 @@ static bool fits(const struct rs_npkit_table *table, const struct usage *usage)
 	return may_be_right(table, usage);
 }
 
+static uint64_t count_unpaired(const struct rs_npkit_table *table, const struct usage *usage)
+{
+	uint64_t unpaired = 0;
+
+	for (unsigned id = 0; id < RS_NPKIT_IDS; id++) {
+		uint64_t entries = usage->ids[table->ids[id].entry].count,
+			 exits = usage->ids[id].count;
+		if (table->ids[id].role == RS_NPKIT_EXIT)
+			unpaired += RS_MAX(entries, exits) - RS_MIN(entries, exits);
+	}
+	return unpaired;
+}
+
 static const char *numbered(struct rs_model *model, unsigned id)
 {
 	return rs_model_format(model, "event 0x%X", id);
@@ -137,15 +150,20 @@ static enum agreement try_builtins(struct rs_model *model, const struct usage *u
 				   struct rs_npkit_table *table)
 {
 	enum agreement agreement = NO_TABLE;
+	uint64_t fewest_unpaired = UINT64_MAX;
 
 	for (size_t number = 0;; number++) {
 		struct rs_npkit_table known = { 0 };
 		if (!rs_npkit_builtin_table(model, number, usage->is_amd, &known))
 			return agreement;
-		if (!fits(&known, usage))
+		uint64_t unpaired = count_unpaired(&known, usage);
+		if (unpaired > fewest_unpaired || !fits(&known, usage))
 			continue;
-		if (agreement == NO_TABLE)
+		if (unpaired < fewest_unpaired) {
 			*table = known;
+			fewest_unpaired = unpaired;
+			agreement = AGREED;
+		}
 		enum agreement found = reconcile(model, usage, table, &known);
 		agreement = RS_MAX(agreement, found);
 	}

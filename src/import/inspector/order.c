@@ -21,7 +21,7 @@ struct ordering {
 	struct rs_map numbers;
 	RS_ARRAY(struct instance) instances;
 	uint64_t unlogged, unmatched;
-	bool has_plain;
+	uint64_t plain, logged_late;
 };
 
 static const struct rs_membership *membership_of(const struct rs_rank *rank, const struct rs_op *op)
@@ -47,7 +47,9 @@ static uint64_t key_of(const struct rs_rank *rank, const struct rs_op *op)
 
 static uint64_t lane_of(const struct rs_call *call)
 {
-	return rs_hash_mix(call->membership, (uint64_t)(uint32_t)call->peer << 8 | call->kind);
+	uint64_t end = (uint64_t)(uint32_t)call->peer << 8 | call->kind;
+
+	return rs_hash_mix(call->membership, rs_kind_is_p2p(call->kind) ? end : 0);
 }
 
 static int compare_times(const void *left, const void *right)
@@ -132,17 +134,20 @@ static void move_end(struct rs_op *op, int64_t end_ns)
 	op->end_ns = end_ns;
 }
 
-static void place_plain_messages(struct rs_rank *rank)
+/* Moves each plain operation to before the next of its lane. Notes how many moved far. */
+static void place_plain_ops(struct ordering *ordering, struct rs_rank *rank)
 {
 	struct rs_map next_starts = { 0 };
 
 	for (size_t i = rank->ops.count; i--;) {
 		struct rs_op *op = &rank->ops.items[i];
-		if (!is_message(rank, op) || op->source != RS_SOURCE_APPROXIMATE)
+		if (op->source != RS_SOURCE_APPROXIMATE)
 			continue;
 		uint64_t *next_ns = rs_map_at(&next_starts, lane_of(rs_op_call(rank, op)));
-		if (*next_ns)
-			move_end(op, end_before(op->end_ns, (int64_t)*next_ns));
+		int64_t end_ns = *next_ns ? end_before(op->end_ns, (int64_t)*next_ns) : op->end_ns;
+		ordering->plain++;
+		ordering->logged_late += op->end_ns - end_ns > (op->end_ns - op->start_ns) / 2;
+		move_end(op, end_ns);
 		*next_ns = (uint64_t)op->start_ns;
 	}
 	rs_map_fini(&next_starts);
@@ -205,7 +210,6 @@ static bool settle(struct ordering *ordering, struct rs_rank *rank, int64_t offs
 
 	ordering->unlogged += count_unlogged(rank);
 	number_messages(ordering, rank);
-	place_plain_messages(rank);
 	RS_EACH(op, rank->ops) {
 		is_plain |= op->source == RS_SOURCE_APPROXIMATE;
 		if (is_message(rank, op))
@@ -214,7 +218,9 @@ static bool settle(struct ordering *ordering, struct rs_rank *rank, int64_t offs
 			&ordering->instances
 				 .items[*rs_map_at(&ordering->numbers, key_of(rank, op)) - 1];
 		op->seq = instance->seq;
-		if (op->source == RS_SOURCE_APPROXIMATE)
+		/* Lines that were written in batches say nothing of ends, so all end together. */
+		if (op->source == RS_SOURCE_APPROXIMATE &&
+		    ordering->logged_late > ordering->plain / 4)
 			move_end(op, instance->end_ns + offset_ns);
 	}
 	RS_SORT(rank->ops, compare_ops);
@@ -225,7 +231,7 @@ static bool settle(struct ordering *ordering, struct rs_rank *rank, int64_t offs
 
 static void warn(struct rs_model *model, const struct ordering *ordering)
 {
-	if (ordering->has_plain)
+	if (ordering->plain)
 		rs_model_warn(
 			model, "times-approximate",
 			"plain Inspector logs say how long operations took, not when: each "
@@ -250,13 +256,13 @@ void rs_inspector_order(struct rs_model *model, struct rs_rank *const *ranks, si
 	for (size_t i = 0; i < count; i++) {
 		offsets_ns[i] = offset_of(&ordering, ranks[i]);
 		add_instances(&ordering, ranks[i], offsets_ns[i]);
+		place_plain_ops(&ordering, ranks[i]);
 	}
 	number_instances(&ordering);
 	for (size_t i = 0; i < count; i++)
 		if (settle(&ordering, ranks[i], offsets_ns[i])) {
 			/* Its times carry its own delay in logging, as if its clock were apart. */
 			ranks[i]->clock = rs_model_format(model, "inspector %zu", i);
-			ordering.has_plain = true;
 		}
 	warn(model, &ordering);
 	rs_map_fini(&ordering.numbers);

@@ -119,6 +119,10 @@ def test_key_order_and_indentation_change_nothing(tmp_path):
     assert export_csv(write(tmp_path, real_logs(), indent=2, sort_keys=True)) == export_csv(REAL)
 
 
+def test_lines_gathered_into_one_array_change_nothing(tmp_path):
+    assert export_csv(write(tmp_path, [[list(chain(*real_logs()))]])) == export_csv(REAL)
+
+
 def test_a_cut_log_gives_its_whole_lines(tmp_path):
     path = write(tmp_path, real_logs()) / "0.log"
     path.write_text(path.read_text()[:-200])

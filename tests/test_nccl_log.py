@@ -88,6 +88,7 @@ def test_output_stuck_to_lines_json_strings_and_second_copies(tmp_path):
     wrapped = [json.dumps({"log": line + "\n", "stream": "stdout"}) for line in lines]
     expected = report(REAL)["ranks"]
     assert report(write(tmp_path / "stuck", stuck))["ranks"] == expected
+    assert report(write(tmp_path / "returns", ["\r".join(lines)]))["ranks"] == expected
     assert report(write(tmp_path / "wrapped", wrapped), REAL)["ranks"] == expected
 
 

@@ -88,7 +88,8 @@ static int load(const struct rs_input *input, struct rs_error *error)
 	struct log log = { input };
 	size_t skipped = 0;
 
-	while (rs_json_peek(&json) != RS_JSON_NOTHING)
+	bool is_array = rs_json_peek(&json) == RS_JSON_ARRAY && rs_json_array(&json);
+	while (is_array ? rs_json_item(&json) : rs_json_peek(&json) != RS_JSON_NOTHING)
 		if (rs_inspector_read_record(&json, input->model, &record))
 			add_record(&log, &record);
 		else

@@ -102,6 +102,11 @@ bool rs_log_next_message(struct rs_slice *line, struct rs_log_message *message)
 	message->is_cut = find_message(message->text, &next);
 	if (message->is_cut)
 		message->text = next.before;
+	const char *carriage_return = rs_slice_find(message->text, "\r");
+	if (carriage_return) {
+		message->text = between(message->text.at, carriage_return);
+		message->is_cut = false;
+	}
 	*line = between(message->text.at + message->text.length, end);
 	/* Container runtimes keep each line in a JSON string. */
 	const char *escaped_end = rs_slice_find(message->text, "\\n\"");

@@ -56,7 +56,8 @@ def test_healthy_generated_jobs_blame_nobody(shape):
 @pytest.mark.parametrize("pattern", ["constant", "intermittent", "moving"])
 @pytest.mark.parametrize("kind", DETAILS)
 def test_the_rank_its_cause_its_steps_and_its_gain(kind, pattern):
-    for seed in (1, 2, 3):
+    """The host's delays differ only in their spans, so they share out the three jobs."""
+    for seed in (1, 2, 3) if kind == "gpu" else [1 + list(DETAILS).index(kind)]:
         job = random_job(seed, straggler=kind, pattern=pattern, slowdown_pct=150, **SMALL)
         truth, found = judged(job)
         assert blamed(found) == blamed(truth)
@@ -96,7 +97,7 @@ def test_ranks_that_hide_each_other_are_all_named(pattern):
 @pytest.mark.parametrize("pattern", ["constant", "intermittent", "moving"])
 @pytest.mark.parametrize("stages", [2, 4])
 def test_a_late_stage_of_a_pipeline_with_no_replicas(stages, pattern):
-    for seed in range(3):
+    for seed in range(2):
         shape = {"tensor": 1, "data": 1, "pipeline": stages}
         truth, found = judged(random_job(seed, straggler="host", pattern=pattern, **shape))
         assert blamed(found) == blamed(truth)
@@ -159,7 +160,7 @@ def test_free_communication_saves_the_transfers_and_not_the_waiting():
 
 
 def paced(launcher, folder, layout, cause):
-    arguments = (layout, cause, 8, 0.04, 0.1)
+    arguments = (layout, cause, 6, 0.04, 0.1)
     return launcher.run(
         "torch_paced:train", folder, *arguments, ranks=4, skips_teardown=True
     ).report

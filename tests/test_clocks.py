@@ -15,7 +15,7 @@ def share(pairs, test):
 
 @pytest.mark.parametrize("chained", ["off", "on"])
 def test_offsets_of_seconds_with_drift_are_found_to_microseconds(chained):
-    jobs = [random_job(seed, chained=chained) for seed in range(14)]
+    jobs = [random_job(seed, chained=chained, tensor=2) for seed in range(14)]
     errors = [pair for job in jobs for pair in offset_errors(job)]
     assert len(errors) >= 100
     assert share(errors, lambda error, bound: error <= min(TARGET_US, bound)) >= 0.99

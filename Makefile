@@ -15,7 +15,7 @@ fixed_addresses = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 pytest = python=$$(scripts/venv test) && "$$python" -m pytest
 comma = ,
 
-.PHONY: all install demo test test-gpu bench lint format clean with-tests
+.PHONY: all install demo test stress test-gpu bench lint format clean with-tests
 .NOTPARALLEL:
 
 all:
@@ -53,6 +53,11 @@ test: with-tests
 	$(call sanitized,thread,thread)
 	@scripts/venv torch-latest && scripts/venv torch-2.5
 	$(pytest)
+
+# `make test` runs the short form of the same tests. STRESS_FLAGS go to pytest, as in `--seed 2`.
+stress: with-tests
+	@scripts/venv torch-latest
+	$(pytest) tests/stress --full $(STRESS_FLAGS)
 
 # These two install nothing, as GPU machines are often offline; python3 must be the one with PyTorch.
 test-gpu: all

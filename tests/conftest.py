@@ -6,6 +6,11 @@ pytest.register_assert_rewrite("nccl_jobs", "torch_jobs")
 from torch_jobs import VERSIONS, Launcher, python_with  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run tests/stress at full size")
+    parser.addoption("--seed", type=int, default=1, help="the seed of tests/stress")
+
+
 def pytest_sessionstart():
     if not RINGSIDE.exists():
         pytest.exit(f"{RINGSIDE} is missing: run 'make test', or set RINGSIDE_BUILD")

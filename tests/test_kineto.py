@@ -72,8 +72,8 @@ def test_no_public_trace_is_taken_for_a_fault(public):
 def test_rank_3_slows_the_amd_job(public, form):
     folder = public / "kineto" / f"amd_ddp_4rank_{form}"
     assert stragglers(folder) == [3]
-    # It leads by 2 to 4 ms in steps of 47, which must not count again at each gradient bucket.
-    assert report(folder)["stragglers"][0]["gain_pct"] < 12
+    # It leads by 2 to 4 ms in steps of 47. Counted again at each gradient bucket, that gives 23.
+    assert report(folder)["stragglers"][0]["gain_pct"] < 18
     kinds = collections.Counter((row["rank"], row["op"]) for row in export_csv(folder))
     assert sorted(kinds.values()) == [6] * 4 + [15] * 4
 

@@ -120,7 +120,8 @@ static uint8_t find_predecessor(const struct building *building, const struct rs
 
 static bool queues_behind(const struct rs_op *op, const struct rs_op *earlier)
 {
-	int64_t gap_ns = RS_MIN(RS_MAX(jitter_ns(earlier), BACK_TO_BACK_NS), SLOW_BACK_TO_BACK_NS);
+	int64_t slack_ns = op->source == RS_SOURCE_APPROXIMATE ? 0 : jitter_ns(earlier);
+	int64_t gap_ns = RS_MIN(RS_MAX(slack_ns, BACK_TO_BACK_NS), SLOW_BACK_TO_BACK_NS);
 
 	return op->enqueue_ns < earlier->end_ns && op->start_ns < earlier->end_ns + gap_ns;
 }
@@ -148,49 +149,6 @@ static void link_nodes(void *context, size_t index)
 		if (instance != RS_NO_INSTANCE)
 			atomic_store_explicit(&graph->is_queued[instance], 1, memory_order_relaxed);
 	}
-}
-
-/* An operation's place in the program, as far as its call and the sizes around it tell. */
-static uint64_t habit_of(const struct rs_op *op)
-{
-	return rs_hash_mix(rs_hash_mix(op->call, op->bytes), op[-1].bytes);
-}
-
-/* Through the rank's groups that it is the first member of, so that each instance counts once. */
-static size_t led_instance(const struct rs_graph *graph, const struct rs_rank *rank,
-			   const struct rs_op *op)
-{
-	return !rank->memberships.items[rs_op_call(rank, op)->membership].index &&
-			       follows_on_lane(rank, op)
-		       ? rs_op_instance(graph->model, rank, op)
-		       : RS_NO_INSTANCE;
-}
-
-/* A bucket that mostly queues is not waited for in the steps where it happens not to, either. */
-static void spread_queueing(void *context, size_t index)
-{
-	const struct rs_graph *graph = context;
-	const struct rs_rank *rank = &graph->attempt.items[index];
-	struct rs_map leads = { 0 }; /* by habit: times queued, less times not */
-	size_t instance;
-
-	RS_EACH(op, rank->ops)
-		if ((instance = led_instance(graph, rank, op)) != RS_NO_INSTANCE &&
-		    graph->is_queued[instance])
-			++*rs_map_at(&leads, habit_of(op));
-	for (int is_spreading = 0; leads.count && is_spreading <= 1; is_spreading++)
-		RS_EACH(op, rank->ops) {
-			instance = led_instance(graph, rank, op);
-			uint64_t *lead = instance != RS_NO_INSTANCE && !graph->is_queued[instance]
-						 ? rs_map_find(&leads, habit_of(op))
-						 : NULL;
-			if (lead && !is_spreading)
-				*lead -= *lead > 0;
-			else if (lead && *lead)
-				atomic_store_explicit(&graph->is_queued[instance], 1,
-						      memory_order_relaxed);
-		}
-	rs_map_fini(&leads);
 }
 
 /* If any rank could issue an operation before the last had ended, no rank's waits for that end. */
@@ -266,7 +224,6 @@ bool rs_graph_init(struct rs_graph *graph, const struct rs_arrivals *arrivals)
 	graph->nodes = RS_NEW(struct rs_node *, graph->attempt.count);
 	rs_parallel_for(graph->attempt.count, note_passing, &building);
 	rs_parallel_for(graph->attempt.count, link_nodes, &building);
-	rs_parallel_for(graph->attempt.count, spread_queueing, graph);
 	free((void *)building.is_passed);
 	return true;
 }

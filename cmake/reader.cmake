@@ -1,6 +1,12 @@
 # The half that reads recordings, and the command line over it.
 sources_in(reader_sources format base import model analysis export)
-add_library(reader STATIC ${reader_sources})
+set(page ${PROJECT_SOURCE_DIR}/src/export/html/page)
+set(embed_page ${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake)
+file(GLOB page_files CONFIGURE_DEPENDS ${page}/*)
+add_custom_command(
+  OUTPUT page_template.c DEPENDS ${page_files} ${embed_page} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DPAGE=${page} -DOUTPUT=page_template.c -P ${embed_page})
+add_library(reader STATIC ${reader_sources} page_template.c)
 find_package(ZLIB REQUIRED)
 find_library(ZSTD_LIBRARY zstd)
 if(NOT ZSTD_LIBRARY)

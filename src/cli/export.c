@@ -1,7 +1,6 @@
 /* export.c - `ringside export`. */
 #include <errno.h>
 #include <signal.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/window.h"
@@ -14,25 +13,12 @@ enum {
 	WINDOW
 };
 
-static bool is_an_input(const char *path, const struct rs_model *model)
-{
-	struct stat output, input;
-
-	if (stat(path, &output) || !S_ISREG(output.st_mode))
-		return false;
-	RS_EACH(rank, model->ranks)
-		if (rank->path && !stat(rank->path, &input) && input.st_dev == output.st_dev &&
-		    input.st_ino == output.st_ino)
-			return true;
-	return false;
-}
-
 static int write_file(const char *path, rs_export_writer *writer, const struct rs_model *model,
 		      struct rs_error *error)
 {
 	struct rs_out *out = NULL;
 
-	if (is_an_input(path, model))
+	if (rs_cli_is_an_input(path, model))
 		return rs_fail(error, -EEXIST, "%s is one of the inputs; give -o another name",
 			       path);
 	int failed = rs_out_open(path, &out, error);

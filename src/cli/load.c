@@ -1,5 +1,6 @@
 /* load.c - from a verb's paths to the model. */
 #include <stdatomic.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -51,6 +52,19 @@ struct rs_model *rs_cli_load(const struct rs_arguments *arguments)
 	if (err)
 		rs_cli_say("%s", error.message);
 	return model;
+}
+
+bool rs_cli_is_an_input(const char *path, const struct rs_model *model)
+{
+	struct stat output, input;
+
+	if (stat(path, &output) || !S_ISREG(output.st_mode))
+		return false;
+	RS_EACH(rank, model->ranks)
+		if (rank->path && !stat(rank->path, &input) && input.st_dev == output.st_dev &&
+		    input.st_ino == output.st_ino)
+			return true;
+	return false;
 }
 
 int rs_cli_finish(struct rs_out *out, const struct rs_model *model)

@@ -94,8 +94,32 @@ static int parse(const struct rs_verb *verb, const char *const *values, struct r
 	return 0;
 }
 
+/* A job cut short in the middle would look stuck, so only the choice of attempt comes first. */
+static int narrow(const struct rs_window *window, struct rs_model *model,
+		  struct rs_diagnosis *diagnosis, struct rs_error *error)
+{
+	struct rs_window whole = { .attempt = window->attempt };
+	int err = diagnosis && window->attempt >= 0 ? rs_window_apply(&whole, model, error) : 0;
+
+	if (err)
+		return err;
+	if (diagnosis)
+		rs_diagnose(model, 0, diagnosis);
+	err = rs_window_apply(window, model, error);
+	if (err && diagnosis)
+		rs_diagnosis_fini(diagnosis);
+	return err;
+}
+
 struct rs_model *rs_cli_load_window(const struct rs_arguments *arguments, const char *const *values,
 				    int32_t usual_attempt)
+{
+	return rs_cli_load_diagnosed(arguments, values, usual_attempt, NULL);
+}
+
+struct rs_model *rs_cli_load_diagnosed(const struct rs_arguments *arguments,
+				       const char *const *values, int32_t usual_attempt,
+				       struct rs_diagnosis *diagnosis)
 {
 	struct rs_window window = { .attempt = usual_attempt };
 	struct rs_error error;
@@ -108,7 +132,7 @@ struct rs_model *rs_cli_load_window(const struct rs_arguments *arguments, const 
 	if (values[RANKS])
 		rs_members_read(values[RANKS], ranks, window.rank_count);
 	window.ranks = ranks;
-	if (model && rs_window_apply(&window, model, &error)) {
+	if (model && narrow(&window, model, diagnosis, &error)) {
 		rs_cli_say("%s: %s", arguments->operands[0], error.message);
 		rs_model_close(model);
 		model = NULL;

@@ -2,6 +2,7 @@
 #ifndef RS_CLI_WINDOW_H
 #define RS_CLI_WINDOW_H
 
+#include "analysis/diagnosis.h"
 #include "analysis/window.h"
 #include "cli/cli.h"
 
@@ -21,5 +22,9 @@
  */
 struct rs_model *rs_cli_load_window(const struct rs_arguments *arguments, const char *const *values,
 				    int32_t usual_attempt);
+/* The same, and diagnoses the whole attempt unless diagnosis is NULL or it fails. */
+struct rs_model *rs_cli_load_diagnosed(const struct rs_arguments *arguments,
+				       const char *const *values, int32_t usual_attempt,
+				       struct rs_diagnosis *diagnosis);
 
 #endif

@@ -6,6 +6,7 @@
 #include "export/diagnosis_json.h"
 #include "export/diagnosis_text.h"
 #include "export/formats.h"
+#include "export/html/html.h"
 #include "export/report_json.h"
 #include "export/report_text.h"
 #include "format/files.h"
@@ -101,10 +102,11 @@ static void analyse(struct rs_model *model)
 	rs_diagnose(model, 0, &diagnosis);
 	rs_diagnosis_write_json(out, model, &diagnosis);
 	rs_diagnosis_write_text(out, model, &diagnosis);
-	rs_diagnosis_fini(&diagnosis);
 	rs_report_init(&report, model);
 	rs_report_write_json(&report, out);
 	rs_report_write_text(&report, false, out);
+	rs_html_write(&(struct rs_html_subject){ &report, &diagnosis, "fuzz", "" }, out);
+	rs_diagnosis_fini(&diagnosis);
 	rs_report_fini(&report);
 	rs_export_csv_wide(model, out);
 	rs_export_perfetto(model, out);

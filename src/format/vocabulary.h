@@ -84,6 +84,9 @@ enum rs_span_kind {
 	RS_SPAN_KIND_COUNT
 };
 
+/* The detail of a step that the job did not mark itself. */
+#define RS_STEP_BY_OPTIMIZER 1
+
 /* What a network step waits for. */
 enum rs_wait {
 	RS_WAIT_NONE,

@@ -51,17 +51,36 @@ void ringside_set_version(const char *library, const char *version)
 
 struct rs_step_marks rs_step_marks;
 
+static void end_step(uint8_t detail)
+{
+	uint64_t now = rs_ticks(),
+		 step = __atomic_fetch_add(&rs_step_marks.ended, 1, __ATOMIC_RELAXED);
+	void (*listener)(uint64_t) = RS_ACQUIRE(rs_step_marks.listener);
+	rs_span_add(&(struct rs_span_slot){ .start = now,
+					    .end = now,
+					    .value = step,
+					    .shape = { .kind = RS_SPAN_STEP, .detail = detail } });
+	if (listener)
+		listener(step + 1);
+}
+
+/* The job's first mark starts the count again, and readers drop the optimizer's before it. */
 void ringside_step(void)
 {
 	if (!is_recording())
 		return;
-	uint64_t now = rs_ticks(),
-		 step = __atomic_fetch_add(&rs_step_marks.ended, 1, __ATOMIC_RELAXED);
-	void (*listener)(uint64_t) = RS_ACQUIRE(rs_step_marks.listener);
-	rs_span_add(&(struct rs_span_slot){
-		.start = now, .end = now, .value = step, .shape = { .kind = RS_SPAN_STEP } });
-	if (listener)
-		listener(step + 1);
+	if (!RS_LOAD(rs_step_marks.are_own)) {
+		uint64_t by_optimizer = RS_LOAD(rs_step_marks.ended);
+		if (!__atomic_exchange_n(&rs_step_marks.are_own, true, __ATOMIC_RELAXED))
+			__atomic_fetch_sub(&rs_step_marks.ended, by_optimizer, __ATOMIC_RELAXED);
+	}
+	end_step(0);
+}
+
+void rs_python_optimizer_stepped(void)
+{
+	if (is_recording() && !RS_LOAD(rs_step_marks.are_own))
+		end_step(RS_STEP_BY_OPTIMIZER);
 }
 
 ringside_range ringside_range_begin(const char *name, enum ringside_range_kind kind)

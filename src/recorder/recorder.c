@@ -191,6 +191,8 @@ static void in_forked_child(void)
 	current = NULL;
 	has_tried = false;
 	forks++;
+	rs_step_marks.ended = 0;
+	rs_step_marks.are_own = false;
 	rs_tables_detach();
 	rs_journal_reset_locked();
 	after_fork();

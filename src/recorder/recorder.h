@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "ringside/ringside.h"
+
 /*
  * Any thread, any number of times. True if the process records. Without RINGSIDE_DIR it does
  * not; after a failure it has warned once and does not try again. A forked child starts a
@@ -26,7 +28,11 @@ unsigned rs_recorder_forks(void);
 
 extern struct rs_step_marks {
 	uint64_t ended;
+	bool are_own;                         /* the job has called ringside_step() */
 	void (*listener)(uint64_t next_step); /* called in the thread that ends a step */
 } rs_step_marks;
+
+/* An optimizer has stepped. That ends a step, unless the job marks its own. */
+RINGSIDE_API void rs_python_optimizer_stepped(void);
 
 #endif

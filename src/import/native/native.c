@@ -100,6 +100,21 @@ static int compare_ends(const void *left, const void *right)
 			  (*(struct rs_span *const *)right)->end_ns);
 }
 
+static void prefer_own_steps(struct rs_rank *rank)
+{
+	bool has_own = false;
+	size_t kept = 0;
+
+	RS_EACH(span, rank->spans)
+		has_own |= span->kind == RS_SPAN_STEP && span->detail != RS_STEP_BY_OPTIMIZER;
+	if (!has_own)
+		return;
+	RS_EACH(span, rank->spans)
+		if (span->kind != RS_SPAN_STEP || span->detail != RS_STEP_BY_OPTIMIZER)
+			rank->spans.items[kept++] = *span;
+	rank->spans.count = kept;
+}
+
 /* Only a step's end is stored. The first that was kept starts with the first thing that was. */
 static void stretch_steps(struct rs_rank *rank)
 {
@@ -186,6 +201,7 @@ static int load(const struct rs_input *input, struct rs_error *error)
 		read_ending(process);
 		extend_life(&process->rank);
 		close_groups(process);
+		prefer_own_steps(&process->rank);
 		stretch_steps(&process->rank);
 		warn_of_damage(process);
 		rs_process_check_gpu_trace(process);
@@ -211,12 +227,11 @@ static int compare_clocks(const void *left, const void *right)
 }
 
 /* One boot of one machine has one clock, unless a namespace or a step set the processes apart. */
-static void share_clocks(struct rs_model *model, void *shared)
+static void share_clocks(struct rs_model *model)
 {
 	const char *boot = NULL, *clock = NULL;
 	int64_t epoch_ns = 0;
 
-	(void)shared;
 	RS_SORT(model->ranks, compare_clocks);
 	RS_EACH(rank, model->ranks) {
 		if (!rank->clock || !rank->clock_epoch_ns)
@@ -230,6 +245,13 @@ static void share_clocks(struct rs_model *model, void *shared)
 	}
 }
 
+static void finish(struct rs_model *model, void *shared)
+{
+	(void)shared;
+	rs_native_drop_bystanders(model);
+	share_clocks(model);
+}
+
 /* A recording has a folder for each process. */
 const struct rs_importer rs_importer_native = {
 	.id = "native",
@@ -238,5 +260,5 @@ const struct rs_importer rs_importer_native = {
 	.worth_for_hangs = 100,
 	.claims_folder = is_process_folder,
 	.load = load,
-	.finish = share_clocks,
+	.finish = finish,
 };

@@ -31,5 +31,7 @@ int rs_process_read_entries(struct rs_process *process);
 void rs_process_check_gpu_trace(const struct rs_process *process);
 /* Adds one rank to the model for each GPU that the process drives in the same group. */
 void rs_process_add_ranks(struct rs_process *process);
+/* Once all processes are in the model. */
+void rs_native_drop_bystanders(struct rs_model *model);
 
 #endif

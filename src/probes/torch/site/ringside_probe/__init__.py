@@ -90,10 +90,3 @@ def watch_profiler(profiler: ModuleType) -> None:
         return prepare(self, *args, **kwargs)
 
     profiler.profile._prepare_trace = watched
-
-
-def stop_marking_steps() -> None:
-    """For a job that marks its steps itself."""
-    from .steps import StepMarker
-
-    StepMarker.is_wanted = False

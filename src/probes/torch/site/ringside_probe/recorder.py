@@ -40,7 +40,6 @@ class OpInfo(ctypes.Structure):
 
 
 _SIGNATURES = {
-    "ringside_step": (None, ()),
     "ringside_range_begin": (c_uint64, (c_char_p, c_int)),
     "ringside_range_end": (None, (c_uint64,)),
     "ringside_group_open": (c_void_p, (ctypes.POINTER(GroupInfo),)),
@@ -50,6 +49,7 @@ _SIGNATURES = {
     "ringside_op_set_peer": (None, (c_uint64, c_void_p, c_int32)),
     "ringside_op_end": (None, (c_uint64, c_int)),
     "ringside_op_issued": (None, (c_uint64, c_int)),
+    "rs_python_optimizer_stepped": (None, ()),
     "rs_python_profiler_starts": (None, ()),
     "rs_python_site": (None, (c_char_p, c_size_t)),
     "rs_python_on_collection": (None, (ctypes.py_object, ctypes.py_object)),

@@ -13,8 +13,6 @@ _PATIENCE = 8
 
 
 class StepMarker:
-    is_wanted = True
-
     def __init__(self) -> None:
         self.is_active = False
         self._leader: int | None = None
@@ -22,11 +20,11 @@ class StepMarker:
         self._is_compiling = getattr(torch.compiler, "is_compiling", lambda: False)
 
     def __call__(self, optimizer: object, _args: Any, _kwargs: Any) -> None:
-        if self._is_compiling() or not (self.is_active and StepMarker.is_wanted):
+        if self._is_compiling() or not self.is_active:
             return
         key = id(optimizer)
         self._since_leader[key] = self._since_leader.get(key, 0) + 1
         if self._leader in (None, key) or self._since_leader[key] > _PATIENCE:
             self._leader = key
             self._since_leader.clear()
-            api.ringside_step()
+            api.rs_python_optimizer_stepped()

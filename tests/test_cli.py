@@ -12,7 +12,7 @@ def test_every_verb_has_help_with_an_example():
     assert {"run", "env", "report", "export"} <= set(verbs)
     for verb in verbs:
         text = ringside(verb, "--help").stdout
-        assert f"Usage: ringside {verb} " in text
+        assert re.search(rf"Usage: ringside {verb}\s", text)
         assert "Examples:" in text
         assert text == ringside("help", verb).stdout
 
@@ -26,6 +26,7 @@ def test_version():
     [
         ([], "Usage"),
         (["dance"], "no verb 'dance'"),
+        (["completion"], "needs one of bash|zsh|fish"),
         (["run"], "needs a COMMAND"),
         (["run", "--"], "needs a COMMAND"),
         (["run", "--disk", "lots", "true"], "--disk takes a size"),
@@ -46,6 +47,33 @@ def test_wrong_usage_exits_2_and_says_why(words, complaint):
     result = ringside(*words, status=2)
     assert complaint in result.stderr
     assert result.stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("reprot", "report"),
+        ("RUN", "run"),
+        ("diag", "diagnose"),
+        ("diagnosis", "diagnose"),
+        ("help exprot", "export"),
+        ("version", "--version"),
+        ("--hlep", "--help"),
+        ("report x --jsno", "--json"),
+        ("report x -json", "--json"),
+        ("run --hang_timeout=5 true", "--hang-timeout"),
+        ("export x --format perfeto", "perfetto"),
+        ("env --interpose of", "off"),
+        ("completion bahs", "bash"),
+        ("dance", None),
+        ("_pac", None),
+        ("report x -z", None),
+        ("export x --format xml", None),
+    ],
+)
+def test_a_slip_gets_a_suggestion(typed, meant):
+    said = ringside(*typed.split(), status=2).stderr
+    assert re.findall(r"did you mean '(.*)'\?", said) == ([meant] if meant else [])
 
 
 @pytest.mark.parametrize("words", [["-o", "/a"], ["-o/a"], ["--output", "/a"], ["--output=/a"]])

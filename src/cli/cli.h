@@ -34,6 +34,7 @@ enum rs_operands {
 	RS_OPERANDS_NONE,
 	RS_OPERANDS_PATHS,   /* one or more, with options before, between or after them */
 	RS_OPERANDS_COMMAND, /* its first word ends the options */
+	RS_OPERANDS_CHOICE,  /* one of those in the usage, which is like "bash|zsh" */
 };
 
 struct rs_arguments {

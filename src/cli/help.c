@@ -1,7 +1,7 @@
 /* help.c - a verb's tables as --help. */
 #include <string.h>
 
-#include "cli/cli.h"
+#include "cli/verbs.h"
 
 enum {
 	HELP_COLUMN = 26,
@@ -28,7 +28,7 @@ static void print_option(const struct rs_option *option)
 
 	column += printf("--%s", option->name);
 	if (option->value)
-		column += printf(" %s", option->choices ? option->choices : option->value);
+		column += printf(" %s", rs_option_takes(option));
 	if (column + 2 > HELP_COLUMN) {
 		putchar('\n');
 		column = 0;
@@ -39,17 +39,15 @@ static void print_option(const struct rs_option *option)
 
 void rs_cli_print_help(const struct rs_verb *verb)
 {
-	static const struct rs_option help = { "help", 'h', .help = "Print this help" };
-
-	printf("%s\n\nUsage: ringside %s %s\n", verb->summary, verb->name, verb->usage);
+	printf("%s\n\nUsage: ringside %s%s%s\n", verb->summary, verb->name, *verb->usage ? " " : "",
+	       verb->usage);
 	if (verb->description) {
 		putchar('\n');
 		print_wrapped(verb->description, 0);
 	}
 	puts("\nOptions:");
-	for (const struct rs_option *option = verb->options; option && option->name; option++)
+	RS_EACH_OPTION(option, verb)
 		print_option(option);
-	print_option(&help);
 	if (verb->examples)
 		puts("\nExamples:");
 	for (const struct rs_example *each = verb->examples; each && each->command; each++) {

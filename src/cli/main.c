@@ -2,21 +2,23 @@
 #include <errno.h>
 #include <string.h>
 
-#include "cli/cli.h"
+#include "cli/verbs.h"
 
-static const struct rs_verb *const verbs[] = {
-	&rs_verb_run,    &rs_verb_env,  &rs_verb_report, &rs_verb_diagnose,
-	&rs_verb_export, &rs_verb_diff, &rs_verb_doctor,
+const struct rs_verb *const rs_verbs[] = {
+	&rs_verb_run,  &rs_verb_env,    &rs_verb_report,     &rs_verb_diagnose, &rs_verb_export,
+	&rs_verb_diff, &rs_verb_doctor, &rs_verb_completion, &rs_verb_man,      NULL,
 };
 
 static int print_overview(FILE *out, int status)
 {
-	fputs("Ringside: a profiler and flight recorder for collective communication\n\n"
+	fputs("Ringside: " RS_TAGLINE "\n\n"
 	      "Usage: ringside VERB [OPTIONS]\n\nVerbs:\n",
 	      out);
-	for (size_t i = 0; i < RS_COUNT_OF(verbs); i++)
-		fprintf(out, "  %-10s%s\n", verbs[i]->name, verbs[i]->summary);
-	fputs("\n'ringside VERB --help' explains a verb; 'ringside --version' prints the "
+	RS_EACH_VERB(verb)
+		fprintf(out, "  %-12s%s\n", verb->name, verb->summary);
+	fputs("\nTo begin:\n  ringside run -o job1 -- torchrun --nproc-per-node 8 train.py\n"
+	      "  ringside report job1\n"
+	      "\n'ringside VERB --help' explains a verb; 'ringside --version' prints the "
 	      "version.\n",
 	      out);
 	return status;
@@ -24,10 +26,23 @@ static int print_overview(FILE *out, int status)
 
 static const struct rs_verb *find_verb(const char *name)
 {
-	for (size_t i = 0; i < RS_COUNT_OF(verbs); i++)
-		if (strcmp(verbs[i]->name, name) == 0)
-			return verbs[i];
-	rs_cli_say("there is no verb '%s'; 'ringside --help' lists them", name);
+	struct rs_guess guess = { name + strspn(name, "-") };
+
+	if (strcmp(name, rs_verb_pack.name) == 0)
+		return &rs_verb_pack;
+	RS_EACH_VERB(verb) {
+		if (strcmp(verb->name, name) == 0)
+			return verb;
+		rs_guess_consider(&guess, verb->name, strlen(verb->name));
+	}
+	const struct rs_guess among_verbs = guess;
+	rs_guess_consider(&guess, "help", strlen("help"));
+	rs_guess_consider(&guess, "version", strlen("version"));
+	rs_cli_say(
+		"there is no verb '%s'%s", name,
+		guess.best
+			? rs_guess_phrase(&guess, guess.best == among_verbs.best ? "" : "--").text
+			: "; 'ringside --help' lists them");
 	return NULL;
 }
 

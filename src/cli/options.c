@@ -1,18 +1,47 @@
 /* options.c - the one parser, driven by a verb's table of options. */
 #include <string.h>
 
-#include "cli/cli.h"
+#include "cli/verbs.h"
 
-static bool is_choice(const char *choices, const char *value)
+const struct rs_option *rs_next_option(const struct rs_verb *verb, const struct rs_option *option)
 {
-	while (*choices) {
-		size_t length = strcspn(choices, "|");
+	static const struct rs_option help = { "help", 'h', .help = "Print this help" };
 
-		if (strlen(value) == length && strncmp(choices, value, length) == 0)
-			return true;
-		choices += length + (choices[length] == '|');
+	if (option == &help)
+		return NULL;
+	option = option ? option + 1 : verb->options;
+	return option && option->name ? option : &help;
+}
+
+/* `taker` is the verb's name, or an option's after its dashes. */
+static int check_choice(const struct rs_verb *verb, const char *taker, const char *choices,
+			const char *value)
+{
+	struct rs_guess guess = { value };
+
+	for (const char *choice = choices; *choice;) {
+		size_t length = strcspn(choice, "|");
+
+		if (strlen(value) == length && strncmp(choice, value, length) == 0)
+			return 0;
+		rs_guess_consider(&guess, choice, length);
+		choice += length + (choice[length] == '|');
 	}
-	return false;
+	return rs_cli_misuse(verb, "%s%s takes %s, not '%s'%s", taker == verb->name ? "" : "--",
+			     taker, choices, value, rs_guess_phrase(&guess, "").text);
+}
+
+static int refuse_option(const struct rs_verb *verb, const char *word)
+{
+	const char *name = word + strspn(word, "-");
+	struct rs_phrase typed;
+	struct rs_guess guess = { typed.text };
+
+	snprintf(typed.text, sizeof typed.text, "%.*s", (int)strcspn(name, "="), name);
+	RS_EACH_OPTION(option, verb)
+		rs_guess_consider(&guess, option->name, strlen(option->name));
+	return rs_cli_misuse(verb, "%s has no option %s%s", verb->name, word,
+			     rs_guess_phrase(&guess, "--").text);
 }
 
 /* Sets *attached to the value that is part of the word, as in --output=FILE and -oFILE. */
@@ -45,17 +74,16 @@ static int take_option(struct rs_arguments *arguments, char ***cursor)
 	const struct rs_option *option = find_option(verb, **cursor, &value);
 
 	if (!option)
-		return rs_cli_misuse(verb, "%s has no option %s", verb->name, **cursor);
+		return refuse_option(verb, **cursor);
 	if (!option->value && value)
 		return rs_cli_misuse(verb, "--%s takes no value", option->name);
 	if (option->value && !value)
 		value = *++*cursor;
 	if (option->value && (!value || !*value))
 		return rs_cli_misuse(verb, "--%s needs a value: %s", option->name,
-				     option->choices ? option->choices : option->value);
-	if (value && option->choices && !is_choice(option->choices, value))
-		return rs_cli_misuse(verb, "--%s takes %s, not '%s'", option->name, option->choices,
-				     value);
+				     rs_option_takes(option));
+	if (value && option->choices && check_choice(verb, option->name, option->choices, value))
+		return RS_EXIT_USAGE;
 	arguments->values[option - verb->options] = value ? value : "";
 	return 0;
 }
@@ -64,6 +92,10 @@ static int check_complete(const struct rs_arguments *arguments)
 {
 	const struct rs_verb *verb = arguments->verb;
 
+	if (verb->operands == RS_OPERANDS_CHOICE)
+		return arguments->operand_count == 1
+			       ? check_choice(verb, verb->name, verb->usage, arguments->operands[0])
+			       : rs_cli_misuse(verb, "%s needs one of %s", verb->name, verb->usage);
 	if (verb->operands == RS_OPERANDS_NONE && arguments->operand_count)
 		return rs_cli_misuse(verb, "%s takes only options, not '%s'", verb->name,
 				     arguments->operands[0]);
@@ -73,7 +105,7 @@ static int check_complete(const struct rs_arguments *arguments)
 	for (const struct rs_option *option = verb->options; option && option->name; option++)
 		if (option->required && !arguments->values[option - verb->options])
 			return rs_cli_misuse(verb, "%s needs --%s %s", verb->name, option->name,
-					     option->choices ? option->choices : option->value);
+					     rs_option_takes(option));
 	return 0;
 }
 

@@ -12,6 +12,9 @@
 
 #define PLUGIN_FILE "libnccl-profiler-ringside.so"
 #define INTERPOSER_FILE "libringside-interposer.so"
+#ifndef RS_LIBRARY_FOLDER
+#define RS_LIBRARY_FOLDER "lib"
+#endif
 
 enum {
 	OUTPUT,
@@ -140,7 +143,7 @@ static int set_folder(struct rs_setup *setup, const char *option, struct rs_erro
 	return 0;
 }
 
-/* The build tree and the installed tree both have lib/ beside bin/. */
+/* The build tree and the installed tree both have the libraries' folder beside bin/. */
 int rs_setup_find_library(char *path, size_t size, struct rs_error *error)
 {
 	char prefix[PATH_MAX];
@@ -155,10 +158,11 @@ int rs_setup_find_library(char *path, size_t size, struct rs_error *error)
 		if (slash)
 			*slash = '\0';
 	}
-	snprintf(path, size, "%s/lib/" PLUGIN_FILE, prefix);
+	snprintf(path, size, "%s/" RS_LIBRARY_FOLDER "/" PLUGIN_FILE, prefix);
 	if (access(path, R_OK) < 0)
 		return rs_fail(error, -ENOENT,
-			       "cannot read %s: %s; keep lib/ beside bin/, as 'make install' does",
+			       "cannot read %s: %s; keep " RS_LIBRARY_FOLDER
+			       "/ beside bin/, as installed",
 			       path, strerror(errno));
 	return 0;
 }
@@ -178,10 +182,10 @@ int rs_setup_find_interposer(char *path, size_t size, struct rs_error *error)
 			       "Ringside elsewhere, or give --interpose off",
 			       loss, path);
 	if (access(path, R_OK) < 0)
-		return rs_fail(
-			error, -ENOENT,
-			"%s, as %s cannot be read: %s; keep lib/ whole, as 'make install' does",
-			loss, path, strerror(errno));
+		return rs_fail(error, -ENOENT,
+			       "%s, as %s cannot be read: %s; keep " RS_LIBRARY_FOLDER
+			       "/ whole, as installed",
+			       loss, path, strerror(errno));
 	return 0;
 }
 

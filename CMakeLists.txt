@@ -34,10 +34,14 @@ endfunction()
 
 include(cmake/recorder.cmake)
 include(cmake/reader.cmake)
+include(cmake/python.cmake)
+include(cmake/install.cmake)
 
-add_subdirectory(tests/player)
-add_subdirectory(tests/generator)
-add_subdirectory(bench EXCLUDE_FROM_ALL)
+if(NOT SKBUILD)
+  add_subdirectory(tests/player)
+  add_subdirectory(tests/generator)
+  add_subdirectory(bench EXCLUDE_FROM_ALL)
+endif()
 
 if(RINGSIDE_TESTS)
   enable_testing()

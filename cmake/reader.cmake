@@ -27,5 +27,3 @@ endif()
 sources_in(cli_sources cli)
 add_executable(ringside ${cli_sources})
 target_link_libraries(ringside PRIVATE reader)
-
-install(TARGETS ringside RUNTIME DESTINATION bin)

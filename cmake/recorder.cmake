@@ -16,8 +16,6 @@ if(has_lto AND NOT RINGSIDE_SANITIZE)
   set_target_properties(recorder PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
 endif()
 
-install(TARGETS recorder LIBRARY DESTINATION lib)
-
 # Preloaded into every process of a job, so it is tiny, never sanitized, and asks little of libc.
 sources_in(interposer_sources probes/nccl_shim/preload)
 set(interposer_exports ${PROJECT_SOURCE_DIR}/src/probes/nccl_shim/preload/exports.map)
@@ -27,14 +25,11 @@ set_target_properties(interposer PROPERTIES
 target_compile_options(interposer PRIVATE -fno-sanitize=all -fno-lto)
 target_link_options(interposer PRIVATE -fno-sanitize=all -Wl,--version-script=${interposer_exports})
 target_link_libraries(interposer PRIVATE -Wl,--no-as-needed -l:libdl.so.2)
-install(TARGETS interposer LIBRARY DESTINATION lib)
 
 # Programs that use the public interface link the same library as -lringside.
 add_custom_command(TARGET recorder POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE_NAME:recorder>
           ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libringside.so)
-install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libringside.so DESTINATION lib)
-install(DIRECTORY include/ringside DESTINATION include)
 
 # The PyTorch probe's Python part, and the source of the bridge that it builds on first use.
 set(probe_home ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/ringside)
@@ -47,4 +42,3 @@ foreach(source arguments.hpp bridge.cpp capture.h ends.hpp observer.hpp python.h
   configure_file(${torch_probe}/${source} ${probe_home}/bridge/${source} COPYONLY)
 endforeach()
 configure_file(include/ringside/ringside.h ${probe_home}/bridge/ringside/ringside.h COPYONLY)
-install(DIRECTORY ${probe_home} DESTINATION lib PATTERN __pycache__ EXCLUDE)

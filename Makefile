@@ -48,6 +48,7 @@ cd $(BUILD)/$(1) && $(fixed_addresses) ctest -j $(JOBS) --output-on-failure
 endef
 
 test: with-tests
+	@$(PACKAGES) monitoring
 	cd $(BUILD) && ctest -j $(JOBS) --output-on-failure
 	$(call sanitized,address,address$(comma)undefined)
 	$(call sanitized,thread,thread)

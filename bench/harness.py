@@ -60,10 +60,10 @@ def generate(folder: Path, settings: str) -> Any:
     return json.loads(subprocess.check_output(command))
 
 
-def time_verb(verb: str, folder: Path) -> tuple[bytes, Cost]:
-    """What `ringside VERB FOLDER --json` prints, and its cost on two cores."""
+def time_verb(verb: str, folder: Path, flags: Sequence[str] = ("--json",)) -> tuple[bytes, Cost]:
+    """What `ringside VERB FOLDER FLAGS` prints, and its cost on two cores."""
     cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
-    command = ["taskset", "-c", cores, str(RINGSIDE), verb, str(folder), "--json"]
+    command = ["taskset", "-c", cores, str(RINGSIDE), verb, str(folder), *flags]
     with tempfile.TemporaryFile() as output:
         began = time.perf_counter()
         with subprocess.Popen(command, stdout=output) as process:

@@ -1,7 +1,9 @@
 """Gloo jobs whose steps mostly sleep, so that their pace does not depend on the cores."""
 
 import gc
+import os
 import time
+from pathlib import Path
 
 import torch
 import torch.distributed as dist
@@ -48,3 +50,14 @@ def train(layout, cause, steps, work_s, delay_s):
             if layout != "ddp":
                 dist.all_reduce(inputs, group=columns)
             optimizer.step()
+
+
+def train_side_by_side(*names):
+    """Endless jobs of four ranks, each in the folder of its name: healthy, slow or hung."""
+    number, rank = divmod(int(os.environ["RANK"]), 4)
+    folder = Path(names[number]).resolve()
+    folder.mkdir(exist_ok=True)
+    os.chdir(folder)
+    os.environ.update(RANK=str(rank), WORLD_SIZE="4", RINGSIDE_DIR=str(folder))
+    delay_s = {"healthy": 0, "slow": 0.2, "hung": 3600}[folder.name]
+    train("ddp", "data_loader", 10**6, 0.2, delay_s)

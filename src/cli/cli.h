@@ -57,7 +57,7 @@ struct rs_verb {
 };
 
 extern const struct rs_verb rs_verb_run, rs_verb_env, rs_verb_report, rs_verb_diagnose,
-	rs_verb_doctor, rs_verb_export, rs_verb_diff;
+	rs_verb_doctor, rs_verb_export, rs_verb_diff, rs_verb_top;
 
 /* Parses the words after the verb's name, then runs it or prints its help. Reorders words. */
 int rs_cli_dispatch(const struct rs_verb *verb, char **words);

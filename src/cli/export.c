@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "cli/live/metrics.h"
 #include "cli/window.h"
 #include "export/formats.h"
 
@@ -10,6 +11,8 @@ enum {
 	FORMAT,
 	OUTPUT,
 	WIDE,
+	EVERY,
+	NAME,
 	WINDOW
 };
 
@@ -28,12 +31,30 @@ static int write_file(const char *path, rs_export_writer *writer, const struct r
 	return rs_out_close(out, error);
 }
 
+static int export_metrics(const struct rs_arguments *arguments)
+{
+	const char *const *values = arguments->values;
+
+	for (size_t i = WIDE; arguments->verb->options[i].name; i++)
+		if (values[i] && i != EVERY && i != NAME)
+			return rs_cli_misuse(arguments->verb,
+					     "--%s does not apply to prometheus, which describes "
+					     "the job as it is now",
+					     arguments->verb->options[i].name);
+	return rs_metrics_export(arguments, values[OUTPUT], values[NAME], values[EVERY]);
+}
+
 static int run(const struct rs_arguments *arguments)
 {
 	const char *name = arguments->values[FORMAT], *path = arguments->values[OUTPUT];
 	const struct rs_export_format *format = rs_export_format_find(name);
 	struct rs_error error;
 
+	if (strcmp(name, "prometheus") == 0)
+		return export_metrics(arguments);
+	if (arguments->values[EVERY] || arguments->values[NAME])
+		return rs_cli_misuse(arguments->verb,
+				     "--every and --name apply only to prometheus");
 	if (!format)
 		return rs_cli_misuse(arguments->verb, "there is no format '%s'", name);
 	rs_export_writer *writer = arguments->values[WIDE] ? format->write_wide : format->write;
@@ -67,6 +88,8 @@ static const struct rs_option options[] = {
 	[OUTPUT] = { .name = "output", .letter = 'o', .value = "FILE", .required = true,
 		     .help = "Where to write it; - is standard output; a folder for flight-recorder", },
 	[WIDE] = { .name = "wide", .help = "Add type, algorithm, state and more columns to csv" },
+	[EVERY] = { .name = "every", .value = "SECONDS", .help = "For prometheus: keep FILE up to date, and remove it when stopped" },
+	[NAME] = { .name = "name", .value = "NAME", .help = "For prometheus: the label `recording` (default: the first PATH's name)" },
 	[WINDOW] = RS_WINDOW_OPTIONS,
 	{ 0 },
 };
@@ -75,12 +98,14 @@ static const struct rs_example examples[] = {
 	{ "ringside export run1 --format perfetto -o run1.pftrace",
 	  "A timeline for ui.perfetto.dev" },
 	{ "ringside export run1 --format csv --wide -o -", "Print a row for each operation" },
+	{ "ringside export run1 --format prometheus --every 15 -o textfiles/run1.prom",
+	  "Feed a node exporter while the job runs" },
 	{ 0 },
 };
 
 const struct rs_verb rs_verb_export = {
 	.name = "export",
-	.summary = "Write a timeline or a table for other tools",
+	.summary = "Write a timeline, a table or metrics for other tools",
 	.usage = "PATH... --format FORMAT -o FILE [--wide] [OPTIONS]",
 	.description = "FILE is replaced only when all of it could be written.",
 	.options = options,

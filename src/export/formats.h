@@ -5,7 +5,7 @@
 #include "export/out.h"
 #include "model/model.h"
 
-#define RS_EXPORT_FORMAT_NAMES "perfetto|chrome|csv|flight-recorder"
+#define RS_EXPORT_FORMAT_NAMES "perfetto|chrome|csv|prometheus|flight-recorder"
 
 typedef void rs_export_writer(const struct rs_model *model, struct rs_out *out);
 

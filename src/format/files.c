@@ -71,17 +71,19 @@ int rs_file_open(const char *path, int flags)
 	return moved < 0 ? -EMFILE : moved;
 }
 
-static int read_all(int fd, struct rs_buffer *content)
+static int read_rest(int fd, off_t offset, struct rs_buffer *content)
 {
 	off_t size = lseek(fd, 0, SEEK_END);
 
 	if (size < 0 || size > LARGEST_FILE_BYTES)
 		return size < 0 ? -errno : -EFBIG;
+	size = size > offset ? size - offset : 0;
 	if (!rs_buffer_room(content, (size_t)size))
 		return -ENOMEM;
 	while (content->length < (size_t)size) {
-		ssize_t got = pread(fd, content->bytes + content->length,
-				    (size_t)size - content->length, (off_t)content->length);
+		ssize_t got =
+			pread(fd, content->bytes + content->length, (size_t)size - content->length,
+			      offset + (off_t)content->length);
 		if (got < 0 && errno == EINTR)
 			continue;
 		if (got <= 0)
@@ -93,12 +95,17 @@ static int read_all(int fd, struct rs_buffer *content)
 
 int rs_file_read(const char *path, struct rs_buffer *content)
 {
+	return rs_file_read_from(path, 0, content);
+}
+
+int rs_file_read_from(const char *path, uint64_t offset, struct rs_buffer *content)
+{
 	int fd = rs_file_open(path, O_RDONLY);
 
 	content->length = 0;
 	if (fd < 0)
 		return fd;
-	int err = read_all(fd, content);
+	int err = read_rest(fd, (off_t)offset, content);
 	close(fd);
 	return err;
 }

@@ -30,6 +30,7 @@ int rs_file_header_read(struct rs_cursor *cursor, enum rs_file_kind kind,
 int rs_file_open(const char *path, int flags);
 /* Replaces the buffer's content. */
 int rs_file_read(const char *path, struct rs_buffer *content);
+int rs_file_read_from(const char *path, uint64_t offset, struct rs_buffer *content);
 int rs_file_write_at(int fd, const void *bytes, size_t length, uint64_t offset);
 
 #endif

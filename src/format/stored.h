@@ -44,6 +44,9 @@ int64_t rs_stored_number(const struct rs_stored *stored, const char *key, int64_
 int rs_stored_walk(struct rs_stored *stored, void (*visit)(void *, const struct rs_entry *),
 		   void *context);
 
+/* Adds the numbers of a process folder's logs to an empty buffer, as ascending uint64_t. */
+void rs_stored_list_logs(const char *path, struct rs_buffer *numbers);
+
 /* Unix time, on a clock that is never stepped while the process runs. */
 static inline int64_t rs_stored_ns(struct rs_stored *stored, uint64_t ticks)
 {

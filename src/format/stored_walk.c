@@ -135,8 +135,8 @@ static void walk_log(struct walk *walk, unsigned number)
 		stored->damage |= RS_DAMAGED_LOG;
 }
 
-/* Each number is doubled, so that the comparison of tags sorts them too. */
-static void list_logs(const char *path, struct rs_buffer *numbers)
+/* Each number is doubled at first, so that the comparison of tags sorts them too. */
+void rs_stored_list_logs(const char *path, struct rs_buffer *numbers)
 {
 	DIR *folder = opendir(path);
 
@@ -152,6 +152,8 @@ static void list_logs(const char *path, struct rs_buffer *numbers)
 	}
 	closedir(folder);
 	sort_words(numbers);
+	for (size_t i = 0; i < numbers->length / sizeof(uint64_t); i++)
+		((uint64_t *)numbers->bytes)[i] >>= 1;
 }
 
 int rs_stored_walk(struct rs_stored *stored, void (*visit)(void *, const struct rs_entry *),
@@ -166,9 +168,9 @@ int rs_stored_walk(struct rs_stored *stored, void (*visit)(void *, const struct 
 	walk->visit = visit;
 	walk->context = context;
 	index_state(walk);
-	list_logs(stored->folder.text, &logs);
+	rs_stored_list_logs(stored->folder.text, &logs);
 	for (size_t i = 0; i < logs.length / sizeof(uint64_t); i++)
-		walk_log(walk, (unsigned)(((uint64_t *)logs.bytes)[i] >> 1));
+		walk_log(walk, (unsigned)((uint64_t *)logs.bytes)[i]);
 	account_up_to(walk, stored->state.status.logged_ops);
 	walk_state(walk);
 

@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "format/seal.h"
+#include "import/native/tail.h"
 #include "import/search.h"
 
 enum {
@@ -54,7 +55,8 @@ static int load(struct batch *batch, struct rs_found *found, struct rs_error *er
 				  batch->shared,
 				  batch->inputs.count == 1,
 				  found->is_named,
-				  batch->inputs.count };
+				  batch->inputs.count,
+				  batch->options->tails };
 	err = batch->importer->load(&input, error);
 	if (is_folder)
 		count_progress(batch, FOLDER_WEIGHT_BYTES);
@@ -234,6 +236,8 @@ int rs_import(const char *const *paths, size_t count, const struct rs_import_opt
 		search.finds_only_folders = true;
 		err = search_and_load(&search, paths, count, options, error);
 	}
+	if (options->tails)
+		rs_tails_forget_unused(options->tails);
 	if (err) {
 		rs_model_close(search.model);
 		return err;

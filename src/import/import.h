@@ -5,9 +5,14 @@
 #include "base/error.h"
 #include "model/model.h"
 
+/* What repeated imports of a running job keep, so that each reads only what has been added. */
+struct rs_tails *rs_tails_create(void);
+void rs_tails_close(struct rs_tails *tails);
+
 struct rs_import_options {
 	bool is_about_a_hang;       /* which decides between several formats of one job */
 	bool takes_only_recordings; /* our own */
+	struct rs_tails *tails;     /* if set, our own recordings give only their latest entries */
 	/* Called often, from any thread, with the share that has been read. May be NULL. */
 	void (*on_progress)(double share);
 };

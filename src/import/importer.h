@@ -15,10 +15,11 @@ struct rs_input {
 	const char *path;         /* lent by the model */
 	struct rs_stream *stream; /* at the start of the content; NULL for a folder */
 	struct rs_model *model;
-	void *shared;  /* the importer's own, from begin(), for all of its inputs */
-	bool is_alone; /* no other input is being read, so the other cores are free */
-	bool is_named; /* on the command line, rather than found in a folder */
-	size_t count;  /* of the inputs of its format */
+	void *shared;           /* the importer's own, from begin(), for all of its inputs */
+	bool is_alone;          /* no other input is being read, so the other cores are free */
+	bool is_named;          /* on the command line, rather than found in a folder */
+	size_t count;           /* of the inputs of its format */
+	struct rs_tails *tails; /* from the options */
 };
 
 struct rs_importer {

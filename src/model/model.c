@@ -155,6 +155,7 @@ void rs_rank_add_transport(struct rs_rank *rank, const char *transport)
 
 uint64_t rs_rank_lost_ops(const struct rs_rank *rank)
 {
-	return rank->lost[RS_LOST_OPS_OVERWRITTEN] + rank->lost[RS_LOST_OPS_NO_SLOT] +
-	       rank->lost[RS_LOST_OPS_DISK_LIMIT] + rank->lost[RS_LOST_OPS_DAMAGED];
+	return rank->unread_ops + rank->lost[RS_LOST_OPS_OVERWRITTEN] +
+	       rank->lost[RS_LOST_OPS_NO_SLOT] + rank->lost[RS_LOST_OPS_DISK_LIMIT] +
+	       rank->lost[RS_LOST_OPS_DAMAGED];
 }

@@ -112,6 +112,7 @@ struct rs_rank {
 	struct rs_map call_numbers;
 
 	uint64_t lost[RS_LOSS_COUNT];
+	uint64_t unread_ops; /* older than the tail, where only that was read */
 	int64_t began_ns;
 	int64_t last_seen_ns; /* its last heartbeat, or its end; RS_NO_TIME when unknown */
 	int64_t last_beat_ns; /* far earlier if it was frozen; likewise */
@@ -206,7 +207,7 @@ uint32_t rs_rank_add_call(struct rs_rank *rank, const struct rs_call *call);
 /* Nothing if it has that one. */
 void rs_rank_add_transport(struct rs_rank *rank, const char *transport);
 void rs_rank_sort_spans(struct rs_rank *rank);
-/* Operations dropped or overwritten, whatever the cause. */
+/* Operations dropped, overwritten or left unread, whatever the cause. */
 uint64_t rs_rank_lost_ops(const struct rs_rank *rank);
 
 static inline const struct rs_call *rs_op_call(const struct rs_rank *rank, const struct rs_op *op)

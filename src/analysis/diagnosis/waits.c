@@ -212,7 +212,8 @@ static void call_the_roll_of_connecting(struct rs_case *facts, struct rs_wait_po
 		const struct rs_party *party = rs_case_party(facts, rank);
 		if (!party)
 			*RS_PUSH(wait->unrecorded) = rank;
-		else if (party->connects < wait->seq && !party->rank->lost[RS_LOST_SPANS])
+		else if (party->connects < wait->seq && !party->rank->lost[RS_LOST_SPANS] &&
+			 !party->rank->unread_ops)
 			*RS_PUSH(wait->missing) = rank;
 	}
 	/* If the others have connected and gone on, it is these ranks that are missed. */

@@ -4,6 +4,7 @@
 #include "import/native/device_times.h"
 #include "import/native/gpu_timer.h"
 #include "import/native/process.h"
+#include "import/native/tail.h"
 
 /* What the network saw of the end of an operation whose GPU end may be early. */
 struct split_end {
@@ -402,7 +403,12 @@ int rs_process_read_entries(struct rs_process *process)
 	memset(reading.calls, 0xff, sizeof reading.calls);
 	assign_timers(&reading);
 	expect_ops(&reading);
-	int err = rs_stored_walk(&process->stored, add_entry, &reading);
+	int err = 0;
+	if (process->tail)
+		process->rank.unread_ops =
+			rs_tail_walk(process->tail, &process->stored, add_entry, &reading);
+	else
+		err = rs_stored_walk(&process->stored, add_entry, &reading);
 	if (!reading.is_in_order)
 		restore_order(&reading);
 	resolve_refs(&reading);

@@ -8,6 +8,7 @@
 #include "format/seal.h"
 #include "import/importer.h"
 #include "import/native/process.h"
+#include "import/native/tail.h"
 
 /* Two processes' readings of one machine's clocks agree far better than this. */
 #define SAME_CLOCK_NS 10000
@@ -190,6 +191,8 @@ static int load(const struct rs_input *input, struct rs_error *error)
 	if (ring.text[0] && strcmp(ring.text, rs_path_of("%s/" RS_RING_FILE, path).text) != 0)
 		rs_seal(path, NULL);
 	process->model = model;
+	if (input->tails)
+		process->tail = rs_tails_find(input->tails, path, input->count);
 	rs_rank_init(&process->rank);
 	process->rank.path = rs_model_string(model, path);
 	int err = rs_stored_open(&process->stored, path);

@@ -8,6 +8,7 @@
 struct rs_process {
 	struct rs_model *model;
 	struct rs_stored stored;
+	struct rs_tail *tail;                  /* NULL to read all of its logs */
 	struct rs_rank rank;                   /* all of the process, until it is split by GPU */
 	const char *gpu_injection, *gpu_stage; /* the facts of --gpu, or NULL */
 	RS_ARRAY(const char *) names;

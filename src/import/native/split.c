@@ -144,6 +144,8 @@ static void add_part(struct rs_process *process, const uint32_t *parts, uint32_t
 	}
 	if (number)
 		FORGET(part.lost);
+	/* Which GPU an unread operation ran on is unknown. */
+	part.unread_ops = (whole->unread_ops + count - 1 - number) / count;
 	rs_model_add_rank(process->model, &part);
 	free(calls);
 }

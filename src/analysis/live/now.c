@@ -1,0 +1,153 @@
+/* Where each rank stands at this moment, and whether the job has stalled. */
+#include <math.h>
+#include <string.h>
+
+#include "analysis/live/recent.h"
+
+/* Ten missed heartbeats. */
+#define STOPPED_NS 1000000000
+
+static double age_ns(const struct rs_rank *rank, int64_t since_ns)
+{
+	if (since_ns == RS_NO_TIME || rank->last_seen_ns == RS_NO_TIME)
+		return NAN;
+	int64_t beat_ns = rank->beat_age_ns ? rank->last_beat_ns : rank->last_seen_ns;
+	return fmax(0, (double)beat_ns + (double)rank->beat_age_ns - (double)since_ns);
+}
+
+/* A receive may be posted long before it is needed, so any other operation goes first. */
+static const struct rs_op *current_op(const struct rs_rank *rank)
+{
+	const struct rs_op *receive = NULL;
+
+	RS_EACH(op, rank->ops) {
+		if (!rs_state_in_flight(op->state))
+			continue;
+		if (rs_op_call(rank, op)->kind != RS_RECV)
+			return op;
+		receive = receive ? receive : op;
+	}
+	return receive || !rank->ops.count ? receive : &rank->ops.items[rank->ops.count - 1];
+}
+
+static void note_op(struct rs_live_rank *row, const struct rs_model *model,
+		    const struct rs_rank *rank, const struct rs_op *op)
+{
+	const struct rs_call *call = rs_op_call(rank, op);
+
+	row->group = &model->groups.items[call->group];
+	row->site = call->site;
+	row->kind = call->kind;
+	row->bytes = op->bytes;
+	row->seq = op->seq;
+	row->state = op->state;
+	/* Some probes cannot see an end, and only the diagnosis knows that there was none. */
+	row->is_inside = rs_state_in_flight(op->state) ||
+			 (row->role == RS_ROLE_BLOCKED && op->state == RS_UNVERIFIED);
+	row->age_ns = age_ns(rank, RS_MAX(op->enqueue_ns, RS_MAX(op->start_ns, op->end_ns)));
+}
+
+static void note_spans(struct rs_live_rank *row, const struct rs_rank *rank)
+{
+	RS_EACH(span, rank->spans) {
+		bool is_activity = span->kind == RS_SPAN_CONNECT || span->kind == RS_SPAN_GC ||
+				   span->kind == RS_SPAN_DATA_LOADER;
+
+		if (span->kind == RS_SPAN_STEP && !rank->steps_are_inferred)
+			row->step = fmax(row->step, (double)span->value);
+		/* One that began before the last operation has been abandoned. */
+		if (is_activity && span->end_ns == RS_NO_TIME && !row->is_inside &&
+		    !(age_ns(rank, span->start_ns) > row->age_ns)) {
+			row->activity = span->kind;
+			row->age_ns = age_ns(rank, span->start_ns);
+		}
+	}
+}
+
+static int compare_ranks(const void *left, const void *right)
+{
+	return RS_COMPARE(*(const int32_t *)left, *(const int32_t *)right);
+}
+
+static bool is_among(const rs_rank_list *ranks, int32_t rank)
+{
+	return ranks->count &&
+	       bsearch(&rank, ranks->items, ranks->count, sizeof rank, compare_ranks);
+}
+
+static enum rs_role role_of(const struct rs_live_rank *row, const struct rs_diagnosis *diagnosis)
+{
+	if (is_among(&diagnosis->culprits, row->rank))
+		return RS_ROLE_CULPRIT;
+	if (is_among(&diagnosis->blocked, row->rank))
+		return RS_ROLE_BLOCKED;
+	bool ended_badly =
+		row->ending > RS_ENDING_ALIVE && (row->ending != RS_ENDING_EXITED || row->status);
+	return row->is_stopped || ended_badly ? RS_ROLE_TROUBLED : RS_ROLE_ORDINARY;
+}
+
+static void add_rank(struct rs_live *live, const struct rs_model *model, const struct rs_rank *rank)
+{
+	struct rs_live_rank *row = RS_PUSH(live->ranks);
+	const struct rs_op *op = current_op(rank);
+
+	*row = (struct rs_live_rank){
+		.rank = rank->rank,
+		.host = rank->host,
+		.ending = rank->ending,
+		.status = rank->status,
+		.is_stopped = rank->ending == RS_ENDING_ALIVE && rank->beat_age_ns > STOPPED_NS,
+		.bytes = RS_NO_BYTES,
+		.activity = RS_SPAN_KIND_COUNT,
+		.age_ns = NAN,
+		.step = NAN,
+		.comm_share = NAN,
+		.wait_share = NAN,
+	};
+	row->role = role_of(row, &live->diagnosis);
+	if (op)
+		note_op(row, model, rank, op);
+	note_spans(row, rank);
+	live->alive_count += rank->ending == RS_ENDING_ALIVE;
+	live->step = fmin(live->step, row->step);
+}
+
+/* A wait for ranks on other nodes has no verdict, and a mismatch that completed has no wait. */
+static void judge_stall(struct rs_live *live)
+{
+	const struct rs_diagnosis *diagnosis = &live->diagnosis;
+
+	if (diagnosis->verdict <= RS_VERDICT_INTERRUPTED)
+		return;
+	RS_EACH(evidence, diagnosis->evidence)
+		live->is_stalled |= live->alive_count && strcmp(evidence->kind, "wait") == 0;
+	RS_EACH(row, live->ranks)
+		if (live->is_stalled && row->ending == RS_ENDING_ALIVE &&
+		    row->role <= RS_ROLE_BLOCKED)
+			live->stall_ns = fmax(
+				live->stall_ns,
+				row->is_inside || row->role == RS_ROLE_BLOCKED ? row->age_ns : 0);
+}
+
+void rs_live_init(struct rs_live *live, struct rs_model *model)
+{
+	struct rs_attempt attempt = rs_model_last_attempt(model);
+
+	*live = (struct rs_live){ .attempt = attempt.number,
+				  .world_size = attempt.world_size,
+				  .step = NAN,
+				  .window_ns = NAN,
+				  .steps_per_second = NAN };
+	rs_diagnose(model, 0, &live->diagnosis);
+	RS_EACH(rank, attempt)
+		add_rank(live, model, rank);
+	judge_stall(live);
+	rs_live_measure(live, model);
+}
+
+void rs_live_fini(struct rs_live *live)
+{
+	RS_CLEAR(live->ranks);
+	rs_diagnosis_fini(&live->diagnosis);
+	rs_blame_fini(&live->blame);
+}

@@ -109,11 +109,16 @@ def test_a_node_knows_its_own_straggler_and_a_slow_node_communicates_least(tmp_p
         assert nodes[0]['comm_ratio,of="least"'] < nodes[1]['comm_ratio,of="least"'] - 0.2
 
 
-def test_a_wait_for_another_node_is_a_stall(tmp_path):
+def test_a_stall_shows_on_a_node_alone_and_outlasts_the_waiters(tmp_path):
     with scripted(tmp_path, "ops=3 hang pause", "ops=3 pause") as ranks:
         assert ranks[0].stdout.readline() == b"paused\n"
         (own,) = tmp_path.glob(f"*-{ranks[0].pid}-*")
         wait_until(lambda: metrics(own)["stall_seconds"] >= 1)
+        ranks[0].kill()
+        ranks[0].wait()
+        stalled_s = metrics(tmp_path)["stall_seconds"]
+        wait_until(lambda: metrics(tmp_path)["stall_seconds"] > max(1, stalled_s) + 0.2)
+    assert metrics(tmp_path)["stall_seconds"] == 0
 
 
 def test_counts_stay_exact_while_logs_turn_over_and_only_the_new_is_read(tmp_path):

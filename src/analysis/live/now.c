@@ -112,21 +112,38 @@ static void add_rank(struct rs_live *live, const struct rs_model *model, const s
 	live->step = fmin(live->step, row->step);
 }
 
-/* A wait for ranks on other nodes has no verdict, and a mismatch that completed has no wait. */
-static void judge_stall(struct rs_live *live)
+/* It goes on after the waiters have timed out or died, for as long as any rank lives. */
+static double longest_wait_ns(const struct rs_live *live, const struct rs_attempt *attempt)
 {
-	const struct rs_diagnosis *diagnosis = &live->diagnosis;
+	int64_t since_ns = INT64_MAX;
+	double longest_ns = 0;
 
-	if (diagnosis->verdict <= RS_VERDICT_INTERRUPTED)
-		return;
-	RS_EACH(evidence, diagnosis->evidence)
-		live->is_stalled |= live->alive_count && strcmp(evidence->kind, "wait") == 0;
-	RS_EACH(row, live->ranks)
-		if (live->is_stalled && row->ending == RS_ENDING_ALIVE &&
-		    row->role <= RS_ROLE_BLOCKED)
-			live->stall_ns = fmax(
-				live->stall_ns,
-				row->is_inside || row->role == RS_ROLE_BLOCKED ? row->age_ns : 0);
+	for (size_t i = 0; i < attempt->count; i++) {
+		const struct rs_live_rank *row = &live->ranks.items[i];
+		const struct rs_op *op = current_op(&attempt->items[i]);
+		if (row->role != RS_ROLE_BLOCKED &&
+		    !(row->role == RS_ROLE_CULPRIT && row->is_inside))
+			continue;
+		longest_ns = fmax(longest_ns, row->age_ns);
+		if (op && (row->is_inside || op->state == RS_FAILED) &&
+		    rs_op_issued_ns(op) != RS_NO_TIME)
+			since_ns = RS_MIN(since_ns, RS_MAX(op->enqueue_ns, op->start_ns));
+	}
+	RS_EACH(rank, *attempt)
+		if (rank->ending == RS_ENDING_ALIVE)
+			longest_ns = fmax(longest_ns, age_ns(rank, since_ns));
+	return longest_ns;
+}
+
+/* A wait for ranks on other nodes has no verdict, and a mismatch that completed has no wait. */
+static bool is_stalled(const struct rs_live *live)
+{
+	if (!live->alive_count || live->diagnosis.verdict <= RS_VERDICT_INTERRUPTED)
+		return false;
+	RS_EACH(evidence, live->diagnosis.evidence)
+		if (strcmp(evidence->kind, "wait") == 0)
+			return true;
+	return false;
 }
 
 void rs_live_init(struct rs_live *live, struct rs_model *model)
@@ -141,7 +158,8 @@ void rs_live_init(struct rs_live *live, struct rs_model *model)
 	rs_diagnose(model, 0, &live->diagnosis);
 	RS_EACH(rank, attempt)
 		add_rank(live, model, rank);
-	judge_stall(live);
+	live->is_stalled = is_stalled(live);
+	live->stall_ns = live->is_stalled ? longest_wait_ns(live, &attempt) : 0;
 	rs_live_measure(live, model);
 }
 

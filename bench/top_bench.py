@@ -18,7 +18,7 @@ UPDATES = 10
 
 def record_full_logs(folder: Path) -> None:
     script = ["size=1", "comms=1", "channels=1", "rate=1000000", f"ops={OPS_FOR_FULL_LOGS}"]
-    command = [RINGSIDE, "run", "-o", folder, "--", BUILD / "bin" / "ringside-job"]
+    command = [str(RINGSIDE), "run", "-o", str(folder), "--", str(BUILD / "bin/ringside-job")]
     environment = os.environ | {"RINGSIDE_KERNEL_EVENTS": "on"}
     subprocess.run([*command, *script], env=environment, capture_output=True, check=True)
 

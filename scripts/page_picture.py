@@ -28,6 +28,7 @@ def main(recording: str) -> None:
         page = browser.new_page(viewport={"width": WIDTH, "height": 1200}, device_scale_factor=2)
         page.goto(html.as_uri())
         page.wait_for_function("() => performance.getEntriesByName('drawn').length")
+        page.evaluate("document.querySelector('[data-zoom=end]').click()")  # past warming up
         bottom = page.evaluate("document.querySelector('#timeline').getBoundingClientRect().bottom")
         page.screenshot(
             path=ROOT / "docs/page.png",

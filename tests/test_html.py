@@ -200,6 +200,8 @@ def test_flight_recorder_dumps_show_their_hang(viewer, tmp_path, file):
         archive.extractall(tmp_path, filter="data")
     viewer.open(write_page(file, tmp_path / "nccl/hang-missing"))
     assert viewer.text(".culprit").startswith("▸ Rank 2")
+    assert viewer.share_in("#timeline", "open") > 0.003
+    assert {"called", "call to end"} < set(viewer.tab_to("#timeline"))
 
 
 def test_a_large_job_is_aggregated_and_its_culprit_stands_alone(viewer, tmp_path, file):

@@ -95,6 +95,7 @@ static void put_op(struct writer *writer, const struct rs_rank *rank, const stru
 	rs_json_put_uint(json, NULL, op->seq);
 	rs_json_put_int(json, NULL, op->bytes == RS_NO_BYTES ? -1 : (int64_t)op->bytes);
 	rs_json_put_int(json, NULL, rs_group_member(group, call->peer));
+	rs_json_put_uint(json, NULL, op->start_ns != RS_NO_TIME);
 	if (transfer_ns != RS_NO_TIME && !rs_state_in_flight(op->state)) {
 		rs_json_put_uint(json, NULL, rs_elapsed_ns(op->start_ns, transfer_ns));
 		rs_json_put_int(json, NULL,

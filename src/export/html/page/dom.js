@@ -96,7 +96,7 @@ const gutterFor = (labels) => 22 + 6.6 * largest(labels.map((label) => label.len
 
 // Labels rows, leaving out those that would touch. A rank that a finding names always has its own.
 function labelRows(pen, bands, labels, tops, right) {
-  const middles = bands.map((_, row) => (tops[row] + tops[row + 1]) / 2);
+  const middles = bands.map((_, row) => clamp((tops[row] + tops[row + 1]) / 2, 6, tops.at(-1) - 6));
   const taken = middles.filter((_, row) => bands[row].mark);
   bands.forEach(({ mark }, row) => {
     const y = middles[row];

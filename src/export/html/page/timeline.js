@@ -13,7 +13,8 @@ function itemBox(scene, { lane, slice, row, bin }) {
     : { x: x0, y: scene.tops[row], width: x1 - x0, height: scene.rows[row].height };
 }
 
-const isDetailed = (scene, ns) => detailedParts(scene).some(([from, to]) => ns >= from && ns <= to);
+const isDetailed = (scene, ns) => detailedParts(scene)
+  .some(([from, to]) => ns >= from && Math.min(ns, scene.data.job.duration) <= to);
 const binItem = (scene, row, ns) => (scene.rows[row] && ns >= 0 && ns <= scene.data.job.duration
   ? { row, bin: Math.floor(ns / scene.data.timeline.bin) } : null);
 
@@ -24,7 +25,7 @@ function itemAt(scene, x, y) {
   const lane = scene.rows[row].lanes.find((each) => y - scene.tops[row] < each.y + each.height + 1)
     ?? scene.rows[row].lanes.at(-1);
   const slice = lane && nearestSlice(lane, ns);
-  return slice && distanceTo(slice, ns) < 4 * nsPerPixel(scene) ? { lane, slice } : null;
+  return slice && distanceTo(slice, Math.min(ns, scene.data.job.duration)) < 4 * nsPerPixel(scene) ? { lane, slice } : null;
 }
 
 function firstItem(scene) {
@@ -74,7 +75,9 @@ function showTimelineLegend(section, { rows, lanes }) {
 // Returns the ways to move the view.
 function makeMoves(scene, onMove) {
   const { job, timeline, heat } = scene.data;
-  const total = Math.max(job.duration, NARROWEST_NS);
+  // After a fault there is room for operations that began as the input ended.
+  const total = Math.max(job.duration * (scene.data.diagnosis.isFault ? 1.08 : 1), NARROWEST_NS);
+  const worstLateness = largest(heat.late.flatMap((row) => row.slice(1).map((cell) => cell?.[0] ?? 0)));
   const stepNs = heat.hasSteps && job.stepTime ? job.stepTime : total / 40;
   const show = (from, width) => {
     const kept = clamp(width, Math.max(NARROWEST_NS, total * 1e-14), total);
@@ -83,12 +86,13 @@ function makeMoves(scene, onMove) {
     onMove();
   };
   const width = () => scene.to - scene.from;
-  const around = (ns) => {
-    const [from, to] = timeline.details.find((part) => part[0] <= ns && ns <= part[1]) ?? [0, total];
-    const wide = Math.min(STEPS_IN_VIEW * stepNs, to - from);
+  const around = (ns, wanted = STEPS_IN_VIEW * stepNs) => {
+    const [from, end] = timeline.details.find((part) => part[0] <= ns && ns <= part[1]) ?? [0, total];
+    const to = end < job.duration ? end : total;
+    const wide = Math.min(wanted, to - from);
     show(clamp(ns - wide / 2, from, to - wide), wide);
   };
-  const lastStart = largest(scene.lanes.map(({ slices }) => slices.at(-1).start));
+  const lastStart = largest(scene.lanes.filter(({ track }) => track === "comm").map(({ slices }) => slices.at(-1).start)) || total;
   return {
     show,
     pan: (ns) => show(scene.from + ns, width()),
@@ -98,8 +102,8 @@ function makeMoves(scene, onMove) {
     },
     fit: ({ start, end }) => show(start - (end - start) / 10, (end - start) * 1.2),
     all: () => show(0, total),
-    worst: () => around(timeline.worst),
-    end: () => around(lastStart - stepNs / 2),
+    worst: () => around(timeline.worst, Math.max(STEPS_IN_VIEW * stepNs, 2 * (stepNs + worstLateness))),
+    end: () => around(lastStart - stepNs * (scene.data.diagnosis.isFault ? 0.5 : STEPS_IN_VIEW / 2 - 0.1)),
   };
 }
 

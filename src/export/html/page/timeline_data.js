@@ -2,6 +2,13 @@
 
 const SPAN_LOOKS = { kernel: "compute", comm_kernel: "unsplit", copy: "copy", data_loader: "pause", gc: "pause" };
 const SPAN_NAMES = { data_loader: "data loader", gc: "garbage collection", comm_kernel: "communication kernel", nvtx: "NVTX range" };
+const TRACKS = { compute: "gpu", copy: "gpu", unsplit: "comm", pause: "host", range: "host" };
+// In pixels, by the number of rows. A rank that a finding names always gets the first.
+const ROW_SIZES = [
+  { rows: 8, comm: 18, gpu: 12, host: 14, gap: 8, lanes: 3 },
+  { rows: 24, comm: 10, gpu: 5, host: 5, gap: 5, lanes: 2 },
+  { rows: Infinity, comm: 4, gpu: 2, host: 2, gap: 2, lanes: 2 },
+];
 const OPEN_STATES = ["called", "queued", "running"];
 const SHARES = { transfer: "transfer", unsplit: "communication", open: "unfinished", waiting: "waiting", compute: "compute" };
 
@@ -16,9 +23,9 @@ function decodeSlices(entries, decode) {
 function decodeRow({ ops, spans }, names) {
   const name = (number) => names[number - 1];
   return {
-    ops: decodeSlices(ops, (kind, state, group, site, seq, bytes, peer, wait, lastComer) => ({
+    ops: decodeSlices(ops, (kind, state, group, site, seq, bytes, peer, hasStart, wait, lastComer) => ({
       name: name(kind) ?? "operation", state: name(state), group: name(group), site: name(site),
-      seq, bytes, peer, wait, lastComer,
+      seq, bytes, peer, wait, lastComer, isFromCall: !hasStart,
       look: OPEN_STATES.includes(name(state)) ? "open" : wait === undefined ? "unsplit" : "transfer",
     })),
     spans: decodeSlices(spans, (text, number, isOpen) => {
@@ -34,7 +41,7 @@ function placeUnstarted(ops) {
   let clearedAt = 0;
   let isBehind = false;
   for (const op of ops) {
-    if (op.look === "open" && op.state !== "running") {
+    if (op.look === "open" && op.isFromCall) {
       Object.assign(op, { called: op.start, start: clamp(clearedAt, op.start, op.end) });
       if (isBehind) op.look = "queued";
     }
@@ -58,10 +65,8 @@ function packLanes(slices, most, track) {
 }
 
 function makeRows({ timeline, bands }) {
-  const TRACKS = { compute: "gpu", copy: "gpu", unsplit: "comm", pause: "host", range: "host" };
-  const sizes = bands.length <= 8 ? { comm: 18, gpu: 12, host: 14, gap: 8, lanes: 3 }
-    : bands.length <= 24 ? { comm: 10, gpu: 5, host: 5, gap: 5, lanes: 2 } : { comm: 6, gpu: 3, host: 3, gap: 3, lanes: 2 };
   return timeline.rows.map((shares, index) => {
+    const sizes = ROW_SIZES.find(({ rows }) => bands.length <= rows || bands[index].mark);
     const { ops, spans } = decodeRow(shares, timeline.names);
     const spansOn = (track) => spans.filter(({ look }) => TRACKS[look] === track);
     const lanes = [["host", spansOn("host")], ["gpu", spansOn("gpu")], ["comm", [...placeUnstarted(ops), ...spansOn("comm")]]]
@@ -90,6 +95,7 @@ function slicesBetween({ slices }, from, to) {
   return [bisect(slices, ({ reach }) => reach >= from), bisect(slices, ({ start }) => start > to)];
 }
 
+const isUnfinished = ({ look }) => look === "open" || look === "queued";
 const distanceTo = (slice, ns) => Math.max(slice.start - ns, ns - slice.end, 0);
 
 function nearestSlice({ slices }, ns) {
@@ -106,6 +112,7 @@ function describeSlice(slice, band, origin) {
   const length = slice.end - start;
   const isSplit = slice.wait !== undefined;
   const awaited = slice.wait > 0 && slice.lastComer !== band.latest ? ` for rank ${slice.lastComer}` : "";
+  const lengthName = isUnfinished(slice) ? "open for" : slice.isFromCall ? "call to end" : "duration";
   return {
     title: slice.seq ? `${slice.name} #${slice.seq}` : slice.name,
     facts: [
@@ -117,8 +124,8 @@ function describeSlice(slice, band, origin) {
       ["state", slice.state !== "done" && slice.state],
       ["waiting", isSplit && (slice.wait ? duration(slice.wait) + awaited : "none")],
       ["transfer", isSplit && duration(length - slice.wait)],
-      [slice.look === "open" || slice.look === "queued" ? "open for" : "duration", length > 0 && duration(length)],
-      [slice.called === undefined ? "start" : "called", moment(start)],
+      [lengthName, length > 0 && duration(length)],
+      [slice.isFromCall ? "called" : "start", moment(start)],
       ["clock", wallClock(origin, start)],
       ["site", slice.site],
     ],

@@ -72,10 +72,12 @@ function drawBar(pen, look, label, x0, x1, y, height) {
 
 function drawSlice(pen, scene, slice, y, height) {
   const x0 = xOf(scene, slice.start);
-  const length = xOf(scene, slice.end) - x0;
+  const outlastsInput = isUnfinished(slice) && slice.end >= scene.data.job.duration;
+  const length = (outlastsInput ? scene.right : xOf(scene, slice.end)) - x0;
   const x1 = x0 + (length > 4 ? length - 1 : Math.max(length, slice.end > slice.start ? 0.4 : 1.5));
   const split = Math.min(xOf(scene, slice.start + (slice.wait ?? 0)), x1);
-  if (split > x0) drawBar(pen, "waiting", `waits for rank ${slice.lastComer}`, x0, split, y, height);
+  const awaited = split - x0 > 130 || (split - x0 > 108 && slice.lastComer < 10) ? ` for rank ${slice.lastComer}` : "";
+  if (split > x0) drawBar(pen, "waiting", `waits${awaited}`, x0, split, y, height);
   drawBar(pen, slice.look, slice.name, split, x1, y, height);
 }
 

@@ -1,16 +1,17 @@
 // For a hang: boxes of ranks with the culprit on top, arrows between them, and the evidence.
 
 const CULPRIT_STATES = { absent: "never made the call", died: "died", stalled: "does not move" };
+const LONG_MEMBER_LIST = / \[\d[^[]{12,}\]$/;
 
 function describeBox(box, verdict) {
   if (!box.message) return [box.isCulprit ? CULPRIT_STATES[verdict] ?? "at fault" : "has not come"];
   if (!box.op) return [box.isMany ? "in several calls" : "waiting"];
   return [`in ${box.op}${box.seq ? ` #${box.seq}` : ""}`,
-    box.group && `on ${box.group}${box.isMany ? " groups" : ""}`];
+    box.group && (box.isMany ? `on ${box.group} groups` : `on group ${box.group.replace(LONG_MEMBER_LIST, "")}`)];
 }
 
 function makeBox(box, verdict) {
-  const name = box.count > 4 ? `${whole(box.count)} ranks` : capital(box.ranks);
+  const name = box.count > 1 && box.ranks.length > 16 ? `${whole(box.count)} ranks` : capital(box.ranks);
   const made = element("div", box.isCulprit ? "box culprit" : "box",
     element("b", "", box.isCulprit ? `▸ ${name}` : name),
     ...describeBox(box, verdict).map((line) => line && element("span", "", line)));

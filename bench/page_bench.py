@@ -16,17 +16,24 @@ JOBS = {
     "4,096 ranks, hung": f"{GRID} --steps 4 --microbatches 1 --fault absent",
     "64 ranks, 5,000 steps": "--data 64 --steps 5000 --straggler gc --pattern intermittent",
 }
-HEADING = ["job", "operations", "MB", "seconds to write (CPU)", "`--json` (CPU)", "seconds to paint (CPU)"]
+HEADING = [
+    "job",
+    "operations",
+    "MB",
+    "seconds to write (CPU)",
+    "`--json` (CPU)",
+    "seconds to paint (CPU)",
+]
 WHEN_DRAWN = """new Promise((done) => new PerformanceObserver((marks) =>
     done(marks.getEntries()[0].startTime / 1000)).observe({ type: "mark", buffered: true }))"""
 
 
 def time_painting(file: Path, rounds: int) -> str:
-    """From opening the file until every chart is drawn; the CPU time is the page's main thread's."""
+    """From opening the file until every chart is drawn. CPU time is the main thread's."""
     program = shutil.which("chromium")
     if not program or not importlib.util.find_spec("playwright"):
         return "needs Chromium and Playwright"
-    from playwright.sync_api import sync_playwright  # noqa: PLC0415
+    from playwright.sync_api import sync_playwright
 
     seconds, cpu_seconds = [], []
     with sync_playwright() as playwright:

@@ -21,7 +21,7 @@ def info(layout, *fields):
 
 
 def play(rank):
-    import fake_cuda as cuda  # noqa: PLC0415
+    import fake_cuda as cuda  # after the fork
 
     api = ctypes.CDLL(os.environ["NCCL_PROFILER_PLUGIN"])
     for function in api.ringside_group_open, api.ringside_op_begin, api.ringside_range_begin:

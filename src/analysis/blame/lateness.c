@@ -174,7 +174,8 @@ static void fill_cells(struct survey *survey)
 	size_t count = lateness->attempt.count * RS_MEASURE_COUNT * lateness->column_count;
 
 	lateness->cells = RS_NEW(struct rs_worst_step, count);
-	survey->has_graph = rs_graph_init(&survey->graph, survey->arrivals);
+	survey->has_graph =
+		lateness->attempt.count > 1 && rs_graph_init(&survey->graph, survey->arrivals);
 	if (survey->has_graph)
 		rs_graph_compare_peers(&survey->graph);
 	rs_parallel_for(lateness->attempt.count, survey_rank, survey);

@@ -97,7 +97,7 @@ static void gather_members(struct picture *picture)
 	}
 }
 
-static void reach(struct picture *picture, const struct rs_evidence *wait, uint8_t depth)
+static void reach(struct picture *picture, const struct rs_evidence *wait, int depth)
 {
 	rs_rank_list awaited = find_awaited(picture, wait);
 	bool is_next = false;
@@ -107,7 +107,8 @@ static void reach(struct picture *picture, const struct rs_evidence *wait, uint8
 	RS_CLEAR(awaited);
 	RS_EACH(rank, wait->ranks) {
 		struct member *member = member_of(picture, *rank);
-		member->depth = is_next ? RS_MIN(member->depth, depth) : member->depth;
+		if (is_next && depth < member->depth)
+			member->depth = (uint8_t)depth;
 	}
 }
 
@@ -125,7 +126,7 @@ static uint64_t key_of(const struct picture *picture, const struct rs_evidence *
 }
 
 /* False if the row would need too many boxes. */
-static bool assign_boxes(struct picture *picture, uint8_t depth, enum likeness likeness)
+static bool assign_boxes(struct picture *picture, int depth, enum likeness likeness)
 {
 	struct rs_map keys = { 0 };
 
@@ -227,11 +228,11 @@ void rs_page_put_waits(struct rs_page *page)
 
 	if (rs_verdict_is_fault(page->diagnosis->verdict))
 		gather_members(&picture);
-	for (uint8_t depth = 1; depth < UNREACHED; depth++)
+	for (int depth = 1; depth < UNREACHED; depth++)
 		RS_EACH(wait, page->diagnosis->evidence)
 			if (is_wait(wait))
 				reach(&picture, wait, depth);
-	for (uint8_t depth = 0; depth < DEPTHS; depth++)
+	for (int depth = 0; depth < DEPTHS; depth++)
 		for (int likeness = SAME_CALL; !assign_boxes(&picture, depth, likeness);)
 			likeness++;
 	fill_boxes(&picture);

@@ -25,10 +25,10 @@ function moment(ns, apartNs = 1) {
   return `${decimals ? `${digits.slice(0, -decimals)}.${digits.slice(-decimals)}` : digits} s`;
 }
 
-// The sum has more bits than a Number.
+// The sum has more bits than a Number. A clock that shows a year before 2001 tells no date.
 function wallClock(origin, ns) {
   const total = BigInt(origin) + BigInt(ns);
-  if (total < 0n) return null;
+  if (total < 10n ** 18n) return null;
   const second = new Date(Number(total / 1000000n)).toISOString().slice(0, 19).replace("T", " ");
   return `${second}.${String(total % 1000000000n).padStart(9, "0")} UTC`;
 }

@@ -57,7 +57,7 @@ function showHeat(data, showInTimeline) {
   const entitle = (name) => { find("h2", section).textContent = `${name} by rank and ${heat.hasSteps || !known.length ? "step" : "time"}`; };
   if (!known.length) {
     entitle("Lateness");
-    return showEmpty(section, "This needs the start and end of each operation, which the input lacks. Record the job with `ringside run`.");
+    return showEmpty(section, "This needs operations that have a start and an end, and that can be matched across ranks. Record the job with `ringside run`.");
   }
 
   const usualHeight = clamp(Math.floor(300 / bands.length), 5, 24);

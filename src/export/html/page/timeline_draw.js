@@ -36,7 +36,7 @@ function drawRuler(pen, scene) {
   for (const { first, last, start, end } of heat.hasSteps ? heat.columns : []) {
     const [x0, x1] = [xOf(scene, start), xOf(scene, end)];
     const text = `${plural(last - first + 1, "step")} ${rangeText(first, last)}`;
-    if (!(x1 > x0) || x0 < free || x0 + 8 + 6 * text.length > right) continue;
+    if (!(x1 - x0 > (start < from ? 20 + 6 * text.length : 0)) || x0 < free || x0 + 8 + 6 * text.length > right) continue;
     if (start >= from) fill(pen, "dim", Math.round(x0), scene.tops.at(-1) + 3, 1, 13);
     write(pen, text, x0 + 5, scene.tops.at(-1) + 11);
     free = x0 + 20 + 6 * text.length;
@@ -98,22 +98,30 @@ function drawSlices(pen, scene, [from, to]) {
 }
 
 // A column of stacked shares for each bin or, where bins are narrower, for each pixel.
-function drawShares(pen, scene, from, to) {
+function drawColumns(pen, scene, [from, to], shares, keys, y, height) {
   const binNs = scene.data.timeline.bin;
   const together = Math.ceil(nsPerPixel(scene) / binNs);
   const xWithin = (bin) => Math.round(xOf(scene, clamp(bin * binNs, from, to)));
-  scene.rows.forEach(({ shares, height, gap }, row) => {
-    const keys = Object.keys(SHARES).filter((key) => shares[key]);
-    for (let bin = Math.floor(from / binNs / together) * together; bin * binNs < to; bin += together) {
-      let room = height - gap;
-      for (const key of keys) {
-        let share = 0;
-        for (let i = 0; i < together; i++) share += shareAt(shares[key], bin + i) / together;
-        const tall = Math.min(share * (height - gap), room);
-        room -= tall;
-        if (tall) fill(pen, key, xWithin(bin), scene.tops[row] + gap / 2 + room, xWithin(bin + together) - xWithin(bin), tall);
-      }
+  for (let bin = Math.floor(from / binNs / together) * together; bin * binNs < to; bin += together) {
+    let room = height;
+    for (const key of keys) {
+      let share = 0;
+      for (let i = 0; i < together; i++) share += shareAt(shares[key], bin + i) / together;
+      const tall = Math.min(share * height, room);
+      room -= tall;
+      if (tall) fill(pen, key, xWithin(bin), y + room, xWithin(bin + together) - xWithin(bin), tall);
     }
+  }
+}
+
+// Compute stands above communication, as the two can fill the same time.
+function drawShares(pen, scene, from, to) {
+  scene.rows.forEach(({ shares, height, gap }, row) => {
+    const keys = Object.keys(SHARES).filter((key) => shares[key] && key !== "compute");
+    const [top, room] = [scene.tops[row] + gap / 2, height - gap];
+    const upper = shares.compute ? Math.floor(room / 2) : 0;
+    if (upper) drawColumns(pen, scene, [from, to], shares, ["compute"], top, upper - 1);
+    drawColumns(pen, scene, [from, to], shares, keys, top + upper, room - upper);
   });
 }
 

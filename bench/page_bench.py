@@ -50,7 +50,7 @@ def time_painting(file: Path, rounds: int) -> str:
     return f"{min(seconds):.2f} ({min(cpu_seconds):.2f})"
 
 
-def time_writing(folder: Path, flags: str, rounds: int) -> str:
+def time_writing(folder: Path, flags: list[str], rounds: int) -> str:
     seconds, cpu_seconds, _ = zip(*(time_verb("report", folder, flags)[1] for _ in range(rounds)))
     return f"{min(seconds):.2f} ({min(cpu_seconds):.2f})"
 
@@ -59,7 +59,9 @@ def measure(settings: str, rounds: int) -> list[str]:
     with tempfile.TemporaryDirectory() as name:
         folder, file = Path(name, "job"), Path(name, "page.html")
         ops = generate(folder, settings)["ops"]
-        times = [time_writing(folder, flags, rounds) for flags in (f"--html {file}", "--json")]
+        times = [
+            time_writing(folder, flags, rounds) for flags in (["--html", str(file)], ["--json"])
+        ]
         return [f"{ops:,}", f"{file.stat().st_size / 1e6:.1f}", *times, time_painting(file, rounds)]
 
 

@@ -57,6 +57,13 @@ def jobs(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def big(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("big") / "job"
+    generate(folder, data=8, steps=2100)
+    return folder
+
+
+@pytest.fixture(scope="module")
 def oddly_named(tmp_path_factory):
     folder = tmp_path_factory.mktemp("odd")
     script = f"""
@@ -107,8 +114,8 @@ def test_unknowns_are_null_and_text_is_valid(oddly_named):
     assert list(frame["bytes"]) == [2**40] * 2 and list(frame["end_ns"].isna()) == [False, True]
 
 
-def test_batches_outlive_the_job_and_its_folder(tmp_path):
-    generate(tmp_path / "big", data=32, steps=600)
+def test_batches_outlive_the_job_and_its_folder(big, tmp_path):
+    shutil.copytree(big, tmp_path / "big")
     job = ringside.load(tmp_path / "big")
     expected = polars.read_csv(
         support.ringside("export", tmp_path / "big", "--format", "csv", "-o", "-").stdout.encode()
@@ -162,6 +169,20 @@ def test_errors_carry_the_programs_message(tmp_path, name):
         ringside.load(tmp_path / name)
     said = support.ringside("report", tmp_path / name, status=2).stderr
     assert said == f"ringside: {caught.value}\n"
+
+
+def test_running_out_of_memory_is_an_exception(big):
+    script = """
+import resource, subprocess, functools, ringside
+limit = functools.partial(resource.setrlimit, resource.RLIMIT_DATA, (2**21, 2**21))
+subprocess.run = functools.partial(subprocess.run, preexec_fn=limit)
+try:
+    ringside.load(".")
+except ringside.Error as error:
+    print(error)
+"""
+    result = run(sys.executable, "-c", script, env={"PYTHONPATH": BUILD / "python"}, cwd=big)
+    assert "memory" in result.stdout
 
 
 def test_parquet_holds_each_job_once(jobs, tmp_path):

@@ -16,7 +16,10 @@ from torch_jobs import LOOPBACK, python_with
 
 pytestmark = pytest.mark.timeout(600)
 # The routes differ in how the source arrives, so the compiler may hurry.
-QUICKLY = {"SKBUILD_CMAKE_DEFINE": "CMAKE_C_FLAGS_RELWITHDEBINFO=-O0"}
+QUICKLY = {
+    "SKBUILD_CMAKE_DEFINE": "CMAKE_C_FLAGS_RELWITHDEBINFO=-O0",
+    "CMAKE_BUILD_PARALLEL_LEVEL": len(os.sched_getaffinity(0)),
+}
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check", "-q")
 JOB = """
 import os, time, torch, torch.distributed as dist, ringside

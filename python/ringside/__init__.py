@@ -2,10 +2,12 @@
 
 from ._installation import Error
 from ._job import Job, load
-from ._marks import range, step
+from ._marks import range as range
+from ._marks import step
 from ._operations import Operations
 from ._snapshot import Operation, Snapshot, snapshot
 
+# Without range, which `import *` would put in place of Python's own.
 __all__ = [
     "Error",
     "Job",
@@ -13,7 +15,6 @@ __all__ = [
     "Operations",
     "Snapshot",
     "load",
-    "range",
     "snapshot",
     "step",
 ]

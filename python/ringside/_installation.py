@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import sysconfig
 from pathlib import Path
 from typing import Union
 
@@ -29,6 +30,14 @@ def _prefix() -> Path:
 
 def program() -> Path:
     return _prefix() / "bin" / "ringside"
+
+
+def arrow_library() -> Path:
+    # An editable installation keeps what was built apart from the source.
+    for folder in (PACKAGE, Path(sysconfig.get_path("platlib"), "ringside")):
+        if (path := Path(folder, "libringside-arrow.so")).exists():
+            return path
+    raise Error(f"libringside-arrow.so is missing in {PACKAGE}; reinstall ringside-profiler")
 
 
 def recorder() -> Path:

@@ -7,12 +7,12 @@ import errno
 import functools
 import weakref
 
-from ._installation import PACKAGE, Error, program
+from ._installation import Error, arrow_library, program
 
 
 @functools.cache
 def _library() -> ctypes.PyDLL:
-    library = ctypes.PyDLL(str(PACKAGE / "libringside-arrow.so"))
+    library = ctypes.PyDLL(str(arrow_library()))
     library.rs_operations_open.restype = ctypes.c_int64
     library.rs_operations_stream_capsule.restype = ctypes.py_object
     library.rs_operations_schema_capsule.restype = ctypes.py_object

@@ -5,7 +5,7 @@
 #include "probes/nccl/comm.h"
 
 /* From v4 on, with the GPU's times. */
-rs_handle rs_kernel_start(struct rs_comm *comm, rs_handle task, unsigned channel, uint64_t gpu_ns);
+rs_handle rs_kernel_start(struct rs_comm *comm, rs_handle task, unsigned number, uint64_t gpu_ns);
 void rs_kernel_end(rs_handle kernel, uint64_t gpu_ns);
 
 /* In v3, where there is only the moment of the callback. */

@@ -15,7 +15,7 @@ import pyte
 import pytest
 
 from generated import generate
-from hangs import PATIENCE_S, diagnose
+from hangs import PATIENCE_S, diagnose, wait_until
 from live_jobs import HOSTILE, resume, scripted, started
 from support import RINGSIDE, report, ringside
 
@@ -159,8 +159,11 @@ def test_ctrl_z_gives_the_terminal_back_until_fg(tmp_path):
 
 @pytest.mark.parametrize("no_colour", ["", "1"])
 def test_names_stay_text_and_colour_is_optional(tmp_path, no_colour):
-    generate(tmp_path / HOSTILE, fault="absent")
-    with top(tmp_path / HOSTILE, columns=250, NO_COLOR=no_colour) as terminal:
+    with (
+        scripted(tmp_path / HOSTILE, "ops=3 pause", NCCL_HOSTID=HOSTILE),
+        top(tmp_path / HOSTILE, columns=250, NO_COLOR=no_colour) as terminal,
+    ):
+        terminal.shows(r'^0 +a"b\\\?\?\[2J.* after all_reduce #3')
         terminal.shows(r'a"b\\\?\?\[2J\?\]0;x\?\?\?\ufffd字(.*\n)+q quit')
     codes = set(re.findall(r"\x1b(?:\[[\d;?]*)?(.)", terminal.received.decode()))
     assert codes == set("hlHK" if no_colour else "hlHKm")
@@ -193,6 +196,14 @@ def test_folded_rows_hold_every_rank_once_and_the_culprits_first(tmp_path, seed)
     sizes = [int(n[1]) if n else len(expand(row[0])) for n, row in zip(counts, rows, strict=True)]
     assert sum(sizes) == 40 and len(rows) < 16
     assert answer["answer"] in text and expand(rows[0][0]) == answer["culprits"]
+
+
+def test_a_hang_after_more_operations_than_are_kept_is_judged_alike(tmp_path):
+    many = "rate=200000 ops=50000"
+    with scripted(tmp_path, f"{many} hang pause", f"{many} pause") as ranks:
+        assert [rank.stdout.readline() for rank in ranks] == [b"paused\n"] * 2
+        wait_until(lambda: "never called all_reduce #50001" in ringside("top", tmp_path).stdout)
+        assert diagnose(tmp_path)["answer"] in ringside("top", tmp_path).stdout
 
 
 def test_ranks_with_no_data_share_a_row(tmp_path):

@@ -13,7 +13,7 @@ from pathlib import Path
 from harness import BUILD, RINGSIDE, generate, print_table, time_verb
 
 OPS_FOR_FULL_LOGS = 24_000_000
-UPDATES = 10
+UPDATES = 5
 
 
 def record_full_logs(folder: Path) -> None:

@@ -247,7 +247,7 @@ def test_a_real_prometheus_tells_real_jobs_apart_and_fills_the_dashboard(launche
 
         expected = {("RingsideStall", "hung", None), ("RingsideStraggler", "slow", "2")}
         wait_until(lambda: firing() == expected)
-        assert query('ringside_step{recording="healthy"} > 5')
+        wait_until(lambda: query('ringside_step{recording="healthy"} > 5'))
         assert not query("max_over_time(node_textfile_scrape_error[1m]) > 0")
         for title, expression in dashboard_queries():
             name = {"Culprits": "hung", "Stragglers": "slow"}.get(title, "healthy")

@@ -118,9 +118,9 @@ static double longest_wait_ns(const struct rs_live *live, const struct rs_attemp
 	int64_t since_ns = INT64_MAX;
 	double longest_ns = 0;
 
-	for (size_t i = 0; i < attempt->count; i++) {
-		const struct rs_live_rank *row = &live->ranks.items[i];
-		const struct rs_op *op = current_op(&attempt->items[i]);
+	RS_EACH(rank, *attempt) {
+		const struct rs_live_rank *row = &live->ranks.items[rank - attempt->items];
+		const struct rs_op *op = current_op(rank);
 		if (row->role != RS_ROLE_BLOCKED &&
 		    !(row->role == RS_ROLE_CULPRIT && row->is_inside))
 			continue;

@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 import torch
+
 from harness import RECORDER, Variant
 from turns import compare_variants
 

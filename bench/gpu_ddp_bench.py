@@ -12,8 +12,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 import torch
-from harness import RECORDER
 from torch.distributed import distributed_c10d as c10d
+
+from harness import RECORDER
 from turns import compare
 
 RANKS, LAYERS, WIDTH, BATCH = 2, 8, 1024, 4096

@@ -14,6 +14,15 @@ TAPES = DATA / "nccl"
 CASES = sorted(path.name for path in TAPES.iterdir() if path.is_dir())
 RANKS = range(4)
 KILLED = 137
+TAPE_FAULTS = {
+    "hang-missing": ("absent", [2]),
+    "hang-after-alltoall": ("absent", [1]),
+    "hang-cascade": ("absent", [3]),
+    "hang-op": ("op-mismatch", [1]),
+    "hang-size": ("size-mismatch", [3]),
+    "hang-order": ("deadlock", [0]),
+    "rank-killed": ("died", [1]),
+}
 
 KINDS = {
     "AllReduce": "all_reduce",

@@ -14,18 +14,9 @@ import pytest
 
 from hangs import diagnose, is_running, under_torchrun, verdict_of, wait_until, watched
 from support import PLAYER, ringside, run
-from tapes import CASES, TAPES, job, play
+from tapes import CASES, TAPE_FAULTS, TAPES, job, play
 from torch_jobs import LOOPBACK, VERSIONS, Launcher, python_with
 
-TAPE_FAULTS = {
-    "hang-missing": ("absent", [2]),
-    "hang-after-alltoall": ("absent", [1]),
-    "hang-cascade": ("absent", [3]),
-    "hang-op": ("op-mismatch", [1]),
-    "hang-size": ("size-mismatch", [3]),
-    "hang-order": ("deadlock", [0]),
-    "rank-killed": ("died", [1]),
-}
 # By the functions of faults.py.
 GLOO_FAULTS = {
     "absent": ("absent", [2]),

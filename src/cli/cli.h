@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdio.h>
 
-#include "export/out.h"
+#include "export/encoding/out.h"
 #include "model/model.h"
 
 /* Wrong usage, or input of which nothing can be read. */

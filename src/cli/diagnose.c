@@ -1,7 +1,7 @@
 /* diagnose.c - `ringside diagnose`. */
 #include "cli/cli.h"
-#include "export/diagnosis_json.h"
-#include "export/diagnosis_text.h"
+#include "export/json/diagnosis.h"
+#include "export/text/diagnosis.h"
 
 enum {
 	JSON

@@ -2,8 +2,8 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/doctor/checks.h"
-#include "export/report_json.h"
-#include "export/terminal.h"
+#include "export/encoding/terminal.h"
+#include "export/json/report.h"
 #include "import/nsys/database.h"
 
 enum {

@@ -2,7 +2,7 @@
 #include <stdarg.h>
 
 #include "cli/cli.h"
-#include "export/terminal.h"
+#include "export/encoding/terminal.h"
 
 /* One write a line, so that the lines of several processes do not mix. */
 static void say(const char *format, va_list args)

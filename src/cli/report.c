@@ -1,8 +1,8 @@
 /* report.c - `ringside report`. */
+#include "export/json/report.h"
 #include "cli/page.h"
 #include "cli/window.h"
-#include "export/report_json.h"
-#include "export/report_text.h"
+#include "export/text/report.h"
 
 enum {
 	JSON,

@@ -6,7 +6,7 @@
 #include "cli/job/clock.h"
 #include "cli/live/follower.h"
 #include "cli/live/tty.h"
-#include "export/top_view.h"
+#include "export/top/view.h"
 
 enum {
 	EVERY

@@ -1,7 +1,7 @@
 #include "export/arrow_pack.h"
 
 #include "base/text.h"
-#include "export/unicode.h"
+#include "export/encoding/unicode.h"
 
 struct packer {
 	const struct rs_model *model;

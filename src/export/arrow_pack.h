@@ -5,7 +5,7 @@
 #ifndef RS_EXPORT_ARROW_PACK_H
 #define RS_EXPORT_ARROW_PACK_H
 
-#include "export/out.h"
+#include "export/encoding/out.h"
 #include "model/model.h"
 
 #define RS_PACK_STAMP "ringside " RS_VERSION

@@ -1,5 +1,5 @@
 /* csv.c - a row for each operation. */
-#include "export/csv_field.h"
+#include "export/encoding/csv_field.h"
 #include "export/formats.h"
 
 static void next_text(struct rs_out *out, const char *text)

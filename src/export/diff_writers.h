@@ -3,7 +3,7 @@
 #define RS_EXPORT_DIFF_WRITERS_H
 
 #include "analysis/diff.h"
-#include "export/out.h"
+#include "export/encoding/out.h"
 
 void rs_diff_write_json(const struct rs_diff *diff, struct rs_out *out);
 /* Shows the collectives that differ most, unless every_row. */

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "export/encoding/pickle.h"
 #include "export/formats.h"
-#include "export/pickle.h"
 #include "format/files.h"
 
 #define DUMP_FILE "%s/trace_%d"

@@ -2,7 +2,7 @@
 #ifndef RS_EXPORT_FORMATS_H
 #define RS_EXPORT_FORMATS_H
 
-#include "export/out.h"
+#include "export/encoding/out.h"
 #include "model/model.h"
 
 #define RS_EXPORT_FORMAT_NAMES "perfetto|chrome|csv|prometheus|flight-recorder"

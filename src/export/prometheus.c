@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "export/terminal.h"
+#include "export/encoding/terminal.h"
 
 enum {
 	LONGEST_LABEL = 128, /* characters */

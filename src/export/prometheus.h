@@ -4,7 +4,7 @@
 
 #include "analysis/live.h"
 #include "analysis/live_totals.h"
-#include "export/out.h"
+#include "export/encoding/out.h"
 
 struct rs_metrics {
 	const char *recording;      /* a label on every series */

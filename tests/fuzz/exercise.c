@@ -3,12 +3,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "export/diagnosis_json.h"
-#include "export/diagnosis_text.h"
 #include "export/formats.h"
 #include "export/html/html.h"
-#include "export/report_json.h"
-#include "export/report_text.h"
+#include "export/json/diagnosis.h"
+#include "export/json/report.h"
+#include "export/text/diagnosis.h"
+#include "export/text/report.h"
 #include "format/files.h"
 
 enum {

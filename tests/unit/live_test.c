@@ -1,7 +1,7 @@
 /* The live view forgets the past, and its frames fit any screen. */
 #include <string.h>
 
-#include "export/top_view.h"
+#include "export/top/view.h"
 #include "support/sketch.h"
 
 #define MS 1000000LL

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "export/report_text.h"
+#include "export/text/report.h"
 #include "unit/support/sketch.h"
 
 static struct rs_model *model;

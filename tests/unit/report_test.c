@@ -1,7 +1,7 @@
 #include <math.h>
 
-#include "export/report_json.h"
-#include "export/report_text.h"
+#include "export/json/report.h"
+#include "export/text/report.h"
 #include "unit/support/sketch.h"
 
 static struct rs_model *model;

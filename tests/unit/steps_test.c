@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "export/report_text.h"
+#include "export/text/report.h"
 #include "model/label.h"
 #include "unit/support/sketch.h"
 

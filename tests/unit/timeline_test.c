@@ -1,6 +1,6 @@
 /* With a format's name as its argument, this prints the tangled model for test_export.py. */
 #include "export/formats.h"
-#include "export/timeline.h"
+#include "export/timeline/timeline.h"
 #include "unit/support/sketch.h"
 
 enum {

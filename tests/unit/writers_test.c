@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "export/csv_field.h"
-#include "export/json_writer.h"
-#include "export/table.h"
+#include "export/encoding/csv_field.h"
+#include "export/encoding/json_writer.h"
+#include "export/encoding/table.h"
 #include "unit/support/sketch.h"
 
 #define BROKEN "\xef\xbf\xbd"

@@ -9,6 +9,10 @@ enum {
 	MOST_TOLD = 4
 };
 
+enum {
+	MOST_RUNS = 6
+};
+
 static int compare_numbers(const void *left, const void *right)
 {
 	return RS_COMPARE(*(const int32_t *)left, *(const int32_t *)right);
@@ -25,8 +29,13 @@ static void say_steps(struct rs_text *text, const struct rs_straggler *straggler
 	} else {
 		rs_text_add(text, " in %zu of %zu steps (", straggler->steps.count,
 			    straggler->step_count);
-		rs_text_add_ranges(text, numbers, straggler->steps.count, 6);
-		rs_text_add(text, ")");
+		size_t shown = 0;
+		for (size_t runs = 0; shown < straggler->steps.count; shown++)
+			if ((!shown || numbers[shown] - 1 != numbers[shown - 1]) &&
+			    ++runs > MOST_RUNS)
+				break;
+		rs_text_add_ranges(text, numbers, shown, SIZE_MAX);
+		rs_text_add(text, shown < straggler->steps.count ? ",...)" : ")");
 	}
 	free(numbers);
 }

@@ -14,7 +14,7 @@
 #include "cli/job/family.h"
 #include "cli/job/progress.h"
 #include "cli/job/stack.h"
-#include "export/diagnosis_text.h"
+#include "export/text/diagnosis.h"
 #include "format/machine.h"
 #include "format/stored.h"
 #include "import/import.h"

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "export/diagnosis_text.h"
+#include "export/text/diagnosis.h"
 #include "import/import.h"
 
 enum {

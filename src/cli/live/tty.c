@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "export/out.h"
+#include "export/encoding/out.h"
 
 static struct termios usual_modes;
 static bool has_modes, is_entered;

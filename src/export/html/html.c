@@ -2,8 +2,8 @@
 
 #include "analysis/activity.h"
 #include "base/text.h"
+#include "export/encoding/unicode.h"
 #include "export/html/parts.h"
-#include "export/unicode.h"
 
 enum {
 	MOST_COLUMNS = 200

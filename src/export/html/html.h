@@ -4,7 +4,7 @@
 
 #include "analysis/diagnosis.h"
 #include "analysis/report.h"
-#include "export/out.h"
+#include "export/encoding/out.h"
 
 struct rs_html_subject {
 	const struct rs_report *report;

@@ -6,8 +6,8 @@
 #define RS_EXPORT_HTML_PARTS_H
 
 #include "analysis/lateness.h"
+#include "export/encoding/json_writer.h"
 #include "export/html/html.h"
-#include "export/json_writer.h"
 
 /* Neighbouring ranks that share a row. One that a finding names has a band to itself. */
 struct rs_band {

@@ -3,36 +3,11 @@
 
 #include "base/pool.h"
 #include "import/flight_recorder/dump.h"
+#include "import/torch_names.h"
 
 enum {
 	LONGEST_TITLE = 128
 };
-
-/* Backends differ in their underscores and suffixes, so these are sought among the letters. */
-static uint8_t kind_of(const char *letters)
-{
-	static const struct {
-		const char *part;
-		uint8_t kind;
-	} kinds[] = {
-		{ "barrier", RS_BARRIER },
-		{ "allreduce", RS_ALL_REDUCE },
-		{ "allgather", RS_ALL_GATHER },
-		{ "reducescatter", RS_REDUCE_SCATTER },
-		{ "alltoall", RS_ALL_TO_ALL },
-		{ "broadcast", RS_BROADCAST },
-		{ "reduce", RS_REDUCE },
-		{ "gather", RS_GATHER },
-		{ "scatter", RS_SCATTER },
-		{ "send", RS_SEND },
-		{ "recv", RS_RECV },
-	};
-
-	for (size_t i = 0; i < RS_COUNT_OF(kinds); i++)
-		if (strstr(letters, kinds[i].part))
-			return kinds[i].kind;
-	return RS_KIND_UNKNOWN;
-}
 
 static int32_t index_at(const char *text, char **end)
 {
@@ -52,7 +27,7 @@ struct rs_dump_title rs_dump_parse_title(struct rs_model *model, const char *tit
 	for (size_t length = 0; *at && *at != ' '; at++)
 		if (isalpha((unsigned char)*at) && length + 1 < sizeof letters)
 			letters[length++] = (char)tolower((unsigned char)*at);
-	parsed.kind = kind_of(letters);
+	parsed.kind = (uint8_t)rs_kind_of_torch_name(letters);
 	parsed.ends_batch = strcmp(letters, "coalesced") == 0;
 	parsed.is_sparse = strstr(letters, "sparse");
 	if (rs_kind_is_p2p(parsed.kind)) {
@@ -65,12 +40,9 @@ struct rs_dump_title rs_dump_parse_title(struct rs_model *model, const char *tit
 
 unsigned rs_dump_parse_dtype(const char *name, uint8_t *dtype)
 {
-	*dtype = RS_DTYPE_UNKNOWN;
-	for (unsigned known = RS_DTYPE_UNKNOWN + 1; known < RS_DTYPE_COUNT; known++)
-		if (strcmp(name, rs_dtype_torch_name(known)) == 0) {
-			*dtype = (uint8_t)known;
-			return rs_dtype_bytes(known);
-		}
+	*dtype = (uint8_t)rs_dtype_of_torch_name((struct rs_slice){ name, strlen(name) });
+	if (*dtype)
+		return rs_dtype_bytes(*dtype);
 	if (strncmp(name, "Float8_", 7) == 0 || strncmp(name, "Float4_", 7) == 0)
 		return 1;
 	return strcmp(name, "UInt16") == 0 ? 2 : strcmp(name, "ComplexHalf") == 0 ? 4 : 0;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "format/layout.h"
 #include "import/kineto/trace.h"
+#include "import/torch_names.h"
 
 void rs_kineto_account_init(struct rs_kineto_account *account)
 {
@@ -110,7 +111,7 @@ static void read_first_type(struct rs_json_reader *json, struct rs_kineto_accoun
 
 	if (!enter_first_item(json, &type))
 		return;
-	account->dtype = account->dtype ? account->dtype : (uint8_t)rs_kineto_dtype(type);
+	account->dtype = account->dtype ? account->dtype : (uint8_t)rs_dtype_of_torch_name(type);
 	rs_json_leave(json);
 }
 
@@ -165,7 +166,7 @@ static bool read_of_tensors(struct rs_json_reader *json, struct rs_slice key,
 	else if (rs_slice_is(key, "Out msg nelems"))
 		account->elements_out = number_below(rs_json_text(json), RS_KINETO_MOST_ELEMENTS);
 	else if (rs_slice_is(key, "dtype"))
-		account->dtype = (uint8_t)rs_kineto_dtype(rs_json_text(json));
+		account->dtype = (uint8_t)rs_dtype_of_torch_name(rs_json_text(json));
 	else if (rs_slice_is(key, "Input Dims") || rs_slice_is(key, "Input dims"))
 		read_shapes(json, account);
 	else if (rs_slice_is(key, "Input type"))

@@ -4,6 +4,7 @@
  * thread of its own, and only order, kind and size tie it to the call.
  */
 #include "import/kineto/trace.h"
+#include "import/torch_names.h"
 
 enum {
 	MOST_LOOKED_AT = 1024 /* of the calls that may still await their work or kernel */
@@ -20,7 +21,7 @@ static int compare_accounts(const void *left, const void *right)
 
 static unsigned kind_of(const struct rs_kineto_account *account)
 {
-	return rs_kineto_kind(account->collective ? account->collective : account->name);
+	return rs_kind_of_torch_name(account->collective ? account->collective : account->name);
 }
 
 static bool is_gloo_work(const struct rs_kineto_account *account)

@@ -1,6 +1,7 @@
 /* A rank's operations and steps, from its calls and spans. */
 #include "format/members.h"
 #include "import/kineto/trace.h"
+#include "import/torch_names.h"
 
 struct filling {
 	const struct rs_kineto_trace *trace;
@@ -83,7 +84,8 @@ static int64_t elements_of(const struct rs_kineto_call *call, int32_t members)
 	case RS_GATHER:
 		return whole_of(input, members);
 	case RS_REDUCE_SCATTER:
-		if (call->work && rs_kineto_kind(call->work->name) == call->kind && input >= 0)
+		if (call->work && rs_kind_of_torch_name(call->work->name) == call->kind &&
+		    input >= 0)
 			return input;
 		return whole_of(output, members);
 	case RS_SCATTER:

@@ -159,8 +159,6 @@ void rs_kineto_process_absorb(struct rs_kineto_process *whole, struct rs_kineto_
 void rs_kineto_process_fini(struct rs_kineto_process *process);
 
 /* words.c */
-unsigned rs_kineto_kind(const char *name);
-unsigned rs_kineto_dtype(struct rs_slice name);
 /* The number that follows the word in the text, as in "rank-3", or -1. */
 int32_t rs_kineto_number_after(const char *text, const char *word);
 

@@ -197,7 +197,8 @@ static void add_by_number(struct rs_model *model, const rank_list *ranks)
 		*rs_map_at(&places, (uint64_t)ranks->items[i]->rank) = i;
 	RS_EACH(rank, model->ranks) {
 		const uint64_t *place = rs_map_find(&places, (uint64_t)rank->rank);
-		struct rs_rank *logged = place && *place < ranks->count ? ranks->items[*place] : NULL;
+		struct rs_rank *logged =
+			place && *place < ranks->count ? ranks->items[*place] : NULL;
 		if (logged && (!rank->world_size || !logged->world_size ||
 			       rank->world_size == logged->world_size))
 			add_to(rank, logged);

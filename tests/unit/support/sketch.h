@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "export/out.h"
+#include "export/encoding/out.h"
 #include "model/model.h"
 
 #define SKETCH_EPOCH_NS 1790000000123456789

@@ -1,0 +1,102 @@
+#include "export/encoding/pickle.h"
+
+#include "export/encoding/unicode.h"
+
+enum opcode {
+	MARK = '(',
+	STOP = '.',
+	BININT1 = 'K',
+	NONE = 'N',
+	BINUNICODE = 'X',
+	EMPTY_LIST = ']',
+	APPENDS = 'e',
+	SETITEMS = 'u',
+	EMPTY_DICT = '}',
+	PROTO = 0x80,
+	TUPLE2 = 0x86,
+	NEWTRUE = 0x88,
+	NEWFALSE = 0x89,
+	LONG1 = 0x8a,
+};
+
+static void put(struct rs_out *out, unsigned byte)
+{
+	rs_out_char(out, (char)byte);
+}
+
+static void put_little_endian(struct rs_out *out, uint64_t value, unsigned bytes)
+{
+	for (unsigned i = 0; i < bytes; i++)
+		put(out, (uint8_t)(value >> 8 * i));
+}
+
+void rs_pickle_begin(struct rs_out *out)
+{
+	put(out, PROTO);
+	put(out, 2);
+}
+
+void rs_pickle_end(struct rs_out *out)
+{
+	put(out, STOP);
+}
+
+void rs_pickle_none(struct rs_out *out)
+{
+	put(out, NONE);
+}
+
+void rs_pickle_bool(struct rs_out *out, bool value)
+{
+	put(out, value ? NEWTRUE : NEWFALSE);
+}
+
+void rs_pickle_int(struct rs_out *out, int64_t value)
+{
+	bool is_byte = value >= 0 && value <= UINT8_MAX;
+
+	put(out, is_byte ? BININT1 : LONG1);
+	if (!is_byte)
+		put(out, sizeof value);
+	put_little_endian(out, (uint64_t)value, is_byte ? 1 : sizeof value);
+}
+
+void rs_pickle_text(struct rs_out *out, const char *text)
+{
+	struct rs_character character;
+	size_t length = 0;
+
+	for (const char *rest = text; rs_unicode_next(&rest, &character);)
+		length += character.length;
+	put(out, BINUNICODE);
+	put_little_endian(out, length, 4);
+	while (rs_unicode_next(&text, &character))
+		rs_out_bytes(out, character.bytes, character.length);
+}
+
+void rs_pickle_make_pair(struct rs_out *out)
+{
+	put(out, TUPLE2);
+}
+
+void rs_pickle_begin_list(struct rs_out *out)
+{
+	put(out, EMPTY_LIST);
+	put(out, MARK);
+}
+
+void rs_pickle_end_list(struct rs_out *out)
+{
+	put(out, APPENDS);
+}
+
+void rs_pickle_begin_dict(struct rs_out *out)
+{
+	put(out, EMPTY_DICT);
+	put(out, MARK);
+}
+
+void rs_pickle_end_dict(struct rs_out *out)
+{
+	put(out, SETITEMS);
+}

@@ -1,0 +1,374 @@
+#include "export/timeline/timeline.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "analysis/activity.h"
+#include "base/pool.h"
+#include "export/timeline/details.h"
+#include "export/timeline/shelves.h"
+#include "model/label.h"
+
+enum {
+	MOST_GROUPS_APART = 16, /* a rank with more shows them on shared tracks */
+	LONGEST_NAME = 256
+};
+
+enum shape {
+	TIMED,
+	IN_FLIGHT,
+	INSTANT
+};
+
+/* Where an operation or a span goes on the time axis. */
+struct mark {
+	int64_t start_ns, end_ns;
+	uint32_t index;
+	enum shape shape;
+};
+
+struct flow {
+	struct mark first, last;
+	uint32_t first_process, last_process; /* 0 until a slice is seen */
+};
+
+struct walk {
+	const struct rs_model *model;
+	const struct rs_timeline_sink *sink;
+	void *context;
+	struct rs_pool *names;
+	struct rs_arrivals arrivals;
+	struct flow *flows; /* by instance */
+	int64_t origin_ns;
+	uint32_t last_track;
+	/* Of the rank being walked. */
+	const struct rs_rank *rank;
+	uint32_t process;
+	int64_t last_seen_ns;
+	RS_ARRAY(struct mark) marks;
+	RS_ARRAY(struct rs_shelves) families; /* tracks that share a name */
+	struct rs_map family_numbers;
+};
+
+static const struct {
+	const char *title, *track_noun; /* no noun: one track for the kind */
+	bool may_nest;
+} span_tracks[RS_SPAN_KIND_COUNT] = {
+	[RS_SPAN_RANGE] = { "ranges", "thread", true },
+	[RS_SPAN_STEP] = { "steps" },
+	[RS_SPAN_DATA_LOADER] = { "data loader", "thread", true },
+	[RS_SPAN_GC] = { "garbage collection", "thread", true },
+	[RS_SPAN_CONNECT] = { "connecting", "thread", true },
+	[RS_SPAN_NET] = { "network", "channel" },
+	[RS_SPAN_KERNEL] = { "kernels", "stream" },
+	[RS_SPAN_COMM_KERNEL] = { "communication kernels", "stream" },
+	[RS_SPAN_COPY] = { "copies", "stream" },
+	[RS_SPAN_NVTX] = { "NVTX", "thread", true },
+	[RS_SPAN_DEVICE] = { "in kernels", "block", true },
+};
+
+int64_t rs_timeline_origin_ns(const struct rs_model *model)
+{
+	struct rs_interval extent = { RS_NO_TIME, RS_NO_TIME };
+
+	RS_EACH(rank, model->ranks)
+		rs_extent_cover(&extent, rs_rank_extent(rank).start_ns);
+	return extent.start_ns == RS_NO_TIME ? 0 : extent.start_ns;
+}
+
+static int by_start_longer_first(const void *left, const void *right)
+{
+	const struct mark *a = left, *b = right;
+
+	if (a->start_ns != b->start_ns)
+		return RS_COMPARE(a->start_ns, b->start_ns);
+	return RS_COMPARE(b->end_ns, a->end_ns);
+}
+
+static int in_drawing_order(const void *left, const void *right)
+{
+	const struct mark *a = left, *b = right;
+	int order = by_start_longer_first(a, b);
+
+	return order ? order : RS_COMPARE(a->index, b->index);
+}
+
+static void sort_marks(struct walk *walk)
+{
+	for (size_t i = 1; i < walk->marks.count; i++) {
+		if (in_drawing_order(&walk->marks.items[i - 1], &walk->marks.items[i]) > 0) {
+			RS_SORT(walk->marks, in_drawing_order);
+			return;
+		}
+	}
+}
+
+static void add_mark(struct walk *walk, size_t index, enum shape shape, int64_t start_ns,
+		     int64_t end_ns)
+{
+	if (shape != TIMED)
+		end_ns = shape == IN_FLIGHT ? walk->last_seen_ns : start_ns;
+	*RS_PUSH(walk->marks) =
+		(struct mark){ start_ns, RS_MAX(start_ns, end_ns), (uint32_t)index, shape };
+}
+
+/* An operation with no time at all goes where the one before it is. */
+static void mark_ops(struct walk *walk)
+{
+	int64_t at_ns = walk->origin_ns;
+
+	walk->marks.count = 0;
+	for (size_t i = 0; i < walk->rank->ops.count; i++) {
+		const struct rs_op *op = &walk->rank->ops.items[i];
+		enum shape shape = rs_state_in_flight(op->state) ? IN_FLIGHT
+				   : rs_op_is_timed(op)          ? TIMED
+								 : INSTANT;
+		if (op->start_ns != RS_NO_TIME)
+			at_ns = op->start_ns;
+		else if (op->enqueue_ns != RS_NO_TIME)
+			at_ns = op->enqueue_ns;
+		else if (op->end_ns != RS_NO_TIME)
+			at_ns = op->end_ns;
+		add_mark(walk, i, shape, at_ns, op->end_ns);
+	}
+}
+
+static void mark_spans(struct walk *walk)
+{
+	walk->marks.count = 0;
+	for (size_t i = 0; i < walk->rank->spans.count; i++) {
+		const struct rs_span *span = &walk->rank->spans.items[i];
+		if (span->start_ns != RS_NO_TIME && span->kind < RS_SPAN_KIND_COUNT)
+			add_mark(walk, i, span->end_ns == RS_NO_TIME ? IN_FLIGHT : TIMED,
+				 span->start_ns, span->end_ns);
+	}
+}
+
+static void enter_rank(struct walk *walk, size_t index)
+{
+	walk->rank = &walk->model->ranks.items[index];
+	walk->process = (uint32_t)index + 1;
+	walk->last_seen_ns = walk->rank->last_seen_ns;
+	if (walk->last_seen_ns == RS_NO_TIME)
+		walk->last_seen_ns = rs_rank_extent(walk->rank).end_ns;
+	mark_ops(walk);
+}
+
+static struct flow *flow_of(const struct walk *walk, const struct mark *mark)
+{
+	size_t instance =
+		rs_op_instance(walk->model, walk->rank, &walk->rank->ops.items[mark->index]);
+
+	return instance == RS_NO_INSTANCE || mark->shape == INSTANT ? NULL : &walk->flows[instance];
+}
+
+/* Chrome's format says which slice opens a flow and which closes it, in the viewer's order. */
+static void find_flow_ends(struct walk *walk)
+{
+	RS_EACH(mark, walk->marks) {
+		struct flow *flow = flow_of(walk, mark);
+		if (!flow)
+			continue;
+		if (!flow->first_process || by_start_longer_first(mark, &flow->first) < 0) {
+			flow->first = *mark;
+			flow->first_process = walk->process;
+		}
+		if (!flow->last_process || by_start_longer_first(mark, &flow->last) >= 0) {
+			flow->last = *mark;
+			flow->last_process = walk->process;
+		}
+	}
+}
+
+static void join_flow(const struct walk *walk, const struct mark *mark, struct rs_slice *slice)
+{
+	const struct flow *flow = flow_of(walk, mark);
+
+	if (!flow)
+		return;
+	slice->flow_arrives =
+		flow->first_process != walk->process || flow->first.index != mark->index;
+	slice->flow_leaves = flow->last_process != walk->process || flow->last.index != mark->index;
+	if (slice->flow_arrives || slice->flow_leaves)
+		slice->flow = (uint64_t)(flow - walk->flows) + 1;
+}
+
+static struct rs_slice slice_at(const struct walk *walk, const struct mark *mark)
+{
+	return (struct rs_slice){
+		.process = walk->process,
+		.start_ns = mark->start_ns,
+		.end_ns = mark->end_ns,
+		.is_instant = mark->shape == INSTANT,
+	};
+}
+
+/* An empty slice is given a nanosecond of room, or viewers would nest its neighbour in it. */
+static struct rs_shelf *shelve(struct walk *walk, uint64_t family, const struct mark *mark,
+			       bool may_nest)
+{
+	size_t number = rs_map_number(&walk->family_numbers, family);
+	bool needs_room = mark->shape != INSTANT && mark->start_ns == mark->end_ns &&
+			  mark->end_ns < INT64_MAX;
+
+	if (number == walk->families.count)
+		*RS_PUSH(walk->families) = (struct rs_shelves){ 0 };
+	return rs_shelves_place(&walk->families.items[number], mark->start_ns,
+				mark->end_ns + needs_room, may_nest);
+}
+
+static void clear_families(struct walk *walk)
+{
+	RS_EACH(family, walk->families)
+		rs_shelves_fini(family);
+	RS_CLEAR(walk->families);
+	rs_map_fini(&walk->family_numbers);
+}
+
+static void open_track(struct walk *walk, struct rs_shelf *shelf, const char *name)
+{
+	shelf->track = ++walk->last_track;
+	walk->sink->track(walk->context, walk->process, shelf->track, name);
+}
+
+static uint32_t track_of_op(struct walk *walk, const struct mark *mark, const struct rs_call *call)
+{
+	static const char *const suffixes[] = { "", ", in flight", ", not timed" };
+	bool is_apart = walk->rank->memberships.count <= MOST_GROUPS_APART;
+	uint64_t family = (uint64_t)(is_apart ? call->group : 0) << 8 | mark->shape;
+	struct rs_shelf *shelf = shelve(walk, family, mark, false);
+
+	if (!shelf->track) {
+		char name[LONGEST_NAME];
+		snprintf(name, sizeof name, "%s%.200s%s", is_apart ? "group " : "all groups",
+			 is_apart ? rs_group_label(&walk->model->groups.items[call->group]).text
+				  : "",
+			 suffixes[mark->shape]);
+		open_track(walk, shelf, name);
+	}
+	return shelf->track;
+}
+
+static const char *name_of_call(const struct walk *walk, const struct rs_call *call)
+{
+	const char *backend = walk->model->groups.items[call->group].backend;
+	const char *kind = rs_kind_name(call->kind);
+	char name[LONGEST_NAME];
+
+	snprintf(name, sizeof name, "%.200s%s%s", backend ? backend : "", backend ? ":" : "",
+		 kind ? kind : "unknown");
+	return rs_pool_add(walk->names, name, strlen(name));
+}
+
+static void walk_ops(struct walk *walk)
+{
+	const char **names = RS_NEW(const char *, walk->rank->calls.count);
+
+	sort_marks(walk);
+	RS_EACH(mark, walk->marks) {
+		const struct rs_op *op = &walk->rank->ops.items[mark->index];
+		const struct rs_call *call = rs_op_call(walk->rank, op);
+		struct rs_slice slice = slice_at(walk, mark);
+		if (!names[op->call])
+			names[op->call] = name_of_call(walk, call);
+		slice.name = names[op->call];
+		slice.category = "operation";
+		slice.track = track_of_op(walk, mark, call);
+		join_flow(walk, mark, &slice);
+		rs_slice_describe_op(&slice, &walk->arrivals, walk->rank, op);
+		walk->sink->slice(walk->context, &slice);
+	}
+	free((void *)names);
+	clear_families(walk);
+}
+
+static uint32_t track_of_span(struct walk *walk, const struct mark *mark,
+			      const struct rs_span *span)
+{
+	bool is_channel = span->kind == RS_SPAN_DEVICE && span->peer == RS_SET_OF_CHANNELS;
+	const char *title = is_channel ? "on the CPU" : span_tracks[span->kind].title;
+	const char *noun = is_channel ? "channel" : span_tracks[span->kind].track_noun;
+	uint64_t set = span->kind == RS_SPAN_DEVICE && span->peer > 0 ? (uint64_t)span->peer : 0;
+	uint64_t family = (set << 32 | (noun ? span->track : 0)) << 8 |
+			  (is_channel ? RS_SPAN_KIND_COUNT : span->kind);
+	struct rs_shelf *shelf =
+		shelve(walk, family, mark, span_tracks[span->kind].may_nest && !is_channel);
+
+	if (!shelf->track) {
+		char name[LONGEST_NAME];
+		if (set)
+			snprintf(name, sizeof name, "%s, %s %u of set %d", title, noun, span->track,
+				 span->peer);
+		else if (noun)
+			snprintf(name, sizeof name, "%s, %s %u", title, noun, span->track);
+		open_track(walk, shelf,
+			   noun    ? name
+			   : title ? title
+				   : rs_span_kind_name(span->kind));
+	}
+	return shelf->track;
+}
+
+static void walk_spans(struct walk *walk)
+{
+	mark_spans(walk);
+	sort_marks(walk);
+	RS_EACH(mark, walk->marks) {
+		const struct rs_span *span = &walk->rank->spans.items[mark->index];
+		struct rs_slice slice = slice_at(walk, mark);
+		slice.category = rs_span_kind_name(span->kind);
+		slice.name = span->name ? span->name : slice.category;
+		slice.track = track_of_span(walk, mark, span);
+		rs_slice_describe_span(&slice, walk->model, walk->rank, span);
+		walk->sink->slice(walk->context, &slice);
+	}
+	clear_families(walk);
+}
+
+static void announce_process(const struct walk *walk)
+{
+	const struct rs_rank *rank = walk->rank;
+	char name[LONGEST_NAME], attempt[32] = "";
+
+	if (rank->attempt)
+		snprintf(attempt, sizeof attempt, ", attempt %d", rank->attempt);
+	if (rank->host)
+		snprintf(name, sizeof name, "rank %d%s (%.200s)", rank->rank, attempt, rank->host);
+	else
+		snprintf(name, sizeof name, "rank %d%s", rank->rank, attempt);
+	walk->sink->process(walk->context, walk->process, name);
+}
+
+void rs_timeline_walk(const struct rs_model *model, const struct rs_timeline_sink *sink,
+		      void *context)
+{
+	struct walk walk = {
+		.model = model,
+		.sink = sink,
+		.context = context,
+		.names = rs_pool_create(),
+		.flows = RS_NEW(struct flow, model->instance_count),
+		.origin_ns = rs_timeline_origin_ns(model),
+		.last_track = (uint32_t)model->ranks.count,
+	};
+
+	rs_arrivals_init(&walk.arrivals, model);
+	for (size_t i = 0; i < model->ranks.count; i++) {
+		if (model->ranks.items[i].is_hidden)
+			continue;
+		enter_rank(&walk, i);
+		find_flow_ends(&walk);
+	}
+	for (size_t i = 0; i < model->ranks.count; i++) {
+		if (model->ranks.items[i].is_hidden)
+			continue;
+		enter_rank(&walk, i);
+		announce_process(&walk);
+		walk_ops(&walk);
+		walk_spans(&walk);
+	}
+	RS_CLEAR(walk.marks);
+	free(walk.flows);
+	rs_arrivals_fini(&walk.arrivals);
+	rs_pool_close(walk.names);
+}

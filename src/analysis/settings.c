@@ -17,7 +17,7 @@ static bool is_match(const char *name, const char *pattern, size_t length)
 /* Gives the row that has the name, or else leaves the nearest name in `nearest`, if any is near. */
 static const struct rs_nccl_variables *look_up(const char *name, struct rs_text *nearest)
 {
-	size_t least = strlen(name) < 8 ? 2 : 3, length;
+	size_t name_length = strlen(name), least = name_length < 8 ? 2 : 3, length;
 
 	for (const struct rs_nccl_variables *row = rs_nccl_variables;
 	     row < rs_nccl_variables + rs_nccl_variable_rows; row++)
@@ -26,6 +26,8 @@ static const struct rs_nccl_variables *look_up(const char *name, struct rs_text 
 			length = strcspn(known, " ");
 			if (is_match(name, known, length))
 				return row;
+			if (length >= name_length + least || name_length >= length + least)
+				continue;
 			size_t distance = rs_edit_distance(name, known, length);
 			if (distance < least && known[length - 1] != '*') {
 				least = distance;

@@ -1,6 +1,7 @@
 #include "fuzz/exercise.h"
 
-#include <stdio.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "export/formats.h"
@@ -11,15 +12,17 @@
 #include "export/text/report.h"
 #include "format/files.h"
 
+#define ON_DISK "/tmp/ringside-fuzz-XXXXXX"
+
 enum {
 	MOST_FILES = 32,
 	LONGEST_NAME = 64
 };
 
 struct files {
-	char folder[32];
-	const char *paths[MOST_FILES];
-	size_t count;
+	char folder[40];
+	const char *paths[MOST_FILES], *subfolders[MOST_FILES];
+	size_t count, subfolder_count;
 };
 
 const struct rs_importer *fuzz_importer(const char *id)
@@ -31,19 +34,58 @@ const struct rs_importer *fuzz_importer(const char *id)
 	return *importer;
 }
 
+/* Our own files' blocks get true checksums, or no change to one would reach its decoder. */
+static void add_content(struct rs_buffer *out, struct rs_slice content)
+{
+	struct rs_cursor in = rs_cursor_over((const uint8_t *)content.at, content.length);
+	struct rs_file_header header;
+	uint32_t length_and_checksum[2];
+
+	rs_cursor_copy(&in, &header, sizeof header);
+	if (!rs_slice_starts(content, RS_MAGIC) || in.failed || header.kind == RS_FILE_RING) {
+		rs_buffer_add(out, content.at, content.length);
+		return;
+	}
+	rs_buffer_add(out, &header, sizeof header);
+	while (rs_cursor_left(&in) >= sizeof length_and_checksum) {
+		rs_cursor_copy(&in, length_and_checksum, sizeof length_and_checksum);
+		size_t length = RS_MIN(length_and_checksum[0], rs_cursor_left(&in));
+		size_t block = rs_block_begin(out);
+		rs_buffer_add(out, rs_cursor_part(&in, length).at, length);
+		rs_block_end(out, block);
+	}
+	rs_buffer_add(out, in.at, rs_cursor_left(&in));
+}
+
+static void add_subfolder(struct files *files, struct rs_model *model, const char *path)
+{
+	const char *subfolder =
+		rs_model_format(model, "%.*s", (int)(strrchr(path, '/') - path), path);
+
+	if (files->subfolder_count < MOST_FILES && !mkdir(subfolder, 0700))
+		files->subfolders[files->subfolder_count++] = subfolder;
+}
+
 static void add_file(struct files *files, struct rs_model *model, struct rs_slice name,
 		     struct rs_slice content)
 {
-	if (files->count == MOST_FILES || name.length > LONGEST_NAME ||
-	    memchr(name.at, '/', name.length))
+	const char *slash = memchr(name.at, '/', name.length);
+	struct rs_buffer bytes = { 0 };
+
+	if (files->count == MOST_FILES || name.length > LONGEST_NAME || rs_slice_find(name, "..") ||
+	    slash != memrchr(name.at, '/', name.length))
 		return;
 	const char *path =
 		rs_model_format(model, "%s/%.*s", files->folder, (int)name.length, name.at);
-	FILE *file = fopen(path, "wbx");
-	if (!file)
+	if (slash)
+		add_subfolder(files, model, path);
+	int fd = rs_file_open(path, O_WRONLY | O_CREAT | O_EXCL);
+	if (fd < 0)
 		return;
-	fwrite(content.at, 1, content.length, file);
-	fclose(file);
+	add_content(&bytes, content);
+	rs_file_write_at(fd, bytes.bytes, bytes.length, 0);
+	rs_buffer_fini(&bytes);
+	close(fd);
 	files->paths[files->count++] = path;
 }
 
@@ -72,8 +114,11 @@ static void load(const struct rs_importer *importer, const struct files *files,
 	struct rs_error error;
 
 	input.shared = importer->begin ? importer->begin(model) : NULL;
-	if (importer->claims_folder && importer->claims_folder(input.path))
-		importer->load(&input, &error);
+	for (size_t i = 0; importer->claims_folder && i <= files->subfolder_count; i++) {
+		input.path = i ? files->subfolders[i - 1] : input.path;
+		if (importer->claims_folder(input.path))
+			importer->load(&input, &error);
+	}
 	for (size_t i = 0; importer->score && i < files->count; i++) {
 		input.path = files->paths[i];
 		if (rs_stream_open(input.path, &input.stream))
@@ -115,10 +160,11 @@ static void analyse(struct rs_model *model)
 
 size_t fuzz_exercise(const struct rs_importer *importer, const char *bytes, size_t length)
 {
-	struct files files = { "/tmp/ringside-fuzz-XXXXXX" };
+	/* On a disk, making and removing the files would take a quarter of the time. */
+	struct files files = { "/dev/shm/ringside-fuzz-XXXXXX" };
 	struct rs_model *model = rs_model_create();
 
-	if (!mkdtemp(files.folder))
+	if (!mkdtemp(files.folder) && !mkdtemp(memcpy(files.folder, ON_DISK, sizeof ON_DISK)))
 		abort();
 	unpack(&files, model, (struct rs_slice){ length ? bytes : "", length });
 	load(importer, &files, model);
@@ -127,6 +173,8 @@ size_t fuzz_exercise(const struct rs_importer *importer, const char *bytes, size
 		analyse(model);
 	for (size_t i = 0; i < files.count; i++)
 		unlink(files.paths[i]);
+	for (size_t i = 0; i < files.subfolder_count; i++)
+		rmdir(files.subfolders[i]);
 	rmdir(files.folder);
 	rs_model_close(model);
 	return ranks;

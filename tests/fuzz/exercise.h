@@ -8,7 +8,7 @@
 const struct rs_importer *fuzz_importer(const char *id);
 /*
  * The bytes are one file, or several, each after a line "==> NAME <==" as `tail -v -n +1` prints
- * them. Returns how many ranks came of them.
+ * them. A name may start with one folder. Returns how many ranks came of them.
  */
 size_t fuzz_exercise(const struct rs_importer *importer, const char *bytes, size_t length);
 

@@ -10,12 +10,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool extent_fits(const struct rs_extent *extent, size_t least_stride, size_t file_bytes)
+/* Extents stand in order and apart, so `taken_bytes` moves on to this one's end. */
+static bool extent_fits(const struct rs_extent *extent, size_t least_stride, size_t file_bytes,
+			uint64_t *taken_bytes)
 {
+	uint64_t start = *taken_bytes, bytes = (uint64_t)extent->count * extent->stride;
+
+	*taken_bytes = extent->offset + bytes;
 	return extent->count >= 64 && !(extent->count & (extent->count - 1)) &&
 	       extent->stride >= least_stride && (least_stride == 1 || extent->stride % 8 == 0) &&
-	       extent->offset % 8 == 0 && extent->offset <= file_bytes &&
-	       (uint64_t)extent->count * extent->stride <= file_bytes - extent->offset;
+	       extent->offset % 8 == 0 && extent->offset >= start && extent->offset <= file_bytes &&
+	       bytes <= file_bytes - extent->offset;
 }
 
 static int check_geometry(struct rs_ring_file *ring)
@@ -24,6 +29,7 @@ static int check_geometry(struct rs_ring_file *ring)
 	const uint8_t *bytes = (const uint8_t *)view->header;
 	struct rs_cursor in = { bytes, bytes + ring->bytes, false };
 	struct rs_file_header file;
+	uint64_t taken_bytes = sizeof *view->header;
 	int err = rs_file_header_read(&in, RS_FILE_RING, &file);
 
 	if (err)
@@ -31,9 +37,10 @@ static int check_geometry(struct rs_ring_file *ring)
 	memcpy(view->tables, view->header->tables, sizeof view->tables);
 	view->catalog = view->header->catalog;
 	for (enum rs_table_id table = 0; table < RS_TABLE_COUNT; table++)
-		if (!extent_fits(&view->tables[table], rs_slot_bytes(table), ring->bytes))
+		if (!extent_fits(&view->tables[table], rs_slot_bytes(table), ring->bytes,
+				 &taken_bytes))
 			return -EBADMSG;
-	return extent_fits(&view->catalog, 1, ring->bytes) ? 0 : -EBADMSG;
+	return extent_fits(&view->catalog, 1, ring->bytes, &taken_bytes) ? 0 : -EBADMSG;
 }
 
 int rs_ring_file_open(const char *path, struct rs_ring_file *ring)

@@ -107,6 +107,7 @@ int rs_state_parse(const struct rs_buffer *file, struct rs_state_image *image)
 int rs_state_read_newest(const char *folder, struct rs_buffer *file, struct rs_state_image *image)
 {
 	int result = -ENOENT;
+	unsigned broken_files = 0;
 
 	for (unsigned number = 0; number < 2; number++) {
 		struct rs_buffer other = { 0 };
@@ -123,9 +124,12 @@ int rs_state_read_newest(const char *folder, struct rs_buffer *file, struct rs_s
 			continue;
 		}
 		rs_buffer_fini(&other);
-		if (err == -EPROTONOSUPPORT || err == -EACCES)
+		if (err == -EACCES)
 			return err;
+		result = result && err == -EPROTONOSUPPORT ? err : result;
+		broken_files |= (unsigned)(err && err != -ENOENT) << number;
 	}
+	image->broken_files = broken_files;
 	return result;
 }
 

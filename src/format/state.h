@@ -9,6 +9,7 @@ struct rs_state_image {
 	uint64_t catalog_offset;
 	struct rs_cursor catalog; /* the catalog from that offset on */
 	struct rs_cursor entries;
+	unsigned broken_files; /* rs_state_read_newest() sets a bit for each that it cannot use */
 };
 
 /* A mapped ring, with its geometry checked and copied out of reach of the writer. */
@@ -44,8 +45,8 @@ int rs_state_capture(const struct rs_ring_view *ring, const struct rs_status *st
 /* The image borrows from `file`. Fails as rs_file_header_read() does. */
 int rs_state_parse(const struct rs_buffer *file, struct rs_state_image *image);
 /*
- * Reads the newer of a folder's state files into `file`, which the image borrows from. -ENOENT if
- * neither is intact; -EPROTONOSUPPORT and -EACCES are passed on.
+ * Reads the newer of a folder's state files into `file`, which the image borrows from. If neither
+ * is intact it returns -EPROTONOSUPPORT for a newer format, or else -ENOENT. -EACCES is passed on.
  */
 int rs_state_read_newest(const char *folder, struct rs_buffer *file, struct rs_state_image *image);
 /* States are synced and rings are not, so a ring on disk may be old after its node has crashed. */

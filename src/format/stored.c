@@ -1,12 +1,14 @@
 #include "format/stored.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "format/machine.h"
+#include "format/ring_check.h"
 #include "format/ring_file.h"
 
 /* A state from another node is rewritten twice a second, but the nodes' clocks may differ. */
@@ -28,6 +30,13 @@ static bool beat_is_fresh(const struct rs_status *status)
 	return age_ns < FRESH_STATE_NS && age_ns > -FRESH_STATE_NS;
 }
 
+void rs_stored_note_damage(struct rs_stored *stored, enum rs_stored_damage kind, const char *file)
+{
+	if (!stored->damage)
+		snprintf(stored->damaged_file, sizeof stored->damaged_file, "%s", file);
+	stored->damage |= kind;
+}
+
 static int read_ring(struct rs_stored *stored)
 {
 	struct rs_ring_file ring;
@@ -42,46 +51,43 @@ static int read_ring(struct rs_stored *stored)
 		err = rs_state_parse(&stored->state_file, &stored->state);
 	stored->has_state = stored->from_ring = !err;
 	stored->alive = ring.writer_lives;
+	stored->ring_owner = rs_folder_name_of(
+		rs_path_of("%.*s", (int)sizeof ring.view.header->folder, ring.view.header->folder)
+			.text);
 	rs_ring_file_close(&ring);
 	return err;
 }
 
-static void replace_outdated_ring(struct rs_stored *stored)
+static int read_state_files(struct rs_stored *stored)
 {
-	struct rs_buffer file = { 0 };
-	struct rs_state_image image;
-
-	if (rs_state_read_newest(stored->folder.text, &file, &image) ||
-	    !rs_state_outdates_ring(&image.status, &stored->state.status)) {
-		rs_buffer_fini(&file);
-		return;
-	}
 	rs_buffer_fini(&stored->state_file);
-	stored->state_file = file;
-	stored->state = image;
+	stored->state = (struct rs_state_image){ 0 };
+	int err = rs_state_read_newest(stored->folder.text, &stored->state_file, &stored->state);
+	const struct rs_status *status = &stored->state.status;
+	unsigned broken = stored->state.broken_files;
+
 	stored->from_ring = false;
+	stored->has_state = !err;
+	if (stored->has_state)
+		stored->alive = status->ending == RS_ENDING_UNKNOWN && beat_is_fresh(status);
+	/* A state that tells of the end is the last, so nothing is lost with the other. */
+	if (err || (broken && !stored->alive && status->ending == RS_ENDING_UNKNOWN))
+		rs_stored_note_damage(stored, RS_DAMAGED_STATE,
+				      broken ? rs_path_of(RS_STATE_FILE, !(broken & 1)).text
+					     : "state-*");
+	return err == -ENOENT ? 0 : err;
 }
 
 static int read_state(struct rs_stored *stored)
 {
-	int err = read_ring(stored);
+	int ring_err = read_ring(stored);
 
-	if (!err && !stored->alive)
-		replace_outdated_ring(stored);
-	if (!err || err == -EPROTONOSUPPORT || err == -ENOMEM)
-		return err;
-	if (err != -ENOENT && !stored->alive)
-		stored->damage |= RS_DAMAGED_RING;
-	err = rs_state_read_newest(stored->folder.text, &stored->state_file, &stored->state);
-	if (err && err != -ENOENT)
-		return err;
-	stored->has_state = !err;
-	const struct rs_status *status = &stored->state.status;
-	if (!stored->has_state)
-		stored->damage |= RS_DAMAGED_STATE;
-	else
-		stored->alive = status->ending == RS_ENDING_UNKNOWN && beat_is_fresh(status);
-	return 0;
+	if (!ring_err)
+		return 0;
+	if (ring_err != -ENOENT && !stored->alive)
+		rs_stored_note_damage(stored, RS_DAMAGED_RING, RS_RING_FILE);
+	int err = read_state_files(stored);
+	return !stored->has_state && ring_err == -EPROTONOSUPPORT ? ring_err : err;
 }
 
 static size_t intact_length(const struct rs_buffer *catalog)
@@ -93,8 +99,7 @@ static size_t intact_length(const struct rs_buffer *catalog)
 	return catalog->length - rs_cursor_left(&in);
 }
 
-/* Joins the file's records and those that only the state holds. */
-static int read_catalog(struct rs_stored *stored)
+static int read_catalog_file(struct rs_stored *stored)
 {
 	struct rs_buffer file = { 0 }, *catalog = &stored->catalog;
 	struct rs_file_header header;
@@ -106,20 +111,71 @@ static int read_catalog(struct rs_stored *stored)
 	if (!err)
 		rs_buffer_add(catalog, in.at, rs_cursor_left(&in));
 	rs_buffer_fini(&file);
-	if (err == -EPROTONOSUPPORT || err == -EACCES)
-		return err;
+	return err;
+}
 
+/* Adds the records that only the state holds. */
+static int complete_catalog(struct rs_stored *stored)
+{
+	struct rs_buffer *catalog = &stored->catalog;
 	struct rs_cursor tail = stored->state.catalog;
 	uint64_t offset = stored->state.catalog_offset;
+
 	catalog->length = intact_length(catalog);
 	if (catalog->length < offset) {
-		stored->damage |= RS_DAMAGED_CATALOG;
+		rs_stored_note_damage(stored, RS_DAMAGED_CATALOG, RS_CATALOG_FILE);
 		offset = catalog->length;
 	}
 	rs_cursor_part(&tail, catalog->length - offset);
 	if (!tail.failed)
 		rs_buffer_add(catalog, tail.at, rs_cursor_left(&tail));
 	return catalog->failed ? -ENOMEM : 0;
+}
+
+static int read_files(struct rs_stored *stored)
+{
+	/* The state comes first: what leaves the ring after this is in the files read later. */
+	int state_err = read_state(stored), catalog_err = read_catalog_file(stored);
+
+	if (state_err == -EACCES || catalog_err == -EACCES)
+		return -EACCES;
+	/* A process writes one version, so a newer file beside one that we can read is damaged. */
+	if ((state_err == -EPROTONOSUPPORT && catalog_err) ||
+	    (catalog_err == -EPROTONOSUPPORT && !stored->has_state))
+		return -EPROTONOSUPPORT;
+	return complete_catalog(stored);
+}
+
+static bool is_foreign(const struct rs_stored *stored, struct rs_folder_name name)
+{
+	return rs_folder_name_contradicts(
+		name, rs_stored_number(stored, "pid", name.pid),
+		stored->epoch_ns + ((const struct rs_timeline_piece *)stored->timeline.pieces.bytes)
+					   ->monotonic_ns);
+}
+
+/* A dead process's ring has no checksums, and was never synced. Its states have both. */
+static int check_ring(struct rs_stored *stored)
+{
+	struct rs_buffer file = { 0 };
+	struct rs_state_image image;
+	bool has_image = !rs_state_read_newest(stored->folder.text, &file, &image);
+	bool is_outdated =
+		has_image && rs_state_outdates_ring(&image.status, &stored->state.status);
+	bool is_damaged = is_foreign(stored, stored->ring_owner) ||
+			  (has_image && !is_outdated &&
+			   rs_ring_contradicts_state(&stored->state, &image, &stored->timeline));
+
+	rs_buffer_fini(&file);
+	if (is_damaged)
+		rs_stored_note_damage(stored, RS_DAMAGED_RING, RS_RING_FILE);
+	if (!is_damaged && !is_outdated)
+		return 0;
+	read_state_files(stored);
+	stored->alive = false;
+	stored->catalog.length = 0;
+	read_catalog_file(stored);
+	return complete_catalog(stored);
 }
 
 /* With no ring to tell, a fresh state may still be that of a process which has just been killed. */
@@ -132,30 +188,38 @@ static bool is_known_dead(const struct rs_stored *stored)
 	       errno == ENOENT;
 }
 
-int rs_stored_open(struct rs_stored *stored, const char *process_folder)
+static bool start_timeline(struct rs_stored *stored)
 {
-	*stored = (struct rs_stored){ .folder = rs_path_of("%s", process_folder) };
-
-	/* The state comes first: what leaves the ring after this is in the files read later. */
-	int err = read_state(stored);
-	if (!err)
-		err = read_catalog(stored);
-	if (err)
-		return err;
-
-	if (stored->alive && !stored->from_ring && is_known_dead(stored))
-		stored->alive = false;
-
 	int64_t ticks_per_second = rs_stored_number(stored, "clock.ticks_per_second", 0);
-	if (ticks_per_second <= 0)
-		return -ENODATA;
+
 	stored->epoch_ns = rs_stored_number(stored, "clock.epoch_ns", 0);
-	if (stored->epoch_ns < -((int64_t)1 << 61) || stored->epoch_ns > (int64_t)1 << 62)
-		return -ENODATA;
+	if (ticks_per_second <= 0 || stored->epoch_ns < -((int64_t)1 << 61) ||
+	    stored->epoch_ns > (int64_t)1 << 62)
+		return false;
 	rs_timeline_add(&stored->timeline, (uint64_t)rs_stored_number(stored, "clock.ticks", 0),
 			rs_stored_number(stored, "clock.monotonic_ns", 0),
 			1e9 / (double)ticks_per_second);
-	return stored->timeline.count ? 0 : -ENODATA;
+	return stored->timeline.count;
+}
+
+int rs_stored_open(struct rs_stored *stored, const char *process_folder)
+{
+	*stored = (struct rs_stored){ .folder = rs_path_of("%s", process_folder) };
+	int err = read_files(stored);
+
+	if (err)
+		return err;
+	/* With the rank among what was lost, its operations might be shown as another's. */
+	if (!start_timeline(stored) ||
+	    (stored->damage & RS_DAMAGED_CATALOG && !rs_stored_fact(stored, "rank")))
+		return -ENODATA;
+	if (is_foreign(stored, rs_folder_name_of(process_folder)))
+		return -EXDEV;
+	if (stored->from_ring && !stored->alive)
+		err = check_ring(stored);
+	if (stored->alive && !stored->from_ring && is_known_dead(stored))
+		stored->alive = false;
+	return err;
 }
 
 void rs_stored_close(struct rs_stored *stored)

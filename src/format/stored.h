@@ -4,6 +4,7 @@
 
 #include "format/catalog.h"
 #include "format/files.h"
+#include "format/folder_name.h"
 #include "format/state.h"
 #include "format/timeline.h"
 
@@ -25,15 +26,20 @@ struct rs_stored {
 	bool has_state;
 	bool from_ring; /* so nothing is missing at the end */
 	bool alive;
+	bool lacks_last_ops; /* after a walk: the logs end before the status says */
 	unsigned damage;
+	char damaged_file[16]; /* the first that was found */
+	struct rs_folder_name ring_owner;
 };
 
 /*
- * Returns 0, -EPROTONOSUPPORT for a newer format, -ENODATA if no catalog is left, or another
- * negative errno. Call rs_stored_close() whatever it returns.
+ * Returns 0, -EPROTONOSUPPORT for a newer format, -ENODATA if no catalog is left, -EXDEV if it is
+ * another process's, or another negative errno. Call rs_stored_close() whatever it returns.
  */
 int rs_stored_open(struct rs_stored *stored, const char *process_folder);
 void rs_stored_close(struct rs_stored *stored);
+
+void rs_stored_note_damage(struct rs_stored *stored, enum rs_stored_damage kind, const char *file);
 
 /* Lends the last value given for a key, or returns NULL. */
 const char *rs_stored_fact(const struct rs_stored *stored, const char *key);

@@ -18,6 +18,7 @@ struct walk {
 	 */
 	struct rs_buffer in_state[RS_TABLE_COUNT];
 	uint64_t ops_accounted; /* read, or counted as lost */
+	unsigned suspect_log;   /* where operations that turn out to be missing should have been */
 	bool read_a_log;
 };
 
@@ -88,6 +89,11 @@ static void walk_block(struct walk *walk, struct rs_cursor *payload)
 	}
 }
 
+static void note_damage(struct walk *walk, unsigned log)
+{
+	rs_stored_note_damage(walk->stored, RS_DAMAGED_LOG, rs_path_of(RS_LOG_FILE, log).text);
+}
+
 /* Counts the operations between those read so far and `total` as lost. */
 static void account_up_to(struct walk *walk, uint64_t total)
 {
@@ -106,33 +112,58 @@ static void account_up_to(struct walk *walk, uint64_t total)
 	lost[RS_LOST_OPS_DISK_LIMIT] += dropped;
 	lost[RS_LOST_OPS_DAMAGED] += missing - dropped;
 	if (missing > dropped)
-		stored->damage |= RS_DAMAGED_LOG;
+		note_damage(walk, walk->suspect_log);
 	walk->ops_accounted = total;
 }
 
-static void walk_log(struct walk *walk, unsigned number)
+/* Reads up to the end of the first block, which says how many operations all earlier logs took. */
+static int open_log(struct walk *walk, unsigned number, struct rs_cursor *in, uint64_t *earlier_ops)
+{
+	struct rs_file_header header;
+	struct rs_cursor payload;
+	int err = rs_file_read(
+		rs_path_of("%s/" RS_LOG_FILE, walk->stored->folder.text, number).text, &walk->file);
+
+	*in = rs_cursor_over(walk->file.bytes, walk->file.length);
+	if (err == -ENOMEM)
+		rs_buffer_fini(&walk->file); /* the others may fit */
+	if (err || (err = rs_file_header_read(in, RS_FILE_LOG, &header)))
+		return err;
+	if (!rs_cursor_block(in, &payload))
+		return -EBADMSG;
+	*earlier_ops = rs_cursor_varint(&payload);
+	/* A copy of another log, or one out of its place, would give operations twice. */
+	return *earlier_ops < walk->ops_accounted ? -EBADMSG : 0;
+}
+
+static void walk_log(struct walk *walk, unsigned number, bool is_last)
 {
 	struct rs_stored *stored = walk->stored;
-	struct rs_file_header header;
+	struct rs_cursor in, payload;
+	uint64_t earlier_ops;
+	/* A writer that was cut off leaves its last log torn, and its ring still has the entries.
+	 */
+	bool may_be_torn =
+		stored->alive || (is_last && stored->state.status.ending != RS_ENDING_EXITED);
 
-	if (rs_file_read(rs_path_of("%s/" RS_LOG_FILE, stored->folder.text, number).text,
-			 &walk->file))
+	if (open_log(walk, number, &in, &earlier_ops)) {
+		walk->suspect_log = number;
+		if (!may_be_torn)
+			note_damage(walk, number);
 		return;
-	struct rs_cursor in = rs_cursor_over(walk->file.bytes, walk->file.length), payload;
-	if (rs_file_header_read(&in, RS_FILE_LOG, &header) || !rs_cursor_block(&in, &payload))
-		return;
-	/* The first block says how many operations all earlier logs took. */
-	account_up_to(walk, rs_cursor_varint(&payload));
+	}
+	if (walk->suspect_log + 1 < number || !walk->read_a_log)
+		walk->suspect_log = number - (number > 0);
+	account_up_to(walk, earlier_ops);
 	if (!walk->read_a_log && !walk->ops_accounted)
 		stored->state.status.lost[RS_LOST_OPS_DISK_LIMIT] = 0;
 	walk->read_a_log = true;
+	walk->suspect_log = number;
 	memset(&walk->codec, 0, sizeof walk->codec);
 	while (rs_cursor_block(&in, &payload))
 		walk_block(walk, &payload);
-	/* Only a writer that was cut off leaves a torn block, and its ring still has the entries.
-	 */
-	if (rs_cursor_left(&in) && stored->state.status.ending == RS_ENDING_EXITED)
-		stored->damage |= RS_DAMAGED_LOG;
+	if (rs_cursor_left(&in) && !may_be_torn)
+		note_damage(walk, number);
 }
 
 /* Each number is doubled at first, so that the comparison of tags sorts them too. */
@@ -169,8 +200,9 @@ int rs_stored_walk(struct rs_stored *stored, void (*visit)(void *, const struct 
 	walk->context = context;
 	index_state(walk);
 	rs_stored_list_logs(stored->folder.text, &logs);
-	for (size_t i = 0; i < logs.length / sizeof(uint64_t); i++)
-		walk_log(walk, (unsigned)((uint64_t *)logs.bytes)[i]);
+	for (size_t i = 0, count = logs.length / sizeof(uint64_t); i < count; i++)
+		walk_log(walk, (unsigned)((uint64_t *)logs.bytes)[i], i + 1 == count);
+	stored->lacks_last_ops = walk->ops_accounted < stored->state.status.logged_ops;
 	account_up_to(walk, stored->state.status.logged_ops);
 	walk_state(walk);
 

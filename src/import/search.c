@@ -6,10 +6,10 @@
 
 #include "base/parallel.h"
 #include "format/files.h"
+#include "format/folder_name.h"
 
 enum {
 	DEEPEST_FOLDER = 16,
-	STAMP_DIGITS = 13,
 	SCORE_OF_A_NAME = 5,
 };
 
@@ -40,11 +40,9 @@ static void add_folder(struct rs_search *search, const char *path,
 {
 	char *real = realpath(path, NULL);
 	const char *name = real ? strrchr(real, '/') : path;
-	size_t length = strlen(name);
-	bool is_ours = importer == &rs_importer_native && length > STAMP_DIGITS + 3 &&
-		       strspn(name + length - STAMP_DIGITS, "0123456789abcdef") == STAMP_DIGITS;
+	bool is_ours = importer == &rs_importer_native && rs_folder_name_of(name).pid;
 
-	if (!is_ours || is_new(search, rs_hash_bytes(name, length)))
+	if (!is_ours || is_new(search, rs_hash_bytes(name, strlen(name))))
 		add(search, real && is_ours && !strstr(path, name + 1) ? real : path)->importer =
 			importer;
 	free(real);

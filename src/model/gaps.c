@@ -40,7 +40,8 @@ static void warn_of_loss(struct rs_model *model, enum rs_loss loss)
 					     "of the oldest operations were dropped to stay within "
 					     "the disk limit; raise it (--disk) to keep more" },
 		[RS_LOST_OPS_DAMAGED] = { "lost-records",
-					  "operations are in files that are damaged or missing; "
+					  "operations are in files that are damaged or missing, "
+"and a straggler may go unnamed; "
 					  "copy the recording again" },
 		[RS_LOST_SPANS] = { "lost-spans", "spans were dropped; raise the ring's size "
 						  "(--memory) or the disk limit (--disk)" },

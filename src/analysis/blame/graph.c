@@ -197,7 +197,9 @@ static bool measure_run(struct rs_graph *graph)
 			end--;
 		if (first == end)
 			continue;
-		if (isnan(rank->clock_error_ns))
+		/* The hole that a damaged log leaves would pass for a delay. */
+		if (isnan(rank->clock_error_ns) ||
+		    (rank->lost[RS_LOST_OPS_DAMAGED] && !rank->ends_early))
 			return false;
 		graph->clock_error_ns = fmax(graph->clock_error_ns, rank->clock_error_ns);
 		graph->first_ns = RS_MIN(graph->first_ns, rank->ops.items[first].start_ns);

@@ -62,11 +62,13 @@ void rs_case_doubt_early_ends(struct rs_case *facts)
 		free(*advice);
 	diagnosis->advice.count = 0;
 	RS_CLEAR(facts->answer);
-	rs_text_add(&facts->answer,
-		    "The waits lead to %s, whose dump is cut short or older than the others, so "
-		    "its last calls are unknown.",
-		    rs_say_ranks(&doubted).text);
-	rs_advise(facts, "Give whole dumps of all ranks, taken at one time.");
+	bool is_dump = facts->attempt.items->is_dump;
+	rs_text_add(
+		&facts->answer, "The waits lead to %s, whose %s, so its last calls are unknown.",
+		rs_say_ranks(&doubted).text,
+		is_dump ? "dump is cut short or older than the others" : "recording is damaged");
+	rs_advise(facts, is_dump ? "Give whole dumps of all ranks, taken at one time."
+				 : "Copy the whole recording again.");
 	RS_CLEAR(doubted);
 }
 

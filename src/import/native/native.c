@@ -48,6 +48,8 @@ static void read_ending(struct rs_process *process)
 		rank->lost[loss] += status->lost[loss] >> 56
 					    ? 0
 					    : status->lost[loss]; /* may be briefly negative */
+	rank->ends_early =
+		stored->damage & ~RS_DAMAGED_LOG || (stored->damage && stored->lacks_last_ops);
 	if (!stored->has_state)
 		return;
 	rank->last_seen_ns = rs_stored_ns(stored, status->beat.ticks);
@@ -140,17 +142,14 @@ static void warn_of_damage(const struct rs_process *process)
 {
 	const struct rs_stored *stored = &process->stored;
 	const char *path = process->rank.path;
-	unsigned damage = stored->damage;
 
-	if (damage)
-		rs_model_warn(process->model, "damaged",
-			      "%s: its %s is cut short, damaged or missing, so only the intact "
-			      "part is used; copy the whole folder again",
-			      path,
-			      damage & RS_DAMAGED_CATALOG ? "catalog"
-			      : damage & RS_DAMAGED_LOG   ? "log"
-			      : damage & RS_DAMAGED_RING  ? "ring"
-							  : "state");
+	if (stored->damage)
+		rs_model_warn(
+			process->model, "damaged",
+			"%s/%s: this file%s is cut short, damaged, missing or out of place, so "
+			"only the intact part is used; copy the whole folder again",
+			path, *stored->damaged_file ? stored->damaged_file : "log-*",
+			stored->damage & RS_DAMAGED_LOG ? ", or a later log," : "");
 	else if (!stored->from_ring && !stored->alive &&
 		 stored->state.status.ending == RS_ENDING_UNKNOWN)
 		rs_model_warn(process->model, "tail-missing",
@@ -174,11 +173,18 @@ static int explain(int err, const char *path, struct rs_error *error)
 			       path, RS_FORMAT_VERSION);
 	if (err == -ENODATA)
 		return rs_fail(error, err,
-			       "%s: its catalog is damaged or missing, and nothing can be read "
-			       "without it; copy the whole folder again",
+			       "%s/" RS_CATALOG_FILE
+			       ": this file is damaged or missing, and nothing "
+			       "can be read without it; copy the whole folder again",
 			       path);
-	return rs_fail(error, err, "%s: %s; a recording is private to the user who made it", path,
-		       strerror(-err));
+	if (err == -EXDEV)
+		return rs_fail(error, err,
+			       "%s/" RS_CATALOG_FILE ": this file is not of the process that the "
+			       "folder is named after; copy the whole folder again",
+			       path);
+	return rs_fail(error, err, "%s: %s; %s", path, strerror(-err),
+		       err == -ENOMEM ? "read fewer ranks at a time or use a larger machine"
+				      : "a recording is private to the user who made it");
 }
 
 static int load(const struct rs_input *input, struct rs_error *error)

@@ -15,6 +15,6 @@ def flags(settings):
     ]
 
 
-def generate(folder, **settings):
+def generate(folder, timeout=120, **settings):
     """Records a simulated job in `folder`, and returns what was planted."""
-    return json.loads(run(GENERATOR, folder, *flags(settings)).stdout)
+    return json.loads(run(GENERATOR, folder, *flags(settings), timeout=timeout).stdout)

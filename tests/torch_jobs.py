@@ -86,11 +86,11 @@ class Job:
 class Launcher:
     """Runs one job at a time. A rank that outlives its limit ends by SIGALRM."""
 
-    def __init__(self, python, folder, recorded=True, env=None):
+    def __init__(self, python, folder, recorded=True, env=None, prefix=(), modules=()):
         self.python, self.recorded = python, recorded
         variables = recording_variables(folder) if recorded else {}
         self.server = subprocess.Popen(
-            [python, ROOT / "tests" / "torch_server.py"],
+            [*map(str, prefix), python, ROOT / "tests" / "torch_server.py", *modules],
             env=environment(**LOOPBACK, **variables, **(env or {})),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

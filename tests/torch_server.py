@@ -1,7 +1,7 @@
 """Imports PyTorch once, then forks the ranks of each job that is asked for on standard input.
 
 A request is a line of JSON from torch_jobs.Launcher, and the answer lists the ranks' process ids.
-Their exit statuses follow on a second line.
+Their exit statuses follow on a second line. Arguments name the modules to import, if not the usual.
 """
 
 import atexit
@@ -51,7 +51,8 @@ def fork_rank(request, rank):
 
 def main():
     # Optimizers and DDP load the second on first use, which takes as long as the first.
-    for module in ("torch", "torch._dynamo", "torch.distributed.fsdp", "torch_rank"):
+    usual = ["torch", "torch._dynamo", "torch.distributed.fsdp", "torch_rank"]
+    for module in sys.argv[1:] or usual:
         importlib.import_module(module)
     gc.freeze()
     for line in sys.stdin:

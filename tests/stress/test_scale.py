@@ -1,0 +1,167 @@
+"""Every verb on a job and on one ten times its size: right, and in proportionate time and memory."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from generated import generate
+from support import RINGSIDE, environment
+
+GRID = {"tensor": 4, "pipeline": 4, "microbatches": 8, "layers": 3, "overlap": "on"}
+TROUBLE = {"offset_ms": 50, "drift_ppm": 20, "straggler": "loader", "delay_us": 50_000}
+# The setting that grows, with the smaller job's settings in the full form and in the short one.
+SHAPES = {
+    "steps": ("steps", {"data": 4, "steps": 1020}, {"data": 2, "steps": 4}),
+    "ranks": ("data", {"data": 320, "steps": 13}, {"data": 2, "steps": 4}),
+}
+GROWTH = 10
+# Caches hold less of a larger job, so an operation may cost this much more in it.
+TIME_SLACK, MEMORY_SLACK = 1.5, 1.1
+KEPT_BYTES = 256 << 20
+
+
+class Job(NamedTuple):
+    folder: Path
+    truth: dict
+
+
+class Run(NamedTuple):
+    text: str  # its start, if it is long
+    size: int
+    lines: int
+    user_s: float
+    kernel_s: float
+    peak_bytes: int
+
+
+def measure(*arguments):
+    """Output goes through a pipe, as a timeline may not fit on the disk."""
+    command = [str(word) for word in (RINGSIDE, *arguments)]
+    kept, size, lines = [], 0, 0
+    with (
+        tempfile.TemporaryFile() as errors,
+        subprocess.Popen(command, env=environment(), stdout=subprocess.PIPE, stderr=errors) as verb,
+    ):
+        while piece := verb.stdout.read(1 << 20):
+            kept += [piece] if size < (KEPT_BYTES if "export" not in arguments else 1) else []
+            size += len(piece)
+            lines += piece.count(b"\n")
+        _, status, usage = os.wait4(verb.pid, 0)
+        errors.seek(0)
+        assert status == 0, errors.read()
+    text = b"".join(kept).decode(errors="replace")
+    return Run(text, size, lines, usage.ru_utime, usage.ru_stime, usage.ru_maxrss * 1024)
+
+
+def report_text(job):
+    result = measure("report", job.folder)
+    assert f"{job.truth['ranks']} ranks" in result.text
+    return result
+
+
+def report_json(job):
+    result = measure("report", job.folder, "--json")
+    found = json.loads(result.text)
+    assert len(found["ranks"]) == job.truth["ranks"]
+    assert sum(rank["ops"] for rank in found["ranks"]) == job.truth["ops"]
+    assert [late["rank"] for late in found["stragglers"]] == [job.truth["stragglers"][0]["rank"]]
+    return result
+
+
+def report_html(job):
+    page = job.folder.with_suffix(".html")
+    result = measure("report", job.folder, "--html", page)
+    assert page.read_text().rstrip().endswith("</html>")
+    return result
+
+
+def diagnose(job):
+    result = measure("diagnose", job.folder, "--json")
+    assert json.loads(result.text)["verdict"] == "healthy"
+    return result
+
+
+def diff(job):
+    result = measure("diff", job.folder, job.folder, "--json")
+    assert json.loads(result.text)["schema"] == 1
+    return result
+
+
+def top(job):
+    result = measure("top", job.folder)
+    assert f"{job.truth['ranks']} ranks" in result.text
+    return result
+
+
+def export(job, name, target="-"):
+    return measure("export", job.folder, "--format", name, "-o", target)
+
+
+def export_csv(job):
+    result = export(job, "csv")
+    assert result.lines == job.truth["ops"] + 1
+    return result
+
+
+def export_chrome(job):
+    result = export(job, "chrome")
+    assert result.lines > job.truth["ops"]
+    return result
+
+
+def export_perfetto(job):
+    result = export(job, "perfetto")
+    assert result.size > 10 * job.truth["ops"]
+    return result
+
+
+def export_prometheus(job):
+    result = export(job, "prometheus")
+    assert "ringside_" in result.text
+    return result
+
+
+def export_flight_recorder(job):
+    dumps = job.folder.with_suffix(".dumps")
+    result = export(job, "flight-recorder", dumps)
+    assert len(list(dumps.iterdir())) == job.truth["ranks"]
+    shutil.rmtree(dumps)
+    return result
+
+
+VERBS = [report_json, report_text, report_html, diagnose, diff, top]
+VERBS += [export_csv, export_chrome, export_perfetto, export_prometheus, export_flight_recorder]
+
+
+@pytest.fixture(scope="module", params=SHAPES)
+def jobs(request, full, seed):
+    growing, at_full, at_short = SHAPES[request.param]
+    small = GRID | TROUBLE | (at_full if full else at_short) | {"seed": seed}
+    large = small | {growing: GROWTH * small[growing]}
+    with tempfile.TemporaryDirectory() as name:
+        folders = Path(name, "small"), Path(name, "large")
+        yield [
+            Job(path, generate(path, None, **size)) for path, size in zip(folders, (small, large))
+        ]
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_cost_grows_no_faster_than_the_input(jobs, verb, full, figure):
+    small, large = map(verb, jobs)
+    truth = jobs[1].truth
+    growth = truth["ops"] / jobs[0].truth["ops"]
+    # The kernel's time goes on fresh pages, whose cost in a virtual machine is up to its host.
+    time, memory = large.user_s / small.user_s, large.peak_bytes / small.peak_bytes
+    figure(
+        f"{truth['ranks']:,} ranks, {truth['ops']:,} operations, {growth:.1f} times the smaller: "
+        f"{large.user_s:.1f} CPU s ({time:.1f} times) and {large.kernel_s:.1f} in the kernel, "
+        f"{large.peak_bytes / 2**30:.2f} GiB ({memory:.1f} times)"
+    )
+    assert memory <= MEMORY_SLACK * growth
+    assert not full or time <= TIME_SLACK * growth

@@ -67,6 +67,9 @@ static inline void rs_slot_prefetch(enum rs_table_id id, uint64_t ticket)
 
 static inline bool rs_slot_take(enum rs_table_id id, uint64_t *slot, uint64_t old, uint64_t ticket)
 {
+	/* Reclaiming takes a slot's tickets ahead of the table's, and none may come twice. */
+	if (id == RS_LINKS && old >> RS_TICKET_SHIFT >= ticket)
+		ticket = (old >> RS_TICKET_SHIFT) + rs_tables[id].mask + 1;
 	if (!__atomic_compare_exchange_n(slot, &old, ticket << RS_TICKET_SHIFT | RS_TAG_FILLING,
 					 false, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
 		return false;
@@ -91,7 +94,7 @@ static inline void *rs_table_claim(enum rs_table_id id)
 	return rs_table_claim_slowly(id, ticket);
 }
 
-/* Claims again the slot of a cancelled entry, under a new ticket. NULL if another has taken it. */
+/* Claims again the slot of a cancelled link, under a new ticket. NULL if another has taken it. */
 static inline void *rs_table_reclaim(enum rs_table_id id, rs_ref ref)
 {
 	uint64_t *slot = rs_slot_at(id, ref), old = RS_LOAD(*slot);

@@ -11,7 +11,7 @@ struct rs_comm *rs_comms[1 << 16];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct rs_comm *free_comms;
-static uint32_t last_slot, generation; /* slot 0 stays empty */
+static uint32_t last_slot, generation;
 
 /* NCCL does not say. Asking the driver that it has loaded touches no GPU. */
 static int32_t current_device(void)
@@ -116,9 +116,7 @@ void rs_comm_close(rs_handle context)
 	if (!comm || !__atomic_exchange_n(&comm->handle, 0, __ATOMIC_ACQ_REL))
 		return;
 	rs_calls_conclude(comm);
-	if (rs_op_find(RS_LOAD(comm->last_launched)) || rs_op_find(comm->last_pending) ||
-	    RS_LOAD(comm->drift))
-		release_unfinished(comm);
+	release_unfinished(comm);
 	if (!comm->has_launched && comm->size != 1)
 		rs_policy_room_taken();
 	rs_group_close(comm->group);
@@ -146,7 +144,11 @@ static void in_forked_child(void)
 	after_fork();
 }
 
-__attribute__((constructor)) static void watch_forks(void)
+__attribute__((constructor)) static void set_up(void)
 {
+	/* No context finds it, as its handle names another slot. */
+	static struct rs_comm nobody = { .handle = UINT64_MAX };
+
+	rs_comms[0] = &nobody;
 	pthread_atfork(before_fork, after_fork, in_forked_child);
 }

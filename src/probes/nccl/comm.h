@@ -84,6 +84,7 @@ struct rs_nccl_op {
 
 _Static_assert(sizeof(struct rs_nccl_op) <= RS_STRIDE(RS_OPS), "must fit a slot");
 
+/* Slot 0 holds a dummy, as a stray callback may reach an operation that has no communicator. */
 extern struct rs_comm *rs_comms[1 << 16];
 
 /* Returns the context for NCCL, which is never 0, even when we will not record. */

@@ -9,14 +9,22 @@
 
 uint64_t rs_handle_salt;
 
-__attribute__((constructor)) static void choose_salt(void)
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Another thread may have held it, and the child has no such thread. */
+static void in_forked_child(void)
 {
+	pthread_mutex_init(&lock, NULL);
+}
+
+__attribute__((constructor)) static void set_up(void)
+{
+	pthread_atfork(NULL, NULL, in_forked_child);
 	rs_handle_salt = (uint64_t)getpid() << 52 & RS_SALT_BITS;
 }
 
 static int greet(void **context, const struct rs_nccl_greeting *greeting)
 {
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 	int saved_errno = errno;
 	bool is_replaced = RS_LOAD(rs_nccl_policy.is_replaced);
 	bool is_recording = !is_replaced && rs_recorder_start();

@@ -30,12 +30,25 @@ static int count_links(const struct rs_comm *comm, struct rs_nccl_op *op, int ch
 
 static struct rs_link_slot *claim_link(struct rs_comm *comm)
 {
-	struct rs_link_slot *link =
-		comm->spare_link_count
-			? rs_table_reclaim(RS_LINKS, comm->spare_links[--comm->spare_link_count])
-			: NULL;
+	uint32_t count = RS_LOAD(comm->spare_link_count);
+	struct rs_link_slot *link = NULL;
 
+	if (count--) {
+		RS_STORE(comm->spare_link_count, count);
+		link = rs_table_reclaim(RS_LINKS, RS_LOAD(comm->spare_links[count]));
+	}
 	return link ? link : rs_table_claim(RS_LINKS);
+}
+
+/* The count is read once, so that a stray callback from another thread cannot push it too far. */
+static void keep_spare_link(struct rs_comm *comm, rs_ref link)
+{
+	uint32_t count = RS_LOAD(comm->spare_link_count);
+
+	if (count < sizeof comm->spare_links / sizeof *comm->spare_links) {
+		RS_STORE(comm->spare_links[count], link);
+		RS_STORE(comm->spare_link_count, count + 1);
+	}
 }
 
 RS_HOT rs_handle rs_proxy_begin(struct rs_comm *comm, const struct rs_nccl_transfer *transfer)
@@ -110,8 +123,8 @@ RS_HOT RS_RARE void rs_proxy_end(rs_handle handle)
 		rs_slot_pass_hold(link, (rs_ref)handle, RS_HOLD_OWNER, RS_HOLDS | RS_TAG_USED, 0);
 	if (!comm)
 		return;
-	if (link && comm->spare_link_count < sizeof comm->spare_links / sizeof *comm->spare_links)
-		comm->spare_links[comm->spare_link_count++] = (rs_ref)handle;
+	if (link)
+		keep_spare_link(comm, (rs_ref)handle);
 	if (count_links(comm, op, -1) <= 0)
 		rs_settle_by_links(op, ref);
 }

@@ -7,11 +7,16 @@
 static void conclude(struct rs_nccl_op *op, rs_ref ref, enum rs_state state, enum rs_source source,
 		     bool may_learn_more)
 {
+	unsigned drop = RS_HOLD_WORK | RS_HOLD_LINGER, take = may_learn_more ? RS_HOLD_LINGER : 0;
+
 	RS_STORE(op->slot.shape.source, (uint8_t)source);
 	if (RS_LOAD(op->slot.shape.state) != RS_FAILED)
 		RS_STORE(op->slot.shape.state, (uint8_t)state);
-	rs_slot_pass_hold(op, ref, RS_HOLD_WORK, RS_HOLD_WORK | RS_HOLD_LINGER,
-			  may_learn_more ? RS_HOLD_LINGER : 0);
+	/* Where transfers have a say, the proxy and the GPU's poller may both get here. */
+	if (source == RS_SOURCE_KERNEL && !RS_LOAD(op->awaits_links))
+		rs_slot_pass_hold(op, ref, RS_HOLD_WORK, drop, take);
+	else
+		rs_slot_rehold(op, ref, drop, take);
 }
 
 /* The proxy and the GPU's poller may be two threads; one must see the other's last word. */

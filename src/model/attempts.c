@@ -70,6 +70,21 @@ static size_t end_of_launch(const struct rs_model *model, size_t first)
 	return end;
 }
 
+static void sort_into_launches(struct rs_model *model)
+{
+	struct rs_rank *ranks = model->ranks.items;
+
+	RS_SORT(model->ranks, compare_starts);
+	for (size_t first = 0, end = 0; first < model->ranks.count; first = end) {
+		while (end < model->ranks.count &&
+		       ranks[end].launch_key == ranks[first].launch_key &&
+		       ranks[end].attempt == ranks[first].attempt)
+			end++;
+		rs_link_part_rivals(ranks + first, end - first);
+	}
+	RS_SORT(model->ranks, compare_starts);
+}
+
 static launches find_launches(const struct rs_model *model)
 {
 	launches found = { 0 };
@@ -136,7 +151,7 @@ void rs_link_attempts(struct rs_model *model)
 	launches attempts = { 0 };
 	struct rs_map taken = { 0 }; /* the ranks and the groups of each attempt */
 
-	RS_SORT(model->ranks, compare_starts);
+	sort_into_launches(model);
 	launches found = find_launches(model);
 	RS_EACH(part, found) {
 		struct launch *whole = NULL;

@@ -17,4 +17,7 @@ void rs_link_ends(struct rs_model *model);
 /* Warns of the ranks that have no data, and of the records that were lost. */
 void rs_link_warn_of_gaps(struct rs_model *model);
 
+/* The ranks share a launch key, and are in order of start. Each job among them gets its own key. */
+void rs_link_part_rivals(struct rs_rank *ranks, size_t count);
+
 #endif

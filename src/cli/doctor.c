@@ -4,6 +4,7 @@
 #include "cli/doctor/checks.h"
 #include "export/encoding/terminal.h"
 #include "export/json/report.h"
+#include "import/import.h"
 #include "import/nsys/database.h"
 
 enum {
@@ -58,6 +59,7 @@ static int run(const struct rs_arguments *arguments)
 		arguments->values[OUTPUT] ? arguments->values[OUTPUT] : getenv("RINGSIDE_DIR");
 	struct rs_checkup checkup = { .notes = rs_model_create() };
 
+	rs_import_collect_orphans();
 	rs_check_libraries(&checkup);
 	check_sqlite(&checkup);
 	rs_check_storage(&checkup, folder && *folder ? folder : ".");

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "cli/job/setup.h"
+#include "import/import.h"
 
 static int print_variables(const struct rs_arguments *arguments)
 {
@@ -9,6 +10,7 @@ static int print_variables(const struct rs_arguments *arguments)
 	struct rs_error error;
 	int err = rs_setup_init(&setup, arguments, &error);
 
+	rs_import_collect_orphans();
 	if (err == -EINVAL)
 		rs_cli_misuse(arguments->verb, "%s", error.message);
 	else if (err)

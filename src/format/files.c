@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Far above what a recorder writes to one file. */
@@ -59,7 +60,7 @@ int rs_file_open(const char *path, int flags)
 
 	if (fd < 0)
 		return -errno;
-	if (fstat(fd, &about) || !S_ISREG(about.st_mode)) {
+	if (rs_file_status(fd, &about) || !S_ISREG(about.st_mode)) {
 		close(fd);
 		return -EINVAL;
 	}
@@ -122,4 +123,23 @@ int rs_file_write_at(int fd, const void *bytes, size_t length, uint64_t offset)
 		done += (size_t)put;
 	}
 	return 0;
+}
+
+int rs_folder_make(const char *path)
+{
+	struct rs_path partial = rs_path_of("%s", path);
+
+	if (!mkdir(path, 0700) || errno == EEXIST)
+		return 0;
+	for (char *slash = partial.text; *slash && (slash = strchr(slash + 1, '/'));) {
+		*slash = 0;
+		mkdir(partial.text, 0700);
+		*slash = '/';
+	}
+	return mkdir(path, 0700) && errno != EEXIST ? -errno : 0;
+}
+
+int rs_file_status(int fd, struct stat *about)
+{
+	return syscall(SYS_fstat, fd, about) ? -errno : 0;
 }

@@ -3,6 +3,7 @@
 #define RS_FORMAT_FILES_H
 
 #include <limits.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "format/bytes.h"
@@ -32,5 +33,13 @@ int rs_file_open(const char *path, int flags);
 int rs_file_read(const char *path, struct rs_buffer *content);
 int rs_file_read_from(const char *path, uint64_t offset, struct rs_buffer *content);
 int rs_file_write_at(int fd, const void *bytes, size_t length, uint64_t offset);
+
+/* Makes it, and any folder above it, private. Returns 0, also if the path exists, or -errno. */
+int rs_folder_make(const char *path);
+/*
+ * fstat(), past any preloaded wrapper. The recorder still writes when the destructors of those
+ * have run, and libfaketime's would then crash the job.
+ */
+int rs_file_status(int fd, struct stat *about);
 
 #endif

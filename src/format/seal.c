@@ -5,16 +5,11 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "format/ring_file.h"
-
-/* A ring is made within moments; one still unfinished after this long never will be. */
-enum {
-	UNFINISHED_RING_SECONDS = 60
-};
 
 /* The rename makes the state appear whole even while another reader seals the same ring. */
 static int install_state(const char *folder, const struct rs_buffer *state)
@@ -50,8 +45,6 @@ static int seal_ring(const char *ring_path, const struct rs_ring_file *ring, con
 	struct rs_status status = rs_ring_status(ring->view.header);
 	struct rs_buffer state = { 0 };
 
-	if (ring->writer_lives)
-		return -EBUSY;
 	if (!witness && is_outdated(&status, folder))
 		return unlink(ring_path) ? -errno : 0;
 	status.generation = UINT64_MAX;
@@ -69,6 +62,14 @@ static int seal_ring(const char *ring_path, const struct rs_ring_file *ring, con
 	return err;
 }
 
+/* A stall may have kept the process from making its folder. One that has been removed stays so. */
+static int provide_folder(const struct rs_ring_file *ring, const char *folder)
+{
+	if (!RS_LOAD(ring->view.header->catalog_tail))
+		return rs_folder_make(folder);
+	return mkdir(folder, 0700) && errno != EEXIST ? -errno : 0;
+}
+
 int rs_seal(const char *process_folder, const struct rs_witness *witness)
 {
 	struct rs_path path = rs_ring_locate(process_folder);
@@ -77,10 +78,24 @@ int rs_seal(const char *process_folder, const struct rs_witness *witness)
 
 	if (err)
 		return err == -ENOENT ? 0 : err;
-	mkdir(process_folder, 0700); /* a stalled folder may have kept the process from making it */
-	err = seal_ring(path.text, &ring, process_folder, witness);
+	err = ring.writer_lives ? -EBUSY : provide_folder(&ring, process_folder);
+	if (!err)
+		err = seal_ring(path.text, &ring, process_folder, witness);
 	rs_ring_file_close(&ring);
 	return err;
+}
+
+/* Its maker was killed, or has yet to lock it, and will then see that it has gone. */
+static void remove_unfinished(const char *path)
+{
+	int fd = rs_file_open(path, O_RDONLY);
+	struct stat about;
+
+	if (fd < 0)
+		return;
+	if (!flock(fd, LOCK_EX | LOCK_NB) && !rs_file_status(fd, &about) && about.st_nlink)
+		unlink(path);
+	close(fd);
 }
 
 static void seal_orphan(const char *path)
@@ -91,17 +106,18 @@ static void seal_orphan(const char *path)
 	if (lstat(path, &about) || about.st_uid != geteuid())
 		return;
 	int err = rs_ring_file_open(path, &ring);
-	if (err == -EBADMSG && !ring.writer_lives &&
-	    time(NULL) - about.st_mtime > UNFINISHED_RING_SECONDS)
-		unlink(path);
+	if (err == -EBADMSG && !ring.writer_lives)
+		remove_unfinished(path);
 	if (err)
 		return;
 	if (!ring.writer_lives) {
 		const struct rs_ring_header *header = ring.view.header;
 		struct rs_path folder =
 			rs_path_of("%.*s", (int)sizeof header->folder, header->folder);
-		mkdir(folder.text, 0700);
-		if (seal_ring(path, &ring, folder.text, NULL) == -ENOENT)
+		err = provide_folder(&ring, folder.text);
+		if (!err)
+			err = seal_ring(path, &ring, folder.text, NULL);
+		if (err == -ENOENT || err == -ENOTDIR)
 			unlink(path);
 	}
 	rs_ring_file_close(&ring);

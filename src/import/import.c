@@ -193,18 +193,23 @@ static int load_found(struct rs_search *search, const struct rs_import_options *
 		       first_path, format_names(model));
 }
 
+static bool is_sweeping;
+
 static void *sweep(void *unused)
 {
 	rs_seal_orphans();
+	__atomic_store_n(&is_sweeping, false, __ATOMIC_RELAXED);
 	return unused;
 }
 
 /* Another job's folder may hang, and must not take this command with it. */
-static void collect_orphans(void)
+void rs_import_collect_orphans(void)
 {
 	struct timespec deadline;
 	pthread_t thread;
 
+	if (__atomic_exchange_n(&is_sweeping, true, __ATOMIC_RELAXED))
+		return;
 	clock_gettime(CLOCK_REALTIME, &deadline);
 	deadline.tv_sec += SWEEP_PATIENCE_SECONDS;
 	if (!pthread_create(&thread, NULL, sweep, NULL) &&
@@ -231,7 +236,7 @@ int rs_import(const char *const *paths, size_t count, const struct rs_import_opt
 	/* Loading goes first: it finds a ring by name even when its folder has been moved. */
 	int err = search_and_load(&search, paths, count, options, error);
 
-	collect_orphans();
+	rs_import_collect_orphans();
 	if (err == -ENODATA) {
 		search.finds_only_folders = true;
 		err = search_and_load(&search, paths, count, options, error);

@@ -1,5 +1,6 @@
 /* The sign of life. It has its own thread so that a stalled disk does not look like a death. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "recorder/clock.h"
 #include "recorder/session.h"
@@ -17,6 +18,17 @@ void rs_warn_of_stall(const struct rs_session *session)
 		"until "
 		"the folder answers; check the file system or choose another folder",
 		session->output_folder.text);
+}
+
+void rs_warn_of_write_failure(const struct rs_session *session)
+{
+	int err = RS_LOAD(session->write_err);
+
+	if (err)
+		rs_warn(RS_TROUBLE_STORAGE,
+			"cannot write to %s (%s); the job runs on, and its oldest records are "
+			"dropped; make room there or choose another folder",
+			session->output_folder.text, strerror(-err));
 }
 
 void rs_heartbeat_beat(struct rs_ring_header *ring)
@@ -38,6 +50,7 @@ void *rs_heartbeat_run(void *argument)
 
 	while (!rs_wait_while(&session->phase, RS_PHASE_RECORDING, BEAT_NS)) {
 		rs_heartbeat_beat(session->ring.header);
+		rs_warn_of_write_failure(session);
 		uint32_t busy = RS_LOAD(session->busy_beats);
 		if (busy &&
 		    __atomic_compare_exchange_n(&session->busy_beats, &busy, busy + 1, false,

@@ -37,7 +37,7 @@ static int check_file(struct rs_output_file *file)
 
 	if (!file->is_open)
 		return -EBADF;
-	if (fstat(file->fd, &about) || about.st_dev != file->device ||
+	if (rs_file_status(file->fd, &about) || about.st_dev != file->device ||
 	    about.st_ino != file->inode) {
 		file->is_open = false;
 		return -EBADF;
@@ -62,7 +62,7 @@ static int ensure_open(struct rs_output_file *file, const char *path)
 	int fd = rs_file_open(path, O_WRONLY | O_CREAT);
 	if (fd < 0)
 		return fd;
-	if (fstat(fd, &about)) {
+	if (rs_file_status(fd, &about)) {
 		close(fd);
 		return -EIO;
 	}

@@ -105,6 +105,8 @@ static void begin_recording(struct rs_session *session)
 		rs_sleep(SHORTEST_CALIBRATION_NS);
 	rs_heartbeat_beat(session->ring.header);
 	rs_identity_record();
+	if (*session->watcher)
+		rs_journal_fact("watcher", "%s", session->watcher);
 	rs_journal_attach(session->ring.header, session->disk_bytes / 4);
 	RS_RELEASE(current, session);
 	rs_tables_attach(session->ring.header);
@@ -168,6 +170,7 @@ __attribute__((destructor)) static void finish(void)
 	summon_writer(session);
 	if (!rs_wait_while(&session->phase, RS_PHASE_FINISHING, PATIENCE_NS))
 		rs_warn_of_stall(session);
+	rs_warn_of_write_failure(session);
 }
 
 static void before_fork(void)

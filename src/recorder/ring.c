@@ -67,6 +67,23 @@ static int map_ring(struct rs_ring_mapping *ring, int fd, const char *folder, si
 	return 0;
 }
 
+/* The mapping keeps this lock until the process dies or calls exec, and readers test it. */
+static int create_locked(const char *path)
+{
+	for (int try = 0; try < 5; try++) {
+		int fd = rs_file_open(path, O_RDWR | O_CREAT | O_EXCL);
+		struct stat about;
+		if (fd < 0)
+			return fd;
+		flock(fd, LOCK_EX);
+		/* Before the lock, a reader may have taken it for an orphan. */
+		if (rs_file_status(fd, &about) || about.st_nlink)
+			return fd;
+		close(fd);
+	}
+	return -ENOENT;
+}
+
 static int create_file(struct rs_ring_mapping *ring, const char *path, const char *folder,
 		       size_t budget_bytes)
 {
@@ -74,11 +91,9 @@ static int create_file(struct rs_ring_mapping *ring, const char *path, const cha
 
 	if (largest < SMALLEST_RING_BYTES)
 		return -EFBIG;
-	int fd = rs_file_open(path, O_RDWR | O_CREAT | O_EXCL);
+	int fd = create_locked(path);
 	if (fd < 0)
 		return fd;
-	/* The mapping keeps this lock until the process dies or calls exec, and readers test it. */
-	flock(fd, LOCK_EX);
 	int err = map_ring(ring, fd, folder, largest < budget_bytes ? largest : budget_bytes);
 	close(fd);
 	if (err) {

@@ -26,7 +26,7 @@ struct rs_session {
 	char watcher[100];
 
 	uint32_t preparation, phase;
-	int folder_err, ring_err;
+	int folder_err, ring_err, write_err;
 	struct rs_ring_mapping offered_ring, ring;
 	uint32_t summons;    /* rises to end the writer's pause */
 	uint32_t busy_beats; /* heartbeats since the writer began its round; 0 while it sleeps */
@@ -42,5 +42,7 @@ void *rs_heartbeat_run(void *argument);
 void rs_heartbeat_beat(struct rs_ring_header *ring);
 
 void rs_warn_of_stall(const struct rs_session *session);
+/* If there has been one. Not from the writer, which may have no standard error. */
+void rs_warn_of_write_failure(const struct rs_session *session);
 
 #endif

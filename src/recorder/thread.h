@@ -19,4 +19,10 @@ void rs_wake(uint32_t *word);
 void rs_set_and_wake(uint32_t *word, uint32_t value);
 void rs_sleep(int64_t ns);
 
+/*
+ * Where it can, gives this thread an empty table of descriptors. A child of the job then inherits
+ * none of ours, whose closing would wait for a stalled file server.
+ */
+void rs_thread_keep_own_descriptors(void);
+
 #endif

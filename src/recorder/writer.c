@@ -1,7 +1,6 @@
 /* The only thread that waits for the output folder. */
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "format/state.h"
@@ -9,7 +8,6 @@
 #include "recorder/session.h"
 #include "recorder/table.h"
 #include "recorder/thread.h"
-#include "recorder/warn.h"
 
 #define USUAL_PAUSE_NS (100 * RS_MS)
 #define SHORTEST_PAUSE_NS RS_MS
@@ -19,24 +17,10 @@
 #define WORTH_A_BLOCK 64
 #define LONGEST_BLOCK_WAIT_NS (10000 * RS_MS)
 
-static int make_folders(const char *path)
-{
-	struct rs_path partial = rs_path_of("%s", path);
-
-	if (!mkdir(path, 0700) || errno == EEXIST)
-		return 0;
-	for (char *slash = partial.text; *slash && (slash = strchr(slash + 1, '/'));) {
-		*slash = 0;
-		mkdir(partial.text, 0700);
-		*slash = '/';
-	}
-	return mkdir(path, 0700) && errno != EEXIST ? -errno : 0;
-}
-
 static void prepare(struct rs_session *session)
 {
 	uint32_t expected = RS_PREPARING;
-	int folder_err = make_folders(session->folder.text), ring_err = folder_err;
+	int folder_err = rs_folder_make(session->folder.text), ring_err = folder_err;
 
 	if (!folder_err && RS_ACQUIRE(session->preparation) == RS_PREPARING)
 		ring_err = rs_ring_create_in_folder(&session->offered_ring, session->folder.text,
@@ -62,15 +46,6 @@ static int write_state(struct rs_session *session)
 	status.generation = session->output.generation;
 	int err = rs_state_capture(&view, &status, session->drain.watched, &session->state);
 	return err ? err : rs_output_state(&session->output, &session->state);
-}
-
-static void warn_of_failure(const struct rs_session *session, int err)
-{
-	rs_warn(RS_TROUBLE_STORAGE,
-		"cannot write to %s (%s); the job runs on, and its oldest records are dropped; "
-		"make "
-		"room there or choose another folder",
-		session->output_folder.text, strerror(-err));
 }
 
 /* Aims to find a table an eighth full. */
@@ -106,7 +81,7 @@ static void write_until_exit(struct rs_session *session)
 		RS_STORE(session->busy_beats, 0);
 		err = err ? err : catalog_err;
 		if (err)
-			warn_of_failure(session, err);
+			RS_STORE(session->write_err, err);
 		pause_ns = next_pause(pause_ns, begun);
 		rs_wait_while(&session->summons, summons, err ? RETRY_PAUSE_NS : pause_ns);
 		summons = RS_ACQUIRE(session->summons);
@@ -130,7 +105,7 @@ static void finish(struct rs_session *session)
 	}
 	err = err ? err : drain_err ? drain_err : catalog_err;
 	if (err)
-		warn_of_failure(session, err);
+		RS_STORE(session->write_err, err);
 }
 
 void *rs_writer_run(void *argument)
@@ -141,6 +116,8 @@ void *rs_writer_run(void *argument)
 	while (!rs_wait_while(&session->phase, RS_PHASE_STARTING, USUAL_PAUSE_NS))
 		;
 	if (RS_ACQUIRE(session->phase) != RS_PHASE_OVER && !rs_drain_init(&session->drain)) {
+		if (session->ring.header != session->offered_ring.header)
+			rs_thread_keep_own_descriptors();
 		rs_output_init(&session->output, session->folder.text, session->disk_bytes);
 		write_until_exit(session);
 		finish(session);

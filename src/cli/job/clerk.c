@@ -10,6 +10,8 @@
 
 #include "cli/job/clock.h"
 #include "cli/job/summary.h"
+#include "format/files.h"
+#include "import/import.h"
 
 enum {
 	FOLDER_LIMIT_MS = 2000,
@@ -29,22 +31,16 @@ struct order {
 
 static int make_folder(const char *folder)
 {
-	char path[PATH_MAX];
 	struct stat status;
+	int err = strlen(folder) < PATH_MAX ? rs_folder_make(folder) : -ENAMETOOLONG;
 
-	if (snprintf(path, sizeof path, "%s", folder) >= (int)sizeof path)
-		return -ENAMETOOLONG;
-	for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-		*slash = '\0';
-		if (mkdir(path, 0700) < 0 && errno != EEXIST)
-			return -errno;
-		*slash = '/';
-	}
-	if ((mkdir(path, 0700) < 0 && errno != EEXIST) || stat(path, &status) < 0)
+	if (err)
+		return err;
+	if (stat(folder, &status) < 0)
 		return -errno;
 	if (!S_ISDIR(status.st_mode))
 		return -ENOTDIR;
-	return access(path, W_OK | X_OK) < 0 ? -errno : 0;
+	return access(folder, W_OK | X_OK) < 0 ? -errno : 0;
 }
 
 static void serve(const struct rs_setup *setup)
@@ -57,7 +53,7 @@ static void serve(const struct rs_setup *setup)
 	rs_summary_init(&summary, setup);
 	send(STDERR_FILENO, &err, sizeof err, MSG_NOSIGNAL);
 	if (!setup->launch.local_task)
-		rs_seal_orphans();
+		rs_import_collect_orphans();
 
 	for (struct order order = { 0 }; recv(STDERR_FILENO, &order, sizeof order, 0) > 0;) {
 		if (order.job_failed) {

@@ -47,6 +47,14 @@ static uint64_t hash_name(const char *folder)
 	return rs_hash_bytes(name, strlen(name));
 }
 
+/* Once known it stays so, as the clock may be stepped back. */
+static bool is_of_this_job(const struct rs_progress *progress, const char *folder,
+			   const struct rs_status *status)
+{
+	return status->beat.realtime_ns >= progress->since_ns ||
+	       rs_map_find(&progress->places, hash_name(folder));
+}
+
 static bool has_moved(struct rs_progress *progress, const char *folder)
 {
 	struct rs_buffer file = { 0 };
@@ -54,7 +62,7 @@ static bool has_moved(struct rs_progress *progress, const char *folder)
 	bool moved = false;
 
 	if (!rs_state_read_newest(folder, &file, &image) &&
-	    image.status.beat.realtime_ns >= progress->since_ns) {
+	    is_of_this_job(progress, folder, &image.status)) {
 		size_t place = rs_map_number(&progress->places, hash_name(folder));
 
 		if (place == progress->marks.count) {

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "export/text/diagnosis.h"
+#include "format/stored.h"
 #include "import/import.h"
 
 enum {
@@ -46,18 +47,43 @@ static uint64_t see(struct rs_summary *summary, const char *path)
 	return (*rs_map_at(&summary->seen, rs_hash_bytes(name, strlen(name))))++;
 }
 
+static void keep(struct rs_summary *summary, const char *folder)
+{
+	struct rs_text copy = { 0 };
+
+	rs_text_add(&copy, "%s", folder);
+	*RS_PUSH(summary->folders) = rs_text_take(&copy);
+}
+
 static bool note_earlier(void *summary, const char *path)
 {
 	see(summary, path);
 	return true;
 }
 
-static bool add_if_folder(void *summary, const char *path)
+/* Tells which `ringside run` a process ran under; 0 if that is unknown. */
+static uint64_t watcher_of(const char *folder)
 {
+	struct rs_stored stored;
+	const char *name =
+		rs_stored_open(&stored, folder) ? NULL : rs_stored_fact(&stored, "watcher");
+	uint64_t watcher = name ? rs_hash_bytes(name, strlen(name)) : 0;
+
+	rs_stored_close(&stored);
+	return watcher;
+}
+
+/* Another job may have been given the same folder. */
+static bool add_if_ours(void *context, const char *path)
+{
+	struct rs_summary *summary = context;
 	struct stat status;
 
-	if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-		rs_summary_add(summary, path);
+	if (stat(path, &status) || !S_ISDIR(status.st_mode) || see(summary, path))
+		return true;
+	uint64_t watcher = summary->watcher ? watcher_of(path) : 0;
+	if (!watcher || watcher == summary->watcher)
+		keep(summary, path);
 	return true;
 }
 
@@ -93,12 +119,10 @@ void rs_summary_fini(struct rs_summary *summary)
 
 void rs_summary_add(struct rs_summary *summary, const char *folder)
 {
-	struct rs_text copy = { 0 };
-
-	if (see(summary, folder))
-		return;
-	rs_text_add(&copy, "%s", folder);
-	*RS_PUSH(summary->folders) = rs_text_take(&copy);
+	if (!summary->watcher)
+		summary->watcher = watcher_of(folder);
+	if (!see(summary, folder))
+		keep(summary, folder);
 }
 
 static void advise_on_launcher(const struct rs_setup *setup)
@@ -276,7 +300,7 @@ void rs_summary_print(struct rs_summary *summary)
 
 	/* Processes on other nodes and in containers cannot reach the watcher. */
 	if (!setup->launch.has_siblings)
-		list(setup->folder, add_if_folder, summary);
+		list(setup->folder, add_if_ours, summary);
 	if (!summary->folders.count) {
 		explain_nothing(setup);
 		return;

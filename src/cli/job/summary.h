@@ -9,6 +9,8 @@ struct rs_summary {
 	RS_ARRAY(char *) folders; /* of this job's processes */
 	struct rs_map seen;       /* the names of those, and of what earlier jobs left */
 	bool job_failed;          /* so it ends with a diagnosis */
+	uint64_t watcher; /* as its processes recorded it, hashed; 0 until one has announced itself
+			   */
 };
 
 /* Call it before the job starts. */

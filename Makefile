@@ -40,10 +40,15 @@ with-tests:
 	@$(call configure,$(BUILD))
 	@$(call compile,$(BUILD))
 
+# $(call build_sanitized,NAME,SANITIZERS,TARGET)
+define build_sanitized
+@$(call configure,$(BUILD)/$(1),$(2))
+@$(call compile,$(BUILD)/$(1)) --target $(3)
+endef
+
 # $(call sanitized,NAME,SANITIZERS)
 define sanitized
-@$(call configure,$(BUILD)/$(1),$(2))
-@$(call compile,$(BUILD)/$(1)) --target unit-tests
+$(call build_sanitized,$(1),$(2),unit-tests)
 cd $(BUILD)/$(1) && $(fixed_addresses) ctest -j $(JOBS) --output-on-failure
 endef
 
@@ -57,6 +62,8 @@ test: with-tests
 
 # `make test` runs the short form of the same tests. STRESS_FLAGS go to pytest, as in `--seed 2`.
 stress: with-tests
+	$(call build_sanitized,address,address$(comma)undefined,ringside-chaos)
+	$(call build_sanitized,thread,thread,ringside-chaos)
 	@scripts/venv torch-latest
 	$(pytest) tests/stress --full $(STRESS_FLAGS)
 

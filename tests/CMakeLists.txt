@@ -41,3 +41,8 @@ target_sources(fuzz_test PRIVATE fuzz/exercise.c)
 add_executable(ringside-fuzz EXCLUDE_FROM_ALL fuzz/main.c fuzz/exercise.c)
 target_link_libraries(ringside-fuzz PRIVATE reader)
 target_link_options(ringside-fuzz PRIVATE -fsanitize=fuzzer)
+
+# tests/stress runs it, from the sanitized builds too.
+add_executable(ringside-chaos player/chaos.c player/chaos_events.c)
+target_link_libraries(ringside-chaos PRIVATE recorder_objects fake_nccl)
+add_dependencies(unit-tests ringside-chaos)

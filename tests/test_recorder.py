@@ -1,90 +1,16 @@
 """The recorder's promises: evidence outlives the job, limits hold, and the job comes to no harm."""
 
-import contextlib
 import os
-import random
 import resource
 import shutil
 import signal
 import stat
-import struct
-import subprocess
-import time
 
 import pytest
+from running_jobs import assert_numbered, bytes_in, counts, files_in, paused_job, resume
 
-from support import environment, report, run
+from support import report, run
 from tapes import JOB, job, job_warnings, recording_into, rows_of
-
-KERNEL_EVENTS = 0x40
-
-
-def counts(folder):
-    return [(rank["ops"], rank["lost"]) for rank in report(folder)["ranks"]]
-
-
-def files_in(folder):
-    return [path for path in folder.rglob("*") if path.is_file()]
-
-
-def bytes_in(folder):
-    return sum(path.stat().st_size for path in files_in(folder))
-
-
-def assert_numbered(rows):
-    """With growth=1 an operation's size tells its number."""
-    assert [row["bytes"] for row in rows] == [4 * (255 + row["seq"]) for row in rows]
-
-
-@contextlib.contextmanager
-def paused_job(folder, script, **variables):
-    """Yields the job when it reaches its first `pause`, and kills it afterwards."""
-    with subprocess.Popen(
-        [JOB, *script.split()],
-        env=environment(**recording_into(folder, **variables)),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as process:
-        try:
-            assert process.stdout.readline() == "paused\n"
-            yield process
-        finally:
-            process.kill()
-
-
-def resume(process):
-    process.stdin.write("\n")
-    process.stdin.flush()
-
-
-def job_on_tmpfs(mount_point, size, folder, script, **variables):
-    """Runs a job in a mount namespace of its own, with a small file system."""
-    if run("unshare", "-rm", "mount", "-t", "tmpfs", "none", mount_point, status=None).returncode:
-        pytest.skip("needs permission to mount a tmpfs in a private namespace")
-    shell = f'mount -t tmpfs -o size={size} none "$0" && exec "$@"'
-    command = ("unshare", "-rm", "sh", "-c", shell, mount_point, JOB, *script.split())
-    return run(*command, env=recording_into(folder, **variables))
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_a_kill_at_any_moment_loses_nothing_committed(tmp_path, seed):
-    counter = tmp_path / "counter"
-    counter.write_bytes(bytes(8))
-    script = "comms=1 growth=1 ops=1 pause rate=30000 ops=100000000"
-    with paused_job(tmp_path / "out", script, JOB_COUNTER=counter) as process:
-        resume(process)
-        time.sleep(random.Random(seed).uniform(0, 0.35))
-    (finished,) = struct.unpack("Q", counter.read_bytes())
-    rows = rows_of(tmp_path / "out")
-    assert finished <= len(rows) <= finished + 1
-    # An operation gets its number as it launches, so one killed in the call may have none.
-    launched = [row for row in rows if row["seq"] or row["state"] != "called"]
-    assert [row["seq"] for row in launched] == list(range(1, len(launched) + 1))
-    assert_numbered(rows[:finished])
-    assert {row["state"] for row in rows[:finished]} == {"done"}
-    assert counts(tmp_path / "out") == [(len(rows), 0)]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
@@ -184,13 +110,6 @@ def test_a_folder_that_cannot_be_made_costs_one_warning(tmp_path):
     assert [str(tmp_path) in line for line in job_warnings(result)] == [True]
 
 
-@pytest.mark.parametrize("size", ["4k", "1400k"])
-def test_a_full_disk_costs_one_warning(tmp_path, size):
-    script = "comms=1 growth=977 rate=200000 ops=150000 finalize"
-    result = job_on_tmpfs(tmp_path, size, tmp_path / "out", script, RINGSIDE_MEMORY="1M")
-    assert len(job_warnings(result)) == 1
-
-
 @pytest.mark.parametrize("limit", [0, 4096, 1100 << 10])
 def test_a_file_size_limit_costs_at_most_one_warning(tmp_path, limit):
     result = run(
@@ -216,15 +135,6 @@ def test_a_stalled_folder_costs_one_warning(tmp_path):
         _, errors = process.communicate("\n", timeout=60)
     assert process.returncode == 0
     assert errors.count("ringside: ") == 1
-
-
-@pytest.mark.parametrize(("size", "is_on"), [("16m", False), ("4g", True)])
-def test_kernel_events_need_room_in_dev_shm(tmp_path, size, is_on):
-    script = "comms=2 mask ops=10 finalize"
-    result = job_on_tmpfs("/dev/shm", size, tmp_path, script, RINGSIDE_KERNEL_EVENTS="auto")
-    assert bool(int(result.stdout) & KERNEL_EVENTS) == is_on
-    assert ["/dev/shm" in line for line in job_warnings(result)] == [True] * (not is_on)
-    assert counts(tmp_path) == [(10, 0)]
 
 
 def test_a_forked_child_leaves_its_parents_recording_alone(tmp_path):
@@ -305,25 +215,6 @@ def test_threads_lose_nothing(tmp_path):
 def test_short_lived_threads_do_not_use_up_the_recorder(tmp_path):
     job(tmp_path, "comms=100 threads=100" + " ops=2" * 10 + " finalize", RANK=0)
     assert counts(tmp_path) == [(2000, 0)]
-
-
-@pytest.mark.parametrize("rounds", [1, 6])
-def test_thousands_of_communicators(tmp_path, rounds):
-    each = 6000 // rounds
-    job(tmp_path, f"rate=40000 comms={each} ops={2 * each} finalize " * rounds, RANK=0)
-    rows = rows_of(tmp_path)
-    assert len({row["group"] for row in rows}) == 6000
-    assert len({(row["group"], row["seq"]) for row in rows}) == len(rows) == 12_000
-    assert {row["state"] for row in rows} == {"done"}
-
-
-@pytest.mark.parametrize("version", [2, 4, 5, 7])
-def test_stale_and_foreign_handles_are_harmless(tmp_path, version):
-    job(tmp_path, f"interface={version} comms=1 growth=1 junk=5000 finalize", RINGSIDE_NET=1)
-    rows = rows_of(tmp_path)
-    assert [row["seq"] for row in rows] == list(range(1, 5001))
-    assert_numbered(rows)
-    assert version < 4 or {(row["state"], row["source"]) for row in rows} == {("done", "kernel")}
 
 
 def test_files_are_private_whatever_the_umask(tmp_path):

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "descriptor.h"
 
@@ -35,6 +36,7 @@ static const struct {
 static const struct fake_plugin *attached;
 static int interface;
 static int activation_mask;
+static int64_t epoch_ns;
 
 /* Plugins look this up in the process. $FAKE_NCCL_VERSION overrides it. */
 FAKE_EXPORT int ncclGetVersion(int *version)
@@ -57,12 +59,23 @@ void fake_fail(const char *format, ...)
 	exit(2);
 }
 
-int64_t fake_now_ns(void)
+static int64_t read_clock(clockid_t id)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_REALTIME, &now);
+	clock_gettime(id, &now);
 	return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+/* A GPU's timer starts near the time of day, and does not follow its steps. */
+__attribute__((constructor)) static void take_epoch(void)
+{
+	epoch_ns = read_clock(CLOCK_REALTIME) - read_clock(CLOCK_MONOTONIC);
+}
+
+int64_t fake_now_ns(void)
+{
+	return read_clock(CLOCK_MONOTONIC) + epoch_ns;
 }
 
 void fake_sleep_ns(int64_t ns)
@@ -71,6 +84,14 @@ void fake_sleep_ns(int64_t ns)
 
 	while (ns > 0 && nanosleep(&left, &left) && errno == EINTR)
 		continue;
+}
+
+void fake_pause(void)
+{
+	puts("paused");
+	fflush(stdout);
+	for (int c = 0; c != '\n' && c != EOF;)
+		c = getchar();
 }
 
 void fake_attach(const struct fake_plugin *plugin, int version)
@@ -239,4 +260,24 @@ void fake_run(const struct fake_comm *comm, void *handle, int channels, bool fin
 		fake_state(kernels[i], FAKE_KERNEL_STOP, end_ns);
 		fake_stop(kernels[i]);
 	}
+}
+
+void *fake_begin_transfer(const struct fake_comm *comm, void *handle, int channel)
+{
+	struct fake_event event = { FAKE_PROXY_OP,      handle,          .peer = !comm->rank,
+				    .channel = channel, .pid = getpid(), .steps = 1,
+				    .sends = true };
+	void *transfer = fake_start(comm, &event);
+
+	fake_state(transfer, FAKE_IN_PROGRESS, 0);
+	return transfer;
+}
+
+void fake_step(const struct fake_comm *comm, void *transfer, int number)
+{
+	void *step =
+		fake_start(comm, &(struct fake_event){ FAKE_PROXY_STEP, transfer, .step = number });
+
+	fake_state(step, FAKE_SEND_WIRE, 512);
+	fake_stop(step);
 }

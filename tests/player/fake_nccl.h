@@ -34,6 +34,7 @@ enum fake_type {
 enum fake_state {
 	FAKE_SEND_DONE = 3,
 	FAKE_RECV_DONE = 7,
+	FAKE_SEND_WIRE = 9,
 	FAKE_IN_PROGRESS = 19,
 	FAKE_PEER_WAIT = 20,
 	FAKE_KERNEL_STOP = 22,
@@ -100,11 +101,17 @@ void fake_enqueue(struct fake_comm *comm, const struct fake_event *calls, int co
 		  void **handles);
 /* Runs an enqueued operation's kernel, starting now. It hangs unless `finishes`. */
 void fake_run(const struct fake_comm *comm, void *handle, int channels, bool finishes);
+/* A send over the network, which the proxy has taken up. fake_stop() ends it. */
+void *fake_begin_transfer(const struct fake_comm *comm, void *handle, int channel);
+/* One whole step of a transfer. */
+void fake_step(const struct fake_comm *comm, void *transfer, int number);
 /* A float32 ring all-reduce. */
 struct fake_event fake_all_reduce(uint64_t count, int channels);
 
 int64_t fake_now_ns(void);
 void fake_sleep_ns(int64_t ns);
+/* Lets a test act at a known point: prints a line, then waits for one. */
+void fake_pause(void);
 _Noreturn void fake_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif

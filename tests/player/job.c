@@ -25,7 +25,7 @@ enum {
 };
 
 static long interface = 5, size = 2, rank, first_id = 0x5700, gpu_ahead_ms;
-static long channels = 4, elements = 256, growth, rate, threads = 1, tree;
+static long channels = 4, elements = 256, growth, rate, threads = 1, tree, fork_every;
 static struct fake_comm comms[MAX_COMMS];
 static long comm_count, ops_each;
 static _Atomic uint64_t uncounted, *finished = &uncounted;
@@ -73,6 +73,37 @@ static void make_comms(long count)
 	}
 }
 
+static void await_child(pid_t child)
+{
+	int status;
+
+	if (child < 0 || waitpid(child, &status, 0) != child || status)
+		fake_fail("the forked child failed");
+}
+
+/* The child tries its parent's communicator, and then one of its own. */
+static void fork_amid_work(struct fake_comm *inherited)
+{
+	struct fake_comm own = { .id = 1, .nodes = 1, .size = 1 };
+
+	for (int i = 0; i < 20; i++) { /* so that other threads fork while this holds locks */
+		fake_init(&own);
+		fake_finalize(&own);
+	}
+	pid_t child = fork();
+	if (child) {
+		await_child(child);
+		return;
+	}
+	alarm(30);
+	finished = &uncounted;
+	all_reduce(inherited, true);
+	fake_init(&own);
+	all_reduce(inherited, true);
+	all_reduce(&own, true);
+	exit(0);
+}
+
 /* Thread t goes round the communicators t, t + threads, and so on. */
 static void *issue(void *first)
 {
@@ -83,6 +114,8 @@ static void *issue(void *first)
 		if (rate)
 			fake_sleep_ns(began_ns + i * 1000000000 / rate - fake_now_ns());
 		all_reduce(comm, true);
+		if (fork_every && i % fork_every == 0)
+			fork_amid_work(comm);
 		comm = last_comm() - comm < threads ? first : comm + threads;
 	}
 	return NULL;
@@ -158,46 +191,6 @@ static void outlast_kernel(long ms)
 	fake_stop(transfer);
 }
 
-/* A transfer that this process's proxy carries for another, whose pointers mean nothing here. */
-static void carry_foreign(void *context, void *parent)
-{
-	struct fake_comm foreign = { .context = context };
-	struct fake_event transfer = { FAKE_PROXY_OP, parent, .pid = getpid() + 1, .steps = 1 };
-	void *handle = fake_start(&foreign, &transfer);
-	void *step = fake_start(&foreign, &(struct fake_event){ FAKE_PROXY_STEP, handle });
-
-	fake_state(step, FAKE_PEER_WAIT, 0);
-	fake_stop(step);
-	fake_stop(handle);
-}
-
-/* Runs operations, and between them passes stale, doubled, foreign and made-up handles. */
-static void run_with_junk(long count)
-{
-	static void *old[64];
-	unsigned short seed[3] = { 1, 2, 3 };
-
-	for (long i = 0; i < count; i++) {
-		struct fake_event call = next_call(last_comm());
-		uint64_t bits = (uint64_t)jrand48(seed) << 32 ^ (uint64_t)jrand48(seed);
-		void *stale = old[nrand48(seed) % LENGTH(old)], *made_up, *handle;
-
-		memcpy((void *)&made_up, &bits, sizeof(bits));
-		fake_enqueue(last_comm(), &call, 1, &handle);
-		carry_foreign(made_up, made_up);
-		carry_foreign(last_comm()->context, handle); /* twin processes have equal handles */
-		fake_run(last_comm(), stale, 1, true);
-		fake_run(last_comm(), made_up, 1, true);
-		fake_state(stale, FAKE_KERNEL_STOP, bits);
-		fake_state(made_up, (int)(bits % 40), bits);
-		fake_stop(stale);
-		fake_stop(made_up);
-		fake_run(last_comm(), handle, call.channels, true);
-		fake_stop(handle);
-		old[i % (i < 64 ? 64 : 32)] = handle; /* half of them grow very old */
-	}
-}
-
 static void finalize(long unused)
 {
 	(void)unused;
@@ -207,7 +200,6 @@ static void finalize(long unused)
 
 static void fork_steps(long count)
 {
-	int status;
 	pid_t child = fork();
 
 	for (long i = 0; i < count; i++)
@@ -217,8 +209,7 @@ static void fork_steps(long count)
 		script[count] = NULL;
 		return;
 	}
-	if (child < 0 || waitpid(child, &status, 0) != child || status)
-		fake_fail("the forked child failed");
+	await_child(child);
 	script += count;
 }
 
@@ -258,14 +249,10 @@ static void print_mask(long unused)
 	fflush(stdout);
 }
 
-/* Lets a test act at a known point: prints a line, then waits for one. */
 static void pause_for_input(long unused)
 {
 	(void)unused;
-	puts("paused");
-	fflush(stdout);
-	for (int c = 0; c != '\n' && c != EOF;)
-		c = getchar();
+	fake_pause();
 }
 
 /* $JOB_COUNTER names a file of 8 bytes that counts finished operations and outlives a kill. */
@@ -294,13 +281,13 @@ static const struct step {
 	{ "growth", &growth },          /* more for each earlier one, to tell them apart */
 	{ "rate", &rate },              /* a second on each thread; 0 for no limit */
 	{ "threads", &threads },
-	{ "tree", &tree }, /* rather than a ring */
+	{ "tree", &tree },             /* rather than a ring */
+	{ "fork-every", &fork_every }, /* so many operations, on each thread */
 	{ "comms", NULL, make_comms },
 	{ "ops", NULL, run_ops },                 /* all-reduces on each thread */
 	{ "group", NULL, run_group },             /* so many all-reduces in one group */
 	{ "copy-engine", NULL, run_copy_engine }, /* all-gathers */
 	{ "late-transfer", NULL, outlast_kernel },
-	{ "junk", NULL, run_with_junk },
 	{ "hang", NULL, hang }, /* with so many queued behind */
 	{ "finalize", NULL, finalize },
 	{ "forget", NULL, forget_comms },

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from private_node import private_node
 
 FULL_TIMEOUT_S = 3600
 
@@ -46,3 +47,9 @@ def seed(pytestconfig):
 def figure(request):
     """Takes a line of text that the full form prints at its end."""
     return lambda text: request.node.user_properties.append(("figure", text))
+
+
+@pytest.fixture
+def node():
+    with private_node() as made:
+        yield made

@@ -1,0 +1,158 @@
+"""The output folder or /dev/shm fails under a running job, on real file systems."""
+
+import json
+import os
+import shutil
+import time
+
+import pytest
+from private_node import stalled, wait_until
+from running_jobs import advance, assert_numbered, counts, files_in, finish, paused_job
+
+from tapes import JOB, job, job_warnings, recording_into, rows_of
+
+KERNEL_EVENTS = 0x40
+ON_NODE = {"RINGSIDE_RING_DIR": "/dev/shm"}
+EITHER_PLACE = pytest.mark.parametrize("where", [{}, ON_NODE], ids=["ring-in-folder", "on-node"])
+
+
+def running_on(node, folder, script, **variables):
+    return paused_job(folder, script, [*node.prefix, JOB], **variables)
+
+
+def total_on(node, folder):
+    """The operations that a report accounts for."""
+    (rank,) = json.loads(node.ringside("report", folder, "--json").stdout)["ranks"]
+    return rank["ops"] + rank["lost"]
+
+
+@EITHER_PLACE
+@pytest.mark.parametrize(("ending", "status"), [("exit=7", 7), ("signal=9", -9)])
+def test_a_disk_that_fills(tmp_path, node, where, ending, status):
+    disk = node.mount_tmpfs(tmp_path / "disk", "4m")
+    script = f"comms=1 growth=977 ops=1000 pause rate=200000 ops=60000 {ending}"
+    with running_on(node, disk / "out", script, RINGSIDE_MEMORY="1M", **where) as process:
+        node.fill(disk)
+        assert len(finish(process, status)) == 1
+    assert total_on(node, disk / "out") == 61_000
+    node.run("rm", disk / "ballast")  # until now the ring may have been the only copy
+    assert total_on(node, disk / "out") == 61_000
+    assert node.rings() == []
+
+
+@pytest.mark.parametrize("size", ["4k", "1400k"])
+def test_a_disk_that_is_too_small(tmp_path, node, size):
+    disk = node.mount_tmpfs(tmp_path / "disk", size)
+    script = "comms=1 pause growth=977 rate=200000 ops=100000 finalize"
+    with running_on(node, disk / "out", script, RINGSIDE_MEMORY="1M") as process:
+        assert len(finish(process)) == 1
+    assert total_on(node, disk / "out") == 100_000
+    node.resize(disk, "8m")
+    assert total_on(node, disk / "out") == 100_000
+    assert node.rings() == []
+
+
+def test_recording_goes_on_once_there_is_room(tmp_path, node):
+    disk = node.mount_tmpfs(tmp_path / "disk", "16m")
+    script = "comms=1 growth=1 pause ops=5000 sleep=300 pause rate=100000 ops=60000 finalize"
+    with running_on(node, disk / "out", script) as process:
+        node.fill(disk)
+        advance(process)
+        node.run("rm", disk / "ballast")
+        assert len(finish(process)) <= 1
+    node.run("cp", "-r", disk / "out", tmp_path / "copy")
+    assert counts(tmp_path / "copy") == [(65_000, 0)]
+    assert_numbered(rows_of(tmp_path / "copy"))
+
+
+@EITHER_PLACE
+@pytest.mark.parametrize("successor", ["nothing", "file", "folder"])
+def test_a_folder_that_is_removed(tmp_path, node, where, successor):
+    out = tmp_path / "out"
+    with running_on(node, out, "comms=1 ops=100 pause ops=5000 exit=7", **where) as process:
+        wait_until(lambda: any(out.glob("*/state-*")))
+        out.rename(tmp_path / "doomed")
+        shutil.rmtree(tmp_path / "doomed")
+        {"nothing": out.exists, "file": out.touch, "folder": out.mkdir}[successor]()
+        assert len(finish(process, 7)) == 1
+    node.ringside("report", out, status=None)
+    assert node.rings() == []
+
+
+@pytest.mark.parametrize("verb", ["run", "env", "doctor", "report", "diagnose"])
+def test_any_later_verb_collects_a_ring(tmp_path, node, verb):
+    with running_on(node, tmp_path / "out", "comms=1 ops=9 pause", **ON_NODE):
+        pass
+    (ring,) = node.rings()
+    ring.with_name(ring.name.replace(".ring", "-unmade.ring")).touch()
+    other = tmp_path / "other"
+    job(other, "comms=1 ops=1")
+    words = {"run": ["-o", other, "--", "true"], "env": ["-o", other], "doctor": []}
+    node.ringside(verb, *words.get(verb, [other]), status=None)
+    assert node.rings() == []
+    assert counts(tmp_path / "out") == [(9, 0)]
+
+
+def test_a_file_server_that_stalls(tmp_path, node, full, figure):
+    """The job goes on, and so does a child that it forks."""
+    server = node.mount_remote(tmp_path / "remote", tmp_path / "served")
+    stall_ms = 8000 if full else 700
+    during = f"ops=20000 sleep={stall_ms} fork=1 exit=0"
+    script = f"comms=1 growth=1 ops=10 pause {during} pause ops=10 exit=7"
+    with running_on(node, tmp_path / "remote" / "out", script) as process:
+        assert len(node.rings()) == 1
+        wait_until(lambda: any((tmp_path / "served").glob("out/*/state-*")))
+        with stalled(server):
+            advance(process)
+        assert len(finish(process, 7)) == full  # a warning takes five seconds of silence
+    assert node.rings() == []
+    assert counts(tmp_path / "served") == [(20_020, 0)]
+    assert_numbered(rows_of(tmp_path / "served"))
+    figure(f"20,000 operations made during a stall of {stall_ms} ms, none lost")
+
+
+def test_a_file_server_that_is_stalled_from_start_to_end(tmp_path, node, full_only, figure):
+    server = node.mount_remote(tmp_path / "remote", tmp_path / "served")
+    job(tmp_path / "other", "comms=1 ops=1")
+    with stalled(server):
+        began = time.monotonic()
+        script = ["comms=1", "ops=500", "exit=7"]
+        node.ringside("run", "-o", tmp_path / "remote" / "out", "--", JOB, *script, status=7)
+        figure(f"`run` and the job were held for {time.monotonic() - began:.1f} s in all")
+        assert total_on(node, tmp_path / "other") == 1
+    assert total_on(node, tmp_path / "remote" / "out") == 500
+    assert node.rings() == []
+
+
+def test_a_file_server_that_dies(tmp_path, node):
+    server = node.mount_remote(tmp_path / "remote", tmp_path / "served")
+    script = "comms=1 ops=10 pause ops=5000 exit=7"
+    with running_on(node, tmp_path / "remote" / "out", script) as process:
+        server.kill()
+        server.wait()
+        assert len(finish(process, 7)) == 1
+    node.run("umount", "--no-canonicalize", tmp_path / "remote")
+    node.run("mount", "--bind", tmp_path / "served", tmp_path / "remote")
+    assert total_on(node, tmp_path / "remote" / "out") == 5010
+    assert node.rings() == []
+
+
+@pytest.mark.parametrize(("size", "is_on"), [("64m", False), ("4g", True)])
+def test_kernel_events_need_room_in_dev_shm(tmp_path, node, size, is_on):
+    node.resize("/dev/shm", size)
+    env = recording_into(tmp_path, RINGSIDE_KERNEL_EVENTS="auto")
+    result = node.run(JOB, "comms=2", "mask", "ops=10", "finalize", env=env)
+    assert bool(int(result.stdout) & KERNEL_EVENTS) == is_on
+    assert ["/dev/shm" in line for line in job_warnings(result)] == [True] * (not is_on)
+    assert counts(tmp_path) == [(10, 0)]
+
+
+def test_a_small_dev_shm_is_left_to_nccl(tmp_path, node):
+    node.resize("/dev/shm", "64m")
+    node.mount_remote(tmp_path / "remote", tmp_path / "served")
+    with running_on(node, tmp_path / "remote" / "out", "comms=1 ops=500 pause") as process:
+        assert files_in(node.view("/dev/shm")) == []
+        node.fill("/dev/shm")
+        assert len(finish(process)) == 1
+    assert counts(tmp_path / "served") == [(500, 0)]
+    assert not [name for name in os.listdir("/tmp") if f"-{process.pid}-" in name]

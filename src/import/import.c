@@ -237,8 +237,9 @@ int rs_import(const char *const *paths, size_t count, const struct rs_import_opt
 	int err = search_and_load(&search, paths, count, options, error);
 
 	rs_import_collect_orphans();
-	if (err == -ENODATA) {
-		search.finds_only_folders = true;
+	/* A process whose folder was stalled all along has only now got one. */
+	if (err == -ENODATA || err == -ENOENT) {
+		search.finds_only_folders |= err == -ENODATA;
 		err = search_and_load(&search, paths, count, options, error);
 	}
 	if (options->tails)

@@ -1,4 +1,4 @@
-"""A real Gloo job on hosts that share no name, clock or folder, read from copies of their folders."""
+"""A real Gloo job on hosts that share no name, clock or folder, read from a copy."""
 
 import os
 import random

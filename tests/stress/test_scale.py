@@ -1,7 +1,6 @@
-"""Every verb on a job and on one ten times its size: right, and in proportionate time and memory."""
+"""Every verb on a job and on one ten times its size: right, in proportionate time and memory."""
 
 import json
-import os
 import shutil
 import subprocess
 import tempfile
@@ -23,7 +22,7 @@ SHAPES = {
 GROWTH = 10
 # Caches hold less of a larger job, so an operation may cost this much more in it.
 TIME_SLACK, MEMORY_SLACK = 1.5, 1.1
-KEPT_BYTES = 256 << 20
+PIECE_BYTES = 1 << 20
 
 
 class Job(NamedTuple):
@@ -32,31 +31,32 @@ class Job(NamedTuple):
 
 
 class Run(NamedTuple):
-    text: str  # its start, if it is long
+    text: str  # of an export, only the start
     size: int
     lines: int
     user_s: float
     kernel_s: float
-    peak_bytes: int
+    peak_bytes: float
 
 
 def measure(*arguments):
     """Output goes through a pipe, as a timeline may not fit on the disk."""
-    command = [str(word) for word in (RINGSIDE, *arguments)]
+    # A direct child's peak memory would start from this process's own.
+    command = [str(word) for word in ("time", "-f", "%U %S %M", RINGSIDE, *arguments)]
     kept, size, lines = [], 0, 0
-    with (
-        tempfile.TemporaryFile() as errors,
-        subprocess.Popen(command, env=environment(), stdout=subprocess.PIPE, stderr=errors) as verb,
-    ):
-        while piece := verb.stdout.read(1 << 20):
-            kept += [piece] if size < (KEPT_BYTES if "export" not in arguments else 1) else []
-            size += len(piece)
-            lines += piece.count(b"\n")
-        _, status, usage = os.wait4(verb.pid, 0)
+    with tempfile.TemporaryFile() as errors:
+        options = {"env": environment(), "stdout": subprocess.PIPE, "stderr": errors}
+        with subprocess.Popen(command, pipesize=PIECE_BYTES, **options) as verb:
+            while piece := verb.stdout.read(PIECE_BYTES):
+                kept += [piece] if "export" not in arguments or not kept else []
+                size += len(piece)
+                lines += piece.count(b"\n")
         errors.seek(0)
-        assert status == 0, errors.read()
+        said = errors.read()
+    assert verb.returncode == 0, said
+    user_s, kernel_s, peak_kib = map(float, said.split()[-3:])
     text = b"".join(kept).decode(errors="replace")
-    return Run(text, size, lines, usage.ru_utime, usage.ru_stime, usage.ru_maxrss * 1024)
+    return Run(text, size, lines, max(user_s, 0.01), kernel_s, peak_kib * 1024)
 
 
 def report_text(job):

@@ -7,8 +7,8 @@ import signal
 import stat
 
 import pytest
-from running_jobs import assert_numbered, bytes_in, counts, files_in, paused_job, resume
 
+from running_jobs import assert_numbered, bytes_in, counts, files_in, paused_job, resume
 from support import report, run
 from tapes import JOB, job, job_warnings, recording_into, rows_of
 

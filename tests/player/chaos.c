@@ -223,8 +223,8 @@ int main(int argc, char **argv)
 	/* A handle holds 32 bits of a ticket, which a job of some weeks goes past. */
 	for (int table = 0; table < RS_TABLE_COUNT; table++)
 		rs_tables[table].head = UINT32_MAX - 500;
-	for (unsigned short i = 0; i < LANES; i++) {
-		prepare(&lanes[i], i, (enum chaos_level)strtol(argv[2], NULL, 10),
+	for (int i = 0; i < LANES; i++) {
+		prepare(&lanes[i], (unsigned short)i, (enum chaos_level)strtol(argv[2], NULL, 10),
 			strtol(argv[3], NULL, 10));
 		threads[i] = spawn(act_as_application, &lanes[i]);
 	}

@@ -145,7 +145,7 @@ void chaos_end_transfers(struct chaos_actor *actor, const struct chaos_task *tas
 void chaos_run_kernel(struct chaos_actor *actor, const struct chaos_task *task)
 {
 	struct fake_event event = { FAKE_KERNEL, task->handle };
-	void *kernels[CHAOS_MOST_CHANNELS];
+	void *kernels[CHAOS_MOST_CHANNELS] = { 0 };
 	int order[CHAOS_MOST_CHANNELS];
 
 	shuffle(actor, order, task->channels);

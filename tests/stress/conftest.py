@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+
 from private_node import private_node
 
 FULL_TIMEOUT_S = 3600

@@ -6,8 +6,8 @@ import shlex
 import shutil
 
 import pytest
-from private_node import stalled, wait_until
 
+from private_node import stalled, wait_until
 from torch_jobs import Launcher, python_with
 
 TRAIN, STEPS = "stress.torch_disturbed:train", 600

@@ -13,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 from private_node import wait_until
 from running_jobs import assert_numbered, counts, files_in, resume
-
 from support import RINGSIDE, environment, ringside, run
 from tapes import JOB, recording_into, rows_of
 

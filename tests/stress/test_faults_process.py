@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+
 from running_jobs import (
     advance,
     assert_numbered,
@@ -16,7 +17,6 @@ from running_jobs import (
     resident_bytes,
     resume,
 )
-
 from support import RINGSIDE, report, ringside, warning_codes
 from tapes import JOB, job, rows_of
 

@@ -6,9 +6,9 @@ import shutil
 import time
 
 import pytest
+
 from private_node import stalled, wait_until
 from running_jobs import advance, assert_numbered, counts, files_in, finish, paused_job
-
 from tapes import JOB, job, job_warnings, recording_into, rows_of
 
 KERNEL_EVENTS = 0x40

@@ -3,7 +3,6 @@
 import os
 
 from running_jobs import advance, bytes_in, finish, paused_job, resident_bytes
-
 from support import BUILD, report, warning_codes
 
 SOAK = BUILD / "bin" / "ringside-soak"

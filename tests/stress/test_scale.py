@@ -1,9 +1,9 @@
 """Every verb on a job and on one ten times its size: right, in proportionate time and memory."""
 
 import json
-import shutil
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import NamedTuple
 
@@ -128,11 +128,17 @@ def export_prometheus(job):
 
 
 def export_flight_recorder(job):
-    dumps = job.folder.with_suffix(".dumps")
-    result = export(job, "flight-recorder", dumps)
-    assert len(list(dumps.iterdir())) == job.truth["ranks"]
-    shutil.rmtree(dumps)
-    return result
+    """Dumps are removed as they come: those of the larger job would take 27 GB."""
+    dumps, count = job.folder.with_suffix(".dumps"), 0
+    with ThreadPoolExecutor(1) as pool:
+        exporting, is_over = pool.submit(export, job, "flight-recorder", dumps), False
+        while not is_over:
+            is_over = bool(wait([exporting], timeout=1).done)
+            for dump in list(dumps.glob("trace_*")):
+                dump.unlink()
+                count += 1
+    assert count == job.truth["ranks"]
+    return exporting.result()
 
 
 VERBS = [report_json, report_text, report_html, diagnose, diff, top]

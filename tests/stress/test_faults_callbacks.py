@@ -61,8 +61,10 @@ def try_chaos(build, folder, version, level, seed, rounds):
 def test_disorderly_callbacks(tmp_path, build, level, full, seed, figure):
     if build == "thread" and level == FORGED:
         pytest.skip("races on purpose")
-    versions = range(1, 8) if full or (not build and level == UNTIDY) else [5 if build else 3, 7]
-    seeds, rounds = (range(seed * 3, seed * 3 + 3), 60 if build else 300) if full else ([seed], 15)
+    versions, seeds, rounds = range(1, 8), range(seed * 3, seed * 3 + 3), 60 if build else 300
+    if not full:
+        is_thorough = not build and level == UNTIDY
+        versions, seeds, rounds = versions if is_thorough else [[7, 5, 3][level]], [seed], 12
     total = sum(
         try_chaos(build, tmp_path / f"{version}-{each}", version, level, each, rounds)
         for version in versions

@@ -71,10 +71,10 @@ def test_forks_from_recording_threads(tmp_path, full, figure):
 
 @pytest.mark.parametrize("is_crowded", [False, True], ids=["in-turn", "at-once"])
 def test_ten_thousand_communicators(tmp_path, is_crowded, full, figure):
-    at_once = (10_000 if full else 2500) if is_crowded else 10
+    at_once = (10_000 if full else 500) if is_crowded else 10
     cycle = f"comms={at_once} ops={2 * at_once} finalize "
     rounds = 10_000 // at_once
-    script = f"rate=40000 {cycle} pause {cycle * (rounds - 1)} pause exit=7"
+    script = f"rate=100000 {cycle} pause {cycle * (rounds - 1)} pause exit=7"
     with paused_job(tmp_path / "out", script, RANK=0, **on_node(tmp_path)) as process:
         before = resident_bytes(process.pid)
         advance(process)

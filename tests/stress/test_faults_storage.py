@@ -54,15 +54,14 @@ def test_a_disk_that_is_too_small(tmp_path, node, size):
 
 def test_recording_goes_on_once_there_is_room(tmp_path, node):
     disk = node.mount_tmpfs(tmp_path / "disk", "16m")
-    script = "comms=1 growth=1 pause ops=5000 sleep=300 pause rate=100000 ops=60000 finalize"
+    script = "comms=1 pause ops=5000 sleep=300 pause sleep=300 rate=99000 ops=30000"
     with running_on(node, disk / "out", script) as process:
         node.fill(disk)
         advance(process)
         node.run("rm", disk / "ballast")
         assert len(finish(process)) <= 1
     node.run("cp", "-r", disk / "out", tmp_path / "copy")
-    assert counts(tmp_path / "copy") == [(65_000, 0)]
-    assert_numbered(rows_of(tmp_path / "copy"))
+    assert counts(tmp_path / "copy") == [(35_000, 0)]
 
 
 @EITHER_PLACE

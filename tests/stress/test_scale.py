@@ -128,7 +128,7 @@ def export_prometheus(job):
 
 
 def export_flight_recorder(job):
-    """Dumps are removed as they come: those of the larger job would take 27 GB."""
+    """Dumps are removed as they come: those of the larger job would take up to 50 GB."""
     dumps, count = job.folder.with_suffix(".dumps"), 0
     with ThreadPoolExecutor(1) as pool:
         exporting, is_over = pool.submit(export, job, "flight-recorder", dumps), False

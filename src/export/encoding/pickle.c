@@ -61,11 +61,31 @@ void rs_pickle_int(struct rs_out *out, int64_t value)
 	put_little_endian(out, (uint64_t)value, is_byte ? 1 : sizeof value);
 }
 
+static bool is_ascii(const char *text, size_t length)
+{
+	uint64_t bits = 0, word;
+
+	for (; length >= sizeof word; text += sizeof word, length -= sizeof word) {
+		memcpy(&word, text, sizeof word);
+		bits |= word;
+	}
+	while (length--)
+		bits |= (unsigned char)text[length];
+	return !(bits & 0x8080808080808080U);
+}
+
 void rs_pickle_text(struct rs_out *out, const char *text)
 {
 	struct rs_character character;
-	size_t length = 0;
+	size_t length = strlen(text);
 
+	if (is_ascii(text, length)) {
+		put(out, BINUNICODE);
+		put_little_endian(out, length, 4);
+		rs_out_bytes(out, text, length);
+		return;
+	}
+	length = 0;
 	for (const char *rest = text; rs_unicode_next(&rest, &character);)
 		length += character.length;
 	put(out, BINUNICODE);

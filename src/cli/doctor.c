@@ -36,7 +36,7 @@ static void write_text(const struct rs_checkup *checkup, struct rs_out *out)
 {
 	RS_EACH(check, checkup->checks) {
 		struct rs_text label = { 0 };
-		rs_text_add(&label, "%-10s", check->subject);
+		rs_text_add(&label, "%-12s", check->subject);
 		rs_terminal_paragraph(out, rs_text_phrase(&label).text,
 				      check->is_fine ? check->message : "see the warning below");
 	}

@@ -27,3 +27,20 @@ bool rs_folder_name_contradicts(struct rs_folder_name name, int64_t pid, int64_t
 	return name.pid &&
 	       (name.pid != pid || llabs(name.began_us - began_ns / 1000) > STAMP_SLACK_US);
 }
+
+void rs_folder_name_write(struct rs_buffer *out, const char *path)
+{
+	struct rs_folder_name name = rs_folder_name_of(path);
+
+	rs_buffer_add_varint(out, (uint64_t)name.pid);
+	rs_buffer_add_varint(out, (uint64_t)name.began_us);
+}
+
+struct rs_folder_name rs_folder_name_read(struct rs_cursor *in)
+{
+	uint64_t pid = rs_cursor_varint(in), began_us = rs_cursor_varint(in);
+
+	if (in->failed || began_us >> 4 * STAMP_DIGITS)
+		return (struct rs_folder_name){ 0 };
+	return (struct rs_folder_name){ (int64_t)pid, (int64_t)began_us };
+}

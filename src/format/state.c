@@ -83,13 +83,18 @@ int rs_state_capture(const struct rs_ring_view *ring, const struct rs_status *st
 	for (enum rs_table_id table = 0; table < RS_TABLE_COUNT; table++)
 		capture_table(ring, table, candidates ? candidates[table] : NULL, codec, out);
 	rs_block_end(out, block);
+	block = rs_block_begin(out);
+	rs_folder_name_write(
+		out,
+		rs_path_of("%.*s", (int)sizeof ring->header->folder, ring->header->folder).text);
+	rs_block_end(out, block);
 	free(codec);
 	return out->failed ? -ENOMEM : 0;
 }
 
 int rs_state_parse(const struct rs_buffer *file, struct rs_state_image *image)
 {
-	struct rs_cursor in = rs_cursor_over(file->bytes, file->length), payload;
+	struct rs_cursor in = rs_cursor_over(file->bytes, file->length), payload, owner;
 	struct rs_file_header header;
 	int err = rs_file_header_read(&in, RS_FILE_STATE, &header);
 
@@ -101,6 +106,8 @@ int rs_state_parse(const struct rs_buffer *file, struct rs_state_image *image)
 	image->catalog_offset = rs_cursor_varint(&payload);
 	image->catalog = rs_cursor_part(&payload, rs_cursor_varint(&payload));
 	image->entries = payload;
+	image->owner = rs_cursor_block(&in, &owner) ? rs_folder_name_read(&owner)
+						    : (struct rs_folder_name){ 0 };
 	return payload.failed ? -EBADMSG : 0;
 }
 

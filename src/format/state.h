@@ -3,12 +3,14 @@
 #define RS_FORMAT_STATE_H
 
 #include "format/codec.h"
+#include "format/folder_name.h"
 
 struct rs_state_image {
 	struct rs_status status;
 	uint64_t catalog_offset;
 	struct rs_cursor catalog; /* the catalog from that offset on */
 	struct rs_cursor entries;
+	struct rs_folder_name owner;
 	unsigned broken_files; /* rs_state_read_newest() sets a bit for each that it cannot use */
 };
 

@@ -51,9 +51,6 @@ static int read_ring(struct rs_stored *stored)
 		err = rs_state_parse(&stored->state_file, &stored->state);
 	stored->has_state = stored->from_ring = !err;
 	stored->alive = ring.writer_lives;
-	stored->ring_owner = rs_folder_name_of(
-		rs_path_of("%.*s", (int)sizeof ring.view.header->folder, ring.view.header->folder)
-			.text);
 	rs_ring_file_close(&ring);
 	return err;
 }
@@ -146,7 +143,7 @@ static int read_files(struct rs_stored *stored)
 	return complete_catalog(stored);
 }
 
-static bool is_foreign(const struct rs_stored *stored, struct rs_folder_name name)
+bool rs_stored_is_foreign(const struct rs_stored *stored, struct rs_folder_name name)
 {
 	return rs_folder_name_contradicts(
 		name, rs_stored_number(stored, "pid", name.pid),
@@ -154,15 +151,24 @@ static bool is_foreign(const struct rs_stored *stored, struct rs_folder_name nam
 					   ->monotonic_ns);
 }
 
+static int read_catalog_again(struct rs_stored *stored)
+{
+	stored->alive = false;
+	stored->catalog.length = 0;
+	read_catalog_file(stored);
+	return complete_catalog(stored);
+}
+
 /* A dead process's ring has no checksums, and was never synced. Its states have both. */
 static int check_ring(struct rs_stored *stored)
 {
 	struct rs_buffer file = { 0 };
 	struct rs_state_image image;
-	bool has_image = !rs_state_read_newest(stored->folder.text, &file, &image);
+	bool has_image = !rs_state_read_newest(stored->folder.text, &file, &image) &&
+			 !rs_stored_is_foreign(stored, image.owner);
 	bool is_outdated =
 		has_image && rs_state_outdates_ring(&image.status, &stored->state.status);
-	bool is_damaged = is_foreign(stored, stored->ring_owner) ||
+	bool is_damaged = rs_stored_is_foreign(stored, stored->state.owner) ||
 			  (has_image && !is_outdated &&
 			   rs_ring_contradicts_state(&stored->state, &image, &stored->timeline));
 
@@ -172,10 +178,15 @@ static int check_ring(struct rs_stored *stored)
 	if (!is_damaged && !is_outdated)
 		return 0;
 	read_state_files(stored);
-	stored->alive = false;
-	stored->catalog.length = 0;
-	read_catalog_file(stored);
-	return complete_catalog(stored);
+	return read_catalog_again(stored);
+}
+
+static int disown_state(struct rs_stored *stored)
+{
+	rs_stored_note_damage(stored, RS_DAMAGED_STATE, "state-*");
+	stored->state = (struct rs_state_image){ 0 };
+	stored->has_state = false;
+	return read_catalog_again(stored);
 }
 
 /* With no ring to tell, a fresh state may still be that of a process which has just been killed. */
@@ -213,10 +224,12 @@ int rs_stored_open(struct rs_stored *stored, const char *process_folder)
 	if (!start_timeline(stored) ||
 	    (stored->damage & RS_DAMAGED_CATALOG && !rs_stored_fact(stored, "rank")))
 		return -ENODATA;
-	if (is_foreign(stored, rs_folder_name_of(process_folder)))
+	if (rs_stored_is_foreign(stored, rs_folder_name_of(process_folder)))
 		return -EXDEV;
 	if (stored->from_ring && !stored->alive)
 		err = check_ring(stored);
+	if (!err && !stored->from_ring && rs_stored_is_foreign(stored, stored->state.owner))
+		err = disown_state(stored);
 	if (stored->alive && !stored->from_ring && is_known_dead(stored))
 		stored->alive = false;
 	return err;

@@ -4,7 +4,6 @@
 
 #include "format/catalog.h"
 #include "format/files.h"
-#include "format/folder_name.h"
 #include "format/state.h"
 #include "format/timeline.h"
 
@@ -29,7 +28,6 @@ struct rs_stored {
 	bool lacks_last_ops; /* after a walk: the logs end before the status says */
 	unsigned damage;
 	char damaged_file[16]; /* the first that was found */
-	struct rs_folder_name ring_owner;
 };
 
 /*
@@ -40,6 +38,9 @@ int rs_stored_open(struct rs_stored *stored, const char *process_folder);
 void rs_stored_close(struct rs_stored *stored);
 
 void rs_stored_note_damage(struct rs_stored *stored, enum rs_stored_damage kind, const char *file);
+
+/* Whether the name is that of another process than the catalog's. */
+bool rs_stored_is_foreign(const struct rs_stored *stored, struct rs_folder_name name);
 
 /* Lends the last value given for a key, or returns NULL. */
 const char *rs_stored_fact(const struct rs_stored *stored, const char *key);

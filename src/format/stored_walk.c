@@ -132,6 +132,8 @@ static int open_log(struct walk *walk, unsigned number, struct rs_cursor *in, ui
 	if (!rs_cursor_block(in, &payload))
 		return -EBADMSG;
 	*earlier_ops = rs_cursor_varint(&payload);
+	if (rs_stored_is_foreign(walk->stored, rs_folder_name_read(&payload)))
+		return -EXDEV;
 	/* A copy of another log, or one out of its place, would give operations twice. */
 	return *earlier_ops < walk->ops_accounted ? -EBADMSG : 0;
 }

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "format/folder_name.h"
 #include "recorder/journal.h"
 #include "recorder/ring.h"
 #include "recorder/table.h"
@@ -149,6 +150,7 @@ static int start_log(struct rs_output *output)
 	rs_buffer_add(&start, &header, sizeof header);
 	size_t block = rs_block_begin(&start);
 	rs_buffer_add_varint(&start, output->logged_ops);
+	rs_folder_name_write(&start, output->folder);
 	rs_block_end(&start, block);
 	err = start.failed ? -ENOMEM : put(&output->log, start.bytes, start.length, 0);
 	if (err) {

@@ -188,14 +188,14 @@ def test_the_warning_names_the_file(recordings, file, harm, seed):
         assert sum(rank["ops"] + rank["lost"] for rank in found.report["ranks"]) == 6000
 
 
-@pytest.mark.parametrize("file", ["catalog", "ring"])
+@pytest.mark.parametrize("file", ["catalog", "ring", "log-000001", "state-*"])
 def test_a_file_of_another_process_is_not_used(recordings, file):
-    folder, whole = recordings("rings")
+    folder, whole = recordings("rings" if file == "ring" else "many-logs")
     own, foreign = sorted(folder.glob(f"*/{file}"))
     shutil.copy(foreign, own)
     found = Reading(folder)
     found.assert_is_part_of(whole)
-    assert found.messages("damaged", "unreadable")[0].startswith(f"{own}: ")
+    assert found.messages("damaged", "unreadable")[0].startswith(f"{own.parent}/{file}: ")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+# Tests spend part of their time waiting, and some start jobs of several ranks.
+TEST_WORKERS ?= $(shell echo $$(($(JOBS) < 6 ? $(JOBS) + 1 : 6)))
 CUDA_ARCH ?= native
 # PACKAGES=true installs no system package.
 PACKAGES ?= scripts/packages
@@ -58,7 +60,7 @@ test: with-tests
 	$(call sanitized,address,address$(comma)undefined)
 	$(call sanitized,thread,thread)
 	@scripts/venv torch-latest && scripts/venv torch-2.5
-	$(pytest)
+	$(pytest) -n $(TEST_WORKERS) --dist loadfile
 
 # `make test` runs the short form of the same tests. STRESS_FLAGS go to pytest, as in `--seed 2`.
 stress: with-tests

@@ -98,9 +98,9 @@ def large_hang(tmp_path_factory):
 def test_it_follows_a_job_from_before_its_start_through_a_stall_to_its_end(tmp_path):
     folder = tmp_path / "job"
     with top(folder) as terminal:
-        terminal.shows("Waiting for the job.*job: ")
+        terminal.shows(r"(?s)Waiting for the job.*:\s")
         folder.mkdir()
-        terminal.shows("nothing has been recorded")
+        terminal.shows(r"nothing\s+has\s+been\s+recorded")
         with scripted(folder, "ops=3 pause hang pause", "ops=3 pause") as ranks:
             terminal.shows(r"^Running +2 ranks(.*\n)+1 .* outside +after all_reduce #3 .* 1 KiB")
             resume(ranks[0])

@@ -56,7 +56,7 @@ static void enter(void *handle, int state, uint64_t *argument)
 static void run_kernel(void *operation)
 {
 	uint64_t gpu_ns = (uint64_t)fake_now_ns() - KERNEL_NS;
-	void *channels[MOST_CHANNELS];
+	void *channels[MOST_CHANNELS] = { 0 };
 
 	set_word(&kernel, 32, gpu_ns);
 	for (int i = 0; i < channel_count; i++) {

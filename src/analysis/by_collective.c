@@ -247,6 +247,7 @@ void rs_by_collective_init(struct rs_by_collective *section, const struct rs_arr
 		if (has_all_to_all(rank))
 			size_all_to_alls(&builder, rank);
 	}
+	RS_RESERVE(builder.tallies, 1);
 	builder.row_of_op = RS_NEW(uint32_t, op_count);
 	builder.row_of_instance = RS_NEW(uint32_t, model->instance_count);
 	count_ops(&builder);

@@ -41,7 +41,7 @@ static void warn_of_loss(struct rs_model *model, enum rs_loss loss)
 					     "the disk limit; raise it (--disk) to keep more" },
 		[RS_LOST_OPS_DAMAGED] = { "lost-records",
 					  "operations are in files that are damaged or missing, "
-"and a straggler may go unnamed; "
+					  "and a straggler may go unnamed; "
 					  "copy the recording again" },
 		[RS_LOST_SPANS] = { "lost-spans", "spans were dropped; raise the ring's size "
 						  "(--memory) or the disk limit (--disk)" },

@@ -35,6 +35,8 @@ void rs_memory_tune(void)
 #ifdef M_MMAP_THRESHOLD
 	mallopt(M_MMAP_THRESHOLD, (int)LARGE_BYTES);
 	mallopt(M_TRIM_THRESHOLD, 2 * (int)LARGE_BYTES);
+	/* Growing a heap stops the other threads' page faults, so it grows in long strides. */
+	mallopt(M_TOP_PAD, 2 * (int)LARGE_BYTES);
 #endif
 }
 

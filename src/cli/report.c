@@ -45,8 +45,7 @@ static int run(const struct rs_arguments *arguments)
 		status |= rs_cli_write_page(page, arguments, WINDOW, &report, &diagnosis);
 		rs_diagnosis_fini(&diagnosis);
 	}
-	rs_report_fini(&report);
-	rs_model_close(model);
+	/* The program ends here, which frees a large job much sooner than we could. */
 	return status;
 }
 

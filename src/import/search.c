@@ -38,12 +38,13 @@ static const struct rs_importer *claimant(const char *folder)
 static void add_folder(struct rs_search *search, const char *path,
 		       const struct rs_importer *importer)
 {
-	char *real = realpath(path, NULL);
-	const char *name = real ? strrchr(real, '/') : path;
+	bool is_plain = rs_folder_name_of(path).pid && path[strlen(path) - 1] != '/';
+	char *real = is_plain ? NULL : realpath(path, NULL);
+	const char *slash = strrchr(real ? real : path, '/'), *name = slash ? slash + 1 : path;
 	bool is_ours = importer == &rs_importer_native && rs_folder_name_of(name).pid;
 
 	if (!is_ours || is_new(search, rs_hash_bytes(name, strlen(name))))
-		add(search, real && is_ours && !strstr(path, name + 1) ? real : path)->importer =
+		add(search, real && is_ours && !strstr(path, name) ? real : path)->importer =
 			importer;
 	free(real);
 }

@@ -14,7 +14,7 @@ if(NOT ZSTD_LIBRARY)
 endif()
 target_link_libraries(reader PUBLIC Threads::Threads m ${CMAKE_DL_LIBS} ZLIB::ZLIB ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
 
-# ISA-L undoes gzip about three times as fast as zlib.
+# ISA-L undoes gzip faster than zlib.
 option(RINGSIDE_ISAL "Use ISA-L if it is installed" ON)
 find_library(ISAL_LIBRARY isal)
 find_path(ISAL_INCLUDE isa-l/igzip_lib.h)

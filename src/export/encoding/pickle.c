@@ -1,23 +1,7 @@
 #include "export/encoding/pickle.h"
 
+#include "base/pickle_opcodes.h"
 #include "export/encoding/unicode.h"
-
-enum opcode {
-	MARK = '(',
-	STOP = '.',
-	BININT1 = 'K',
-	NONE = 'N',
-	BINUNICODE = 'X',
-	EMPTY_LIST = ']',
-	APPENDS = 'e',
-	SETITEMS = 'u',
-	EMPTY_DICT = '}',
-	PROTO = 0x80,
-	TUPLE2 = 0x86,
-	NEWTRUE = 0x88,
-	NEWFALSE = 0x89,
-	LONG1 = 0x8a,
-};
 
 static void put(struct rs_out *out, unsigned byte)
 {

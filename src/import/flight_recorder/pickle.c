@@ -1,55 +1,7 @@
-/* The opcodes of protocols 2 to 5 that make plain data. */
+/* Reads a pickle as plain data. */
+#include "base/pickle_opcodes.h"
 #include "import/flight_recorder/tree.h"
 #include "import/json/reader.h"
-
-enum opcode {
-	MARK = '(',
-	EMPTY_TUPLE = ')',
-	STOP = '.',
-	POP = '0',
-	POP_MARK = '1',
-	DUP = '2',
-	BINBYTES = 'B',
-	SHORT_BINBYTES = 'C',
-	BINFLOAT = 'G',
-	BININT = 'J',
-	BININT1 = 'K',
-	BININT2 = 'M',
-	NONE = 'N',
-	BINSTRING = 'T',
-	SHORT_BINSTRING = 'U',
-	BINUNICODE = 'X',
-	EMPTY_LIST = ']',
-	APPEND = 'a',
-	DICT = 'd',
-	APPENDS = 'e',
-	BINGET = 'h',
-	LONG_BINGET = 'j',
-	LIST = 'l',
-	BINPUT = 'q',
-	LONG_BINPUT = 'r',
-	SETITEM = 's',
-	TUPLE = 't',
-	SETITEMS = 'u',
-	EMPTY_DICT = '}',
-	PROTO = 0x80,
-	TUPLE1 = 0x85,
-	TUPLE2 = 0x86,
-	TUPLE3 = 0x87,
-	NEWTRUE = 0x88,
-	NEWFALSE = 0x89,
-	LONG1 = 0x8a,
-	LONG4 = 0x8b,
-	SHORT_BINUNICODE = 0x8c,
-	BINUNICODE8 = 0x8d,
-	BINBYTES8 = 0x8e,
-	EMPTY_SET = 0x8f,
-	ADDITEMS = 0x90,
-	FROZENSET = 0x91,
-	MEMOIZE = 0x94,
-	FRAME = 0x95,
-	BYTEARRAY8 = 0x96,
-};
 
 enum {
 	LONGEST_OPERAND = 8,

@@ -68,6 +68,13 @@ def test_the_rank_its_cause_its_steps_and_its_gain(kind, pattern):
             assert run_error_pct(straggler, true) < 1
 
 
+@pytest.mark.parametrize("seed", [20141, 20480, 20587])
+def test_a_bucket_that_ends_just_after_a_peer_went_on_is_not_waited_for(seed):
+    truth, found = judged(random_job(seed, straggler="gpu", style="nccl"))
+    assert blamed(found) == blamed(truth)
+    assert run_error_pct(found["stragglers"][0], truth["stragglers"][0]) < 0.5
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_the_predicted_step_is_within_one_percent(seed):
     _, slow = judged(random_job(seed, straggler="loader"))

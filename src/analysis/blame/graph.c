@@ -7,6 +7,7 @@
 /* Kernels that follow each other on a stream are closer than this; none of a model's own is. */
 #define BACK_TO_BACK_NS 10000
 #define SLOW_BACK_TO_BACK_NS 30000 /* AMD's are up to 25 us apart; allowed after a long one */
+#define SURE_OVERLAP_NS 2000       /* a GPU's timer may step by a microsecond */
 #define LAUNCH_NS 200000
 #define MOST_JITTER_NS 500000
 
@@ -46,12 +47,25 @@ static int64_t jitter_ns(const struct rs_op *op)
 	return RS_MIN((op->end_ns - op->start_ns) / 50, MOST_JITTER_NS);
 }
 
+static bool end_is_never_late(const struct rs_op *op)
+{
+	return op->source == RS_SOURCE_KERNEL || op->source == RS_SOURCE_CHANNELS ||
+	       op->source == RS_SOURCE_FIRST_THREAD;
+}
+
+static bool start_is_never_early(const struct rs_op *op)
+{
+	return end_is_never_late(op) || op->source == RS_SOURCE_PROXY_END;
+}
+
 /* A host may learn of an end late, so there only the last arrival is sure to come before it. */
 static bool passes(const struct rs_graph *graph, const struct rs_op *op,
 		   const struct rs_op *earlier, size_t instance)
 {
-	if (earlier->source == RS_SOURCE_KERNEL && rs_op_is_judged(earlier) &&
-	    op->start_ns + jitter_ns(earlier) + 5 * (int64_t)BACK_TO_BACK_NS < earlier->end_ns)
+	if (end_is_never_late(earlier) && rs_op_is_judged(earlier) &&
+	    earlier->end_ns - op->start_ns >
+		    (start_is_never_early(op) ? SURE_OVERLAP_NS
+					      : jitter_ns(earlier) + 5 * (int64_t)BACK_TO_BACK_NS))
 		return true;
 	return op->start_ns + BACK_TO_BACK_NS + (int64_t)graph->clock_error_ns <
 	       graph->arrivals[instance].last_ns;
@@ -105,7 +119,7 @@ static uint8_t find_predecessor(const struct building *building, const struct rs
 	for (; back <= reach; back++) {
 		const struct rs_op *earlier = op - back;
 		if (!rs_op_is_judged(earlier) ||
-		    (earlier->end_ns > op->start_ns + BACK_TO_BACK_NS / 5 &&
+		    (earlier->end_ns > op->start_ns + SURE_OVERLAP_NS &&
 		     !(back == 1 && touches_last(rank, op))) ||
 		    earlier->start_ns >= op->start_ns ||
 		    (best && earlier->end_ns <= (op - best)->end_ns) ||

@@ -7,6 +7,9 @@ add_custom_command(
   OUTPUT page_template.c DEPENDS ${page_files} ${embed_page} VERBATIM
   COMMAND ${CMAKE_COMMAND} -DPAGE=${page} -DOUTPUT=page_template.c -P ${embed_page})
 add_library(reader STATIC ${reader_sources} page_template.c)
+# These go through every operation many times, and gain a tenth from inlining.
+sources_in(hot_sources import/native model analysis)
+set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:RelWithDebInfo>:-O3>)
 find_package(ZLIB REQUIRED)
 find_library(ZSTD_LIBRARY zstd)
 if(NOT ZSTD_LIBRARY)

@@ -44,7 +44,7 @@ static void survey_rank(void *context, size_t index)
 	const struct rs_rank *rank = &model->ranks.items[index / 2 + index % 2 * half];
 
 	RS_EACH(op, rank->ops) {
-		size_t instance = rs_op_instance(model, rank, op);
+		size_t instance = rs_op_instance(rank, op);
 		if (instance == RS_NO_INSTANCE || op->start_ns == RS_NO_TIME)
 			continue;
 		struct rs_arrival *arrival = &arrivals->by_instance[instance];

@@ -33,7 +33,7 @@ static inline uint32_t rs_arrival_finishers(const struct rs_arrival *arrival)
 static inline int64_t rs_transfer_start_ns(const struct rs_arrivals *arrivals,
 					   const struct rs_rank *rank, const struct rs_op *op)
 {
-	size_t instance = rs_op_instance(arrivals->model, rank, op);
+	size_t instance = rs_op_instance(rank, op);
 
 	if (instance == RS_NO_INSTANCE || !rs_op_is_timed(op) || op->end_ns < op->start_ns)
 		return RS_NO_TIME;

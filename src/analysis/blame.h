@@ -33,8 +33,10 @@ struct rs_blame {
 	double free_communication_gain_pct;       /* NAN when the input cannot say */
 };
 
-/* Judges the attempt that ran last. The result borrows from the model. */
-void rs_blame_init(struct rs_blame *blame, const struct rs_arrivals *arrivals);
+/* Looks into the attempt that ran last, on all cores. NULL if it has too few times. */
+struct rs_inquiry *rs_inquiry_open(const struct rs_arrivals *arrivals);
+/* Closes the inquiry, which may be NULL, mostly on one core. The result borrows from the model. */
+void rs_blame_init(struct rs_blame *blame, struct rs_inquiry *inquiry);
 void rs_blame_fini(struct rs_blame *blame);
 
 const char *rs_cause_name(enum rs_cause cause);

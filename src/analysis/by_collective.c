@@ -49,7 +49,7 @@ static void size_all_to_alls(struct builder *builder, const struct rs_rank *rank
 	if (!builder->all_to_all_bytes)
 		builder->all_to_all_bytes = RS_NEW(uint64_t, builder->model->instance_count);
 	RS_EACH(op, rank->ops) {
-		size_t instance = rs_op_instance(builder->model, rank, op);
+		size_t instance = rs_op_instance(rank, op);
 		if (instance == RS_NO_INSTANCE || rs_op_call(rank, op)->kind != RS_ALL_TO_ALL)
 			continue;
 		uint64_t *most = &builder->all_to_all_bytes[instance];
@@ -117,7 +117,7 @@ static uint32_t count_op(struct builder *builder, const struct rs_rank *rank,
 			 const struct rs_op *op, struct shortcut *shortcut)
 {
 	const struct rs_call *call = rs_op_call(rank, op);
-	size_t instance = rs_op_instance(builder->model, rank, op);
+	size_t instance = rs_op_instance(rank, op);
 	bool is_matched = instance != RS_NO_INSTANCE && !rs_kind_is_p2p(call->kind);
 	uint64_t bytes = op->bytes;
 
@@ -217,8 +217,7 @@ static void finish_row(void *context, size_t index)
 	}
 	row->total_ns = total_ns;
 	row->max_ns = max_ns;
-	row->p50_ns = rs_quantile(durations, row->timed_ops, 0.5);
-	row->p99_ns = rs_quantile(durations, row->timed_ops, 0.99);
+	rs_quantile_pair(durations, row->timed_ops, &row->p50_ns, &row->p99_ns);
 	row->algbw_gbs = rs_algorithm_gbs(row->kind, row->bytes, row->p50_ns);
 	row->busbw_gbs = row->algbw_gbs * rs_bus_factor(row->kind, row->group->size);
 	split_row(row, tally);

@@ -74,8 +74,7 @@ static void sum_up(void *tallies, size_t index)
 	RS_EACH(duration, tally->durations)
 		total_ns += *duration;
 	tally->row.total_ns = tally->durations.count ? total_ns : NAN;
-	tally->row.p50_ns = rs_quantile(tally->durations.items, tally->durations.count, 0.5);
-	tally->row.p99_ns = rs_quantile(tally->durations.items, tally->durations.count, 0.99);
+	rs_quantile_pair(tally->durations.items, tally->durations.count, &tally->row.p50_ns, &tally->row.p99_ns);
 	tally->row.mean_bytes = tally->sized_ops ? tally->bytes / (double)tally->sized_ops : NAN;
 	RS_CLEAR(tally->durations);
 }

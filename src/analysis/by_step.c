@@ -155,8 +155,7 @@ void rs_by_step_init(struct rs_by_step *section, const struct rs_model *model)
 	double *durations = RS_NEW(double, section->rows.count);
 	RS_EACH(row, section->rows)
 		durations[row - section->rows.items] = row->duration.ns;
-	section->p50_ns = rs_quantile(durations, section->rows.count, 0.5);
-	section->p99_ns = rs_quantile(durations, section->rows.count, 0.99);
+	rs_quantile_pair(durations, section->rows.count, &section->p50_ns, &section->p99_ns);
 	free(durations);
 }
 

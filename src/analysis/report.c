@@ -4,13 +4,19 @@
 #include "analysis/steps.h"
 #include "base/parallel.h"
 
+struct making {
+	struct rs_report *report;
+	struct rs_inquiry *inquiry;
+};
+
 /* Blame and the tables each have passes that only one thread can make, so they run side by side. */
 static void make_half(void *context, size_t index)
 {
-	struct rs_report *report = context;
+	const struct making *making = context;
+	struct rs_report *report = making->report;
 
 	if (index == 0) {
-		rs_blame_init(&report->blame, &report->arrivals);
+		rs_blame_init(&report->blame, making->inquiry);
 		return;
 	}
 	rs_by_collective_init(&report->collectives, &report->arrivals);
@@ -26,7 +32,7 @@ void rs_report_init(struct rs_report *report, struct rs_model *model)
 	report->model = model;
 	rs_steps_infer(model);
 	rs_arrivals_init(&report->arrivals, model);
-	rs_parallel_for(2, make_half, report);
+	rs_parallel_for(2, make_half, &(struct making){ report, rs_inquiry_open(&report->arrivals) });
 	rs_check_recorded_settings(model);
 }
 

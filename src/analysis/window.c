@@ -137,7 +137,7 @@ static void place_instances(void *context, size_t index)
 	struct cursor at = { RS_NO_TIME, RS_NO_TIME };
 
 	RS_EACH(op, rank->ops) {
-		size_t instance = rs_op_instance(cut->model, rank, op);
+		size_t instance = rs_op_instance(rank, op);
 		uint8_t place = place_op(cut, index, op, &at);
 		/* Relaxed: read only after the threads are joined. */
 		if (instance != RS_NO_INSTANCE && at.issued_ns != RS_NO_TIME)
@@ -197,7 +197,7 @@ static void cut_rank(void *context, size_t index)
 
 	for (size_t i = 0; i < rank->ops.count; i++) {
 		struct rs_op op = rank->ops.items[i];
-		size_t instance = rs_op_instance(cut->model, rank, &op);
+		size_t instance = rs_op_instance(rank, &op);
 		uint8_t place = place_op(cut, index, &op, &at);
 		place = instance == RS_NO_INSTANCE ? place : cut->places[instance];
 		new_index[i] = place == INSIDE ? kept : RS_NONE;

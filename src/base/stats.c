@@ -30,7 +30,7 @@ static double choose_pivot(const double *values, size_t count, size_t place)
 	size_t taken = count / SAMPLES < 8 ? 1 : SAMPLES;
 
 	for (size_t i = 0; i < taken; i++)
-		samples[i] = values[rs_hash_mix(count, i) % count];
+		samples[i] = values[(size_t)((__uint128_t)rs_hash_mix(count, i) * count >> 64)];
 	return taken == 1 ? samples[0] : rs_select(samples, taken, place * taken / count);
 }
 
@@ -57,11 +57,16 @@ double rs_select(double *values, size_t count, size_t place)
 	return *values;
 }
 
-double rs_quantile(double *values, size_t count, double share)
+static size_t nearest_place(size_t count, double share)
 {
 	size_t rank = (size_t)ceil(share * (double)count - 1e-9);
 
-	return rs_select(values, count, rank ? rank - 1 : 0);
+	return rank ? rank - 1 : 0;
+}
+
+double rs_quantile(double *values, size_t count, double share)
+{
+	return rs_select(values, count, nearest_place(count, share));
 }
 
 double rs_median(double *values, size_t count)
@@ -73,4 +78,13 @@ double rs_median(double *values, size_t count)
 	for (size_t i = 0; i < count / 2; i++)
 		lower = RS_MAX(lower, values[i]);
 	return (lower + upper) / 2;
+}
+
+void rs_quantile_pair(double *values, size_t count, double *p50, double *p99)
+{
+	size_t middle = nearest_place(count, 0.5);
+
+	*p50 = rs_select(values, count, middle);
+	*p99 = count ? rs_select(values + middle, count - middle, nearest_place(count, 0.99) - middle)
+		     : NAN;
 }

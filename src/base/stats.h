@@ -4,10 +4,12 @@
 
 #include <stddef.h>
 
-/* The value that would stand at index `place` after sorting. */
+/* The value that would stand at index `place` after sorting. None before it is then greater. */
 double rs_select(double *values, size_t count, size_t place);
 /* By nearest rank: the least value that `share` (0 to 1) of all values do not exceed. */
 double rs_quantile(double *values, size_t count, double share);
+/* The same for 0.5 and 0.99, in little more time than one. */
+void rs_quantile_pair(double *values, size_t count, double *p50, double *p99);
 /* The mean of the middle two when count is even. */
 double rs_median(double *values, size_t count);
 

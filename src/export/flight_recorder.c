@@ -104,7 +104,7 @@ static void take_attendance(struct dumps *dumps)
 	dumps->attendance = RS_NEW(uint32_t, dumps->model->instance_count);
 	RS_EACH(rank, dumps->attempt)
 		RS_EACH(op, rank->ops) {
-			size_t instance = rs_op_instance(dumps->model, rank, op);
+			size_t instance = rs_op_instance(rank, op);
 
 			if (instance != RS_NO_INSTANCE)
 				dumps->attendance[instance]++;
@@ -116,7 +116,7 @@ static bool is_written(const struct dumps *dumps, const struct rs_rank *rank,
 		       const struct rs_op *op)
 {
 	const struct rs_call *call = rs_op_call(rank, op);
-	size_t instance = rs_op_instance(dumps->model, rank, op);
+	size_t instance = rs_op_instance(rank, op);
 
 	if (instance == RS_NO_INSTANCE || !dumps->groups[call->lane].name ||
 	    call->kind == RS_KIND_UNKNOWN)

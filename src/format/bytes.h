@@ -52,6 +52,18 @@ static inline uint64_t rs_cursor_varint(struct rs_cursor *cursor)
 {
 	uint64_t value = 0;
 
+	/* Nearly all fit in four bytes, which are read with no test of the end between them. */
+	if (__builtin_expect(cursor->end - cursor->at >= 4, 1)) {
+#pragma GCC unroll 4
+		for (unsigned i = 0; i < 4; i++) {
+			value |= (uint64_t)(cursor->at[i] & 0x7f) << 7 * i;
+			if (cursor->at[i] < 0x80) {
+				cursor->at += i + 1;
+				return value;
+			}
+		}
+	}
+	value = 0;
 	for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
 		uint8_t byte = *cursor->at++;
 		value |= (uint64_t)(byte & 0x7f) << shift;

@@ -51,6 +51,15 @@ static inline uint64_t get_difference(struct rs_cursor *in, uint64_t from)
 	return from + rs_unzigzag(rs_cursor_varint(in));
 }
 
+/* On a copy of the cursor, whose own address would keep it out of registers. */
+static inline void get_raw(struct rs_cursor *in, void *out, size_t size)
+{
+	struct rs_cursor copy = *in;
+
+	rs_cursor_copy(&copy, out, size);
+	*in = copy;
+}
+
 /* Puts the shape's place, and the shape itself unless it is there already. */
 static inline uint8_t *put_shape(uint8_t *at, uint8_t *head, uint8_t place, void *known,
 				 const void *shape, size_t size)
@@ -118,7 +127,7 @@ static void get_op(struct rs_codec *codec, struct rs_cursor *in, unsigned head,
 	struct rs_op_memory *known = &codec->ops[entry->shape_place];
 
 	if (head & HAS_SHAPE)
-		rs_cursor_copy(in, &known->shape, sizeof known->shape);
+		get_raw(in, &known->shape, sizeof known->shape);
 	if (head & HAS_SIZE)
 		known->bytes = rs_cursor_varint(in) - 1;
 	op->shape = known->shape;
@@ -175,7 +184,7 @@ static void get_span(struct rs_codec *codec, struct rs_cursor *in, unsigned head
 	struct rs_span_memory *known = &codec->spans[entry->shape_place];
 
 	if (head & HAS_SHAPE)
-		rs_cursor_copy(in, &known->shape, sizeof known->shape);
+		get_raw(in, &known->shape, sizeof known->shape);
 	if (head & HAS_SIZE)
 		known->value = rs_cursor_varint(in) - 1;
 	span->shape = known->shape;
@@ -216,21 +225,20 @@ void rs_encode(struct rs_codec *codec, struct rs_buffer *out, enum rs_table_id t
 	out->length += (size_t)(at - first);
 }
 
-bool rs_decode(struct rs_codec *codec, struct rs_cursor *in, struct rs_entry *entry)
+static void get_entry(struct rs_codec *codec, struct rs_cursor *in, struct rs_entry *entry)
 {
-	if (in->at == in->end || in->failed)
-		return false;
 	unsigned head = *in->at++;
+
 	entry->table = head & TABLE_BITS;
 	if (entry->table == RS_TABLE_COUNT) {
 		in->failed = true;
-		return false;
+		return;
 	}
 	uint64_t *ticket = &codec->tickets[entry->table];
 	*ticket = head & HAS_TICKET ? get_difference(in, *ticket) : *ticket + 1;
 	entry->slot.tag = *ticket << RS_TICKET_SHIFT;
 	if (entry->table == RS_LINKS) {
-		rs_cursor_copy(in, &entry->slot.words[1], LINK_BODY_BYTES);
+		get_raw(in, &entry->slot.words[1], LINK_BODY_BYTES);
 	} else if (in->at == in->end) {
 		in->failed = true;
 	} else {
@@ -241,5 +249,17 @@ bool rs_decode(struct rs_codec *codec, struct rs_cursor *in, struct rs_entry *en
 		else
 			get_span(codec, in, head, entry);
 	}
-	return !in->failed;
+}
+
+__attribute__((flatten)) bool rs_decode(struct rs_codec *restrict codec, struct rs_cursor *in,
+					struct rs_entry *restrict entry)
+{
+	struct rs_cursor rest = *in;
+
+	if (rest.at == rest.end || rest.failed)
+		return false;
+	get_entry(codec, &rest, entry);
+	in->at = rest.at;
+	in->failed = rest.failed;
+	return !rest.failed;
 }

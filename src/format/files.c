@@ -51,16 +51,15 @@ int rs_file_header_read(struct rs_cursor *cursor, enum rs_file_kind kind,
 	return cursor->failed ? -EBADMSG : 0;
 }
 
-int rs_file_open(const char *path, int flags)
+static int open_regular(const char *path, int flags, struct stat *about)
 {
 	/* Without O_NONBLOCK, a pipe under one of our names would block the open for good. */
 	int fd = open(path, flags | O_CLOEXEC | O_NONBLOCK | (flags & O_CREAT ? O_NOFOLLOW : 0),
 		      0600);
-	struct stat about;
 
 	if (fd < 0)
 		return -errno;
-	if (rs_file_status(fd, &about) || !S_ISREG(about.st_mode)) {
+	if (rs_file_status(fd, about) || !S_ISREG(about->st_mode)) {
 		close(fd);
 		return -EINVAL;
 	}
@@ -72,12 +71,15 @@ int rs_file_open(const char *path, int flags)
 	return moved < 0 ? -EMFILE : moved;
 }
 
-static int read_rest(int fd, off_t offset, struct rs_buffer *content)
+int rs_file_open(const char *path, int flags)
 {
-	off_t size = lseek(fd, 0, SEEK_END);
+	return open_regular(path, flags, &(struct stat){ 0 });
+}
 
-	if (size < 0 || size > LARGEST_FILE_BYTES)
-		return size < 0 ? -errno : -EFBIG;
+static int read_rest(int fd, off_t offset, off_t size, struct rs_buffer *content)
+{
+	if (size > LARGEST_FILE_BYTES)
+		return -EFBIG;
 	size = size > offset ? size - offset : 0;
 	if (!rs_buffer_room(content, (size_t)size))
 		return -ENOMEM;
@@ -101,12 +103,13 @@ int rs_file_read(const char *path, struct rs_buffer *content)
 
 int rs_file_read_from(const char *path, uint64_t offset, struct rs_buffer *content)
 {
-	int fd = rs_file_open(path, O_RDONLY);
+	struct stat about = { 0 };
+	int fd = open_regular(path, O_RDONLY, &about);
 
 	content->length = 0;
 	if (fd < 0)
 		return fd;
-	int err = read_rest(fd, (off_t)offset, content);
+	int err = read_rest(fd, (off_t)offset, about.st_size, content);
 	close(fd);
 	return err;
 }

@@ -37,10 +37,10 @@ void rs_stored_note_damage(struct rs_stored *stored, enum rs_stored_damage kind,
 	stored->damage |= kind;
 }
 
-static int read_ring(struct rs_stored *stored)
+static int read_ring(struct rs_stored *stored, const char *path)
 {
 	struct rs_ring_file ring;
-	int err = rs_ring_file_open(rs_ring_locate(stored->folder.text).text, &ring);
+	int err = *path ? rs_ring_file_open(path, &ring) : -ENOENT;
 
 	if (err)
 		return err;
@@ -75,9 +75,9 @@ static int read_state_files(struct rs_stored *stored)
 	return err == -ENOENT ? 0 : err;
 }
 
-static int read_state(struct rs_stored *stored)
+static int read_state(struct rs_stored *stored, const char *ring_path)
 {
-	int ring_err = read_ring(stored);
+	int ring_err = read_ring(stored, ring_path);
 
 	if (!ring_err)
 		return 0;
@@ -111,6 +111,21 @@ static int read_catalog_file(struct rs_stored *stored)
 	return err;
 }
 
+struct fact {
+	const char *key, *text;
+};
+
+static void index_facts(struct rs_stored *stored)
+{
+	struct rs_cursor in = rs_cursor_over(stored->catalog.bytes, stored->catalog.length);
+
+	stored->facts.length = 0;
+	for (struct rs_catalog_record record; rs_catalog_decode(&in, &record);)
+		if (record.type == RS_CATALOG_FACT)
+			rs_buffer_add(&stored->facts, &(struct fact){ record.key, record.text },
+				      sizeof(struct fact));
+}
+
 /* Adds the records that only the state holds. */
 static int complete_catalog(struct rs_stored *stored)
 {
@@ -126,13 +141,14 @@ static int complete_catalog(struct rs_stored *stored)
 	rs_cursor_part(&tail, catalog->length - offset);
 	if (!tail.failed)
 		rs_buffer_add(catalog, tail.at, rs_cursor_left(&tail));
-	return catalog->failed ? -ENOMEM : 0;
+	index_facts(stored);
+	return catalog->failed || stored->facts.failed ? -ENOMEM : 0;
 }
 
-static int read_files(struct rs_stored *stored)
+static int read_files(struct rs_stored *stored, const char *ring_path)
 {
 	/* The state comes first: what leaves the ring after this is in the files read later. */
-	int state_err = read_state(stored), catalog_err = read_catalog_file(stored);
+	int state_err = read_state(stored, ring_path), catalog_err = read_catalog_file(stored);
 
 	if (state_err == -EACCES || catalog_err == -EACCES)
 		return -EACCES;
@@ -215,8 +231,13 @@ static bool start_timeline(struct rs_stored *stored)
 
 int rs_stored_open(struct rs_stored *stored, const char *process_folder)
 {
+	return rs_stored_open_with(stored, process_folder, rs_ring_locate(process_folder).text);
+}
+
+int rs_stored_open_with(struct rs_stored *stored, const char *process_folder, const char *ring_path)
+{
 	*stored = (struct rs_stored){ .folder = rs_path_of("%s", process_folder) };
-	int err = read_files(stored);
+	int err = read_files(stored, ring_path);
 
 	if (err)
 		return err;
@@ -238,20 +259,19 @@ int rs_stored_open(struct rs_stored *stored, const char *process_folder)
 void rs_stored_close(struct rs_stored *stored)
 {
 	rs_buffer_fini(&stored->catalog);
+	rs_buffer_fini(&stored->facts);
 	rs_buffer_fini(&stored->state_file);
 	rs_timeline_fini(&stored->timeline);
 }
 
 const char *rs_stored_fact(const struct rs_stored *stored, const char *key)
 {
-	struct rs_cursor in = rs_cursor_over(stored->catalog.bytes, stored->catalog.length);
-	struct rs_catalog_record record;
-	const char *value = NULL;
+	const struct fact *facts = (const void *)stored->facts.bytes;
 
-	while (rs_catalog_decode(&in, &record))
-		if (record.type == RS_CATALOG_FACT && strcmp(record.key, key) == 0)
-			value = record.text;
-	return value;
+	for (size_t i = stored->facts.length / sizeof *facts; i--;)
+		if (*facts[i].key == *key && strcmp(facts[i].key, key) == 0)
+			return facts[i].text;
+	return NULL;
 }
 
 int64_t rs_stored_number(const struct rs_stored *stored, const char *key, int64_t otherwise)

@@ -14,6 +14,8 @@ struct rs_timeline_piece {
 struct rs_timeline {
 	struct rs_buffer pieces;
 	size_t count, last_used;
+	struct rs_timeline_piece at_hand; /* a copy of the last used */
+	uint64_t ticks_at_hand;           /* how far it holds */
 };
 
 /* Readings that are not well after the last are ignored. The first gives the rate to start with. */
@@ -26,24 +28,20 @@ static inline int64_t rs_bounded_ns(double ns)
 {
 	const double bound = 0x1p60;
 
-	return (int64_t)(ns < bound ? (ns > -bound ? ns : -bound) : bound);
+	return (int64_t)(__builtin_fabs(ns) < bound ? ns : ns < 0 ? -bound : bound);
 }
+
+int64_t rs_timeline_search_ns(struct rs_timeline *timeline, uint64_t ticks);
 
 /* Interpolates, or extrapolates past the ends. Fastest when ticks mostly rise. */
 static inline int64_t rs_timeline_ns(struct rs_timeline *timeline, uint64_t ticks)
 {
-	const struct rs_timeline_piece *pieces = (const void *)timeline->pieces.bytes;
-	size_t at = timeline->last_used;
+	const struct rs_timeline_piece *piece = &timeline->at_hand;
 
-	if (!timeline->count)
-		return 0;
-	while (at && ticks < pieces[at].ticks)
-		at--;
-	while (at + 1 < timeline->count && ticks >= pieces[at + 1].ticks)
-		at++;
-	timeline->last_used = at;
-	return pieces[at].monotonic_ns +
-	       rs_bounded_ns((double)(int64_t)(ticks - pieces[at].ticks) * pieces[at].ns_per_tick);
+	if (ticks - piece->ticks >= timeline->ticks_at_hand)
+		return rs_timeline_search_ns(timeline, ticks);
+	return piece->monotonic_ns +
+	       (int64_t)((double)(int64_t)(ticks - piece->ticks) * piece->ns_per_tick);
 }
 
 #endif

@@ -5,11 +5,13 @@
 #include <sys/stat.h>
 
 #include "base/parallel.h"
+#include "base/text.h"
 #include "format/files.h"
 #include "format/folder_name.h"
 
 enum {
 	DEEPEST_FOLDER = 16,
+	PATHS_A_BATCH = 32,
 	SCORE_OF_A_NAME = 5,
 };
 
@@ -49,13 +51,47 @@ static void add_folder(struct rs_search *search, const char *path,
 	free(real);
 }
 
-static void search_path(struct rs_search *search, const char *path, int depth);
+/* What a path is. Finding out takes most of a search, so a folder's entries are seen in parallel. */
+struct sighting {
+	char *path;
+	bool exists;
+	mode_t mode;
+	uint64_t identity, bytes;
+	const struct rs_importer *claimant;
+};
+
+typedef RS_ARRAY(struct sighting) sightings;
+
+static void look_at(struct sighting *seen)
+{
+	struct stat about;
+
+	if (stat(seen->path, &about))
+		return;
+	*seen = (struct sighting){ seen->path,
+				   true,
+				   about.st_mode,
+				   rs_hash_mix(about.st_dev, about.st_ino),
+				   S_ISREG(about.st_mode) ? (uint64_t)about.st_size : 0,
+				   S_ISDIR(about.st_mode) ? claimant(seen->path) : NULL };
+}
+
+static void look_at_batch(void *context, size_t batch)
+{
+	sightings *all = context;
+
+	for (size_t i = batch * PATHS_A_BATCH; i < RS_MIN(all->count, (batch + 1) * PATHS_A_BATCH); i++)
+		look_at(&all->items[i]);
+}
+
+static void follow(struct rs_search *search, const struct sighting *seen, int depth);
 
 static void search_folder(struct rs_search *search, const char *path,
 			  int depth) // NOLINT(misc-no-recursion)
 {
 	DIR *folder = opendir(path);
 	const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
+	sightings entries = { 0 };
 
 	if (!folder) {
 		const char *cause = strerror(errno);
@@ -64,29 +100,33 @@ static void search_folder(struct rs_search *search, const char *path,
 			path, cause);
 		return;
 	}
-	for (struct dirent *entry; (entry = readdir(folder));)
-		if (entry->d_name[0] != '.')
-			search_path(search, rs_path_of("%s%s%s", path, slash, entry->d_name).text,
-				    depth + 1);
+	for (struct dirent *entry; depth < DEEPEST_FOLDER && (entry = readdir(folder));)
+		if (entry->d_name[0] != '.') {
+			struct rs_text inside = { 0 };
+			rs_text_add(&inside, "%s%s%s", path, slash, entry->d_name);
+			*RS_PUSH(entries) = (struct sighting){ rs_text_take(&inside) };
+		}
 	closedir(folder);
+	rs_parallel_for((entries.count + PATHS_A_BATCH - 1) / PATHS_A_BATCH, look_at_batch, &entries);
+	RS_EACH(seen, entries) {
+		follow(search, seen, depth + 1);
+		free(seen->path);
+	}
+	RS_CLEAR(entries);
 }
 
-static void search_path(struct rs_search *search, const char *path,
-			int depth) // NOLINT(misc-no-recursion)
+static void follow(struct rs_search *search, const struct sighting *seen,
+		   int depth) // NOLINT(misc-no-recursion)
 {
-	struct stat about;
-
-	if (stat(path, &about) || depth > DEEPEST_FOLDER ||
-	    !is_new(search, rs_hash_mix(about.st_dev, about.st_ino)))
+	if (!seen->exists || !is_new(search, seen->identity))
 		return;
-	const struct rs_importer *importer = S_ISDIR(about.st_mode) ? claimant(path) : NULL;
-	if (importer) {
-		add_folder(search, path, importer);
-	} else if (S_ISDIR(about.st_mode)) {
-		search_folder(search, path, depth);
-	} else if (!search->finds_only_folders && (!depth || S_ISREG(about.st_mode))) {
-		struct rs_found *file = add(search, path);
-		file->bytes = S_ISREG(about.st_mode) ? (uint64_t)about.st_size : 0;
+	if (seen->claimant) {
+		add_folder(search, seen->path, seen->claimant);
+	} else if (S_ISDIR(seen->mode)) {
+		search_folder(search, seen->path, depth);
+	} else if (!search->finds_only_folders && (!depth || S_ISREG(seen->mode))) {
+		struct rs_found *file = add(search, seen->path);
+		file->bytes = seen->bytes;
 		file->is_named = !depth;
 	}
 }
@@ -104,7 +144,9 @@ static int search_argument(struct rs_search *search, const char *path, struct rs
 	struct rs_path parent =
 		slash ? rs_path_of("%.*s", (int)(slash - path), path) : rs_path_of(".");
 	bool is_part = !S_ISDIR(about.st_mode) && rs_importer_native.claims_folder(parent.text);
-	search_path(search, is_part ? parent.text : path, 0);
+	struct sighting seen = { is_part ? parent.text : (char *)path };
+	look_at(&seen);
+	follow(search, &seen, 0);
 	return 0;
 }
 

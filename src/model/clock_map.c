@@ -238,18 +238,13 @@ void rs_clock_map_fit(struct rs_clock_map *map, struct rs_clock_sample *samples,
 	free(fit.scratch);
 }
 
-static double offset_in(const struct rs_clock_piece *piece, double local_ns)
-{
-	return piece->offset_ns + piece->drift * (local_ns - piece->at_ns);
-}
-
 static double distance_ns(const struct rs_clock_piece *piece, const struct rs_clock_cursor *cursor,
 			  double local_ns)
 {
-	return fabs(local_ns - offset_in(piece, local_ns) - cursor->last_job_ns);
+	return fabs(local_ns - rs_clock_piece_offset(piece, local_ns) - cursor->last_job_ns);
 }
 
-double rs_clock_map_offset(const struct rs_clock_map *map, struct rs_clock_cursor *cursor,
+double rs_clock_map_search(const struct rs_clock_map *map, struct rs_clock_cursor *cursor,
 			   double local_ns)
 {
 	const struct rs_clock_piece *pieces = map->pieces.items;
@@ -271,8 +266,8 @@ double rs_clock_map_offset(const struct rs_clock_map *map, struct rs_clock_curso
 			    distance_ns(&pieces[at], cursor, local_ns))
 			at = other;
 	cursor->piece = at;
-	cursor->last_job_ns = local_ns - offset_in(&pieces[at], local_ns);
-	return offset_in(&pieces[at], local_ns);
+	cursor->last_job_ns = local_ns - rs_clock_piece_offset(&pieces[at], local_ns);
+	return rs_clock_piece_offset(&pieces[at], local_ns);
 }
 
 double rs_clock_map_offset_at(const struct rs_clock_map *map, double job_ns)
@@ -281,5 +276,5 @@ double rs_clock_map_offset_at(const struct rs_clock_map *map, double job_ns)
 
 	while (piece + 1 < map->pieces.items + map->pieces.count && job_ns > piece->last_job_ns)
 		piece++;
-	return offset_in(piece, job_ns + offset_in(piece, job_ns + piece->offset_ns));
+	return rs_clock_piece_offset(piece, job_ns + rs_clock_piece_offset(piece, job_ns + piece->offset_ns));
 }

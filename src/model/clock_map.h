@@ -36,8 +36,24 @@ struct rs_clock_cursor {
 	double last_job_ns;
 };
 
-double rs_clock_map_offset(const struct rs_clock_map *map, struct rs_clock_cursor *cursor,
+static inline double rs_clock_piece_offset(const struct rs_clock_piece *piece, double local_ns)
+{
+	return piece->offset_ns + piece->drift * (local_ns - piece->at_ns);
+}
+
+double rs_clock_map_search(const struct rs_clock_map *map, struct rs_clock_cursor *cursor,
 			   double local_ns);
+
+static inline double rs_clock_map_offset(const struct rs_clock_map *map,
+					 struct rs_clock_cursor *cursor, double local_ns)
+{
+	const struct rs_clock_piece *piece = &map->pieces.items[cursor->piece];
+
+	return map->steps || local_ns < piece->from_ns || local_ns > piece->to_ns
+		       ? rs_clock_map_search(map, cursor, local_ns)
+		       : rs_clock_piece_offset(piece, local_ns);
+}
+
 /* The offset at a moment of the job's clock. */
 double rs_clock_map_offset_at(const struct rs_clock_map *map, double job_ns);
 

@@ -47,7 +47,7 @@ static inline struct anchor *anchor_of(const struct alignment *alignment,
 {
 	size_t instance =
 		op->state == RS_DONE && rs_op_is_timed(op) && op->source != RS_SOURCE_FIRST_THREAD
-			? rs_op_instance(alignment->model, rank, op)
+			? rs_op_instance(rank, op)
 			: RS_NO_INSTANCE;
 
 	return instance == RS_NO_INSTANCE ? NULL : &alignment->anchors[instance];
@@ -149,7 +149,7 @@ static double gather(const struct alignment *alignment, const struct rs_rank *ra
 	return first ? (double)(last - first + 1) / (double)rank->ops.count : 0;
 }
 
-static void shift(const struct alignment *alignment, const struct rs_clock_map *map,
+static inline void shift(const struct alignment *alignment, const struct rs_clock_map *map,
 		  struct rs_clock_cursor *cursor, int64_t *ns)
 {
 	if (*ns != RS_NO_TIME)
@@ -157,7 +157,7 @@ static void shift(const struct alignment *alignment, const struct rs_clock_map *
 			rs_clock_map_offset(map, cursor, (double)(*ns - alignment->origin_ns)));
 }
 
-static void shift_pair(const struct alignment *alignment, const struct rs_clock_map *map,
+static inline void shift_pair(const struct alignment *alignment, const struct rs_clock_map *map,
 		       struct rs_clock_cursor *cursor, int64_t *start_ns, int64_t *end_ns)
 {
 	shift(alignment, map, cursor, start_ns);

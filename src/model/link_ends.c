@@ -43,7 +43,7 @@ static void gather(struct ends *ends, const struct rs_rank *rank)
 	}
 	RS_EACH(op, rank->ops) {
 		unsigned kind = rs_op_call(rank, op)->kind;
-		size_t index = rs_op_instance(ends->model, rank, op);
+		size_t index = rs_op_instance(rank, op);
 		if (index == RS_NO_INSTANCE || !has_started(op) || kind == RS_RECV)
 			continue;
 		/* The members of an all-to-all, and the ends of a message, may finish far apart. */
@@ -77,7 +77,7 @@ static void correct(struct ends *ends, struct rs_rank *rank)
 	for (size_t i = rank->ops.count; i--;) {
 		struct rs_op *op = &rank->ops.items[i];
 		const struct rs_call *call = rs_op_call(rank, op);
-		size_t index = rs_op_instance(ends->model, rank, op);
+		size_t index = rs_op_instance(rank, op);
 		if (index == RS_NO_INSTANCE || !has_started(op))
 			continue;
 		bool is_newest = ends->visitors[call->lane] != rank;

@@ -64,6 +64,19 @@ static void number_instances(struct rs_model *model, const struct seq_range *ran
 	}
 }
 
+static void copy_lanes_to_calls(void *context, size_t index)
+{
+	const struct rs_model *model = context;
+
+	RS_EACH(call, model->ranks.items[index].calls) {
+		struct rs_lane lane =
+			call->lane == RS_NONE ? (struct rs_lane){ 0 } : model->lanes.items[call->lane];
+		call->first_seq = lane.first_seq;
+		call->seq_count = lane.count;
+		call->first_instance = lane.first_instance;
+	}
+}
+
 void rs_link_lanes(struct rs_model *model)
 {
 	struct survey survey = { model, RS_NEW(struct seq_range *, model->ranks.count) };
@@ -84,6 +97,7 @@ void rs_link_lanes(struct rs_model *model)
 		free(survey.by_call[i]);
 	}
 	number_instances(model, ranges);
+	rs_parallel_for(model->ranks.count, copy_lanes_to_calls, model);
 	rs_map_fini(&numbers);
 	free(survey.by_call);
 	free(ranges);

@@ -28,7 +28,7 @@ struct rs_op {
 	uint32_t state : 4, source : 4;
 };
 
-/* What many operations of a rank have in common. */
+/* What many operations of a rank have in common. It fills one cache line. */
 struct rs_call {
 	const char *site; /* "path/train.py:88" */
 	const char *algorithm, *protocol;
@@ -36,11 +36,14 @@ struct rs_call {
 	int32_t peer;        /* within the group: the other end, or the root; -1 for none */
 	uint32_t stream;     /* operations with the same non-zero stream run in order */
 	uint8_t kind, dtype, channels;
-	bool replayed; /* by a CUDA graph */
-	bool is_share; /* until linking, bytes is one member's share of the size */
+	bool replayed : 1; /* by a CUDA graph */
+	bool is_share : 1; /* until linking, bytes is one member's share of the size */
 	/* Set by linking. */
 	uint32_t group;
 	uint32_t lane; /* RS_NONE for a send or receive whose peer is unknown */
+	/* The lane's, repeated here to spare each operation a look-up. */
+	uint32_t first_seq, seq_count;
+	size_t first_instance;
 };
 
 /* A rank's own account of a group that it belongs to. */
@@ -235,16 +238,12 @@ static inline int32_t rs_group_member(const struct rs_group *group, int32_t inde
 #define RS_NO_INSTANCE SIZE_MAX
 
 /* A number below instance_count that the matching operations of all ranks share. */
-static inline size_t rs_op_instance(const struct rs_model *model, const struct rs_rank *rank,
-				    const struct rs_op *op)
+static inline size_t rs_op_instance(const struct rs_rank *rank, const struct rs_op *op)
 {
-	uint32_t index = rs_op_call(rank, op)->lane;
+	const struct rs_call *call = rs_op_call(rank, op);
+	uint32_t place = op->seq - call->first_seq;
 
-	if (index == RS_NONE || !op->seq)
-		return RS_NO_INSTANCE;
-	const struct rs_lane *lane = &model->lanes.items[index];
-	uint32_t place = op->seq - lane->first_seq;
-	return place < lane->count ? lane->first_instance + place : RS_NO_INSTANCE;
+	return place < call->seq_count ? call->first_instance + place : RS_NO_INSTANCE;
 }
 
 #endif

@@ -39,10 +39,10 @@ static void write_file(const struct writer *writer, const char *name, const stru
 		       uint64_t offset)
 {
 	const struct job *job = writer->job;
-	int32_t rank = writer->rank->number;
-	struct rs_path folder =
-		rs_path_of("%s/node%d-%d-%x", job->settings.folder, job_host(job, rank),
-			   catalog_pid(job, rank), job->attempt);
+	int32_t rank = writer->rank->number, host = job_host(job, rank);
+	int64_t began_ns = clock_epoch_ns(job, host) + clock_monotonic_ns(job, host, 0);
+	struct rs_path folder = rs_path_of("%s/node%d-%d-%013llx", job->settings.folder, host,
+					   catalog_pid(job, rank), (long long)began_ns / US);
 
 	if (!offset && mkdir(folder.text, 0700) && errno != EEXIST)
 		give_up(folder.text, strerror(errno));

@@ -99,7 +99,7 @@ static void judge(struct rs_blame *blame, const struct rs_model *model)
 	struct rs_arrivals arrivals;
 
 	rs_arrivals_init(&arrivals, model);
-	rs_blame_init(blame, &arrivals);
+	rs_blame_init(blame, rs_inquiry_open(&arrivals));
 	rs_arrivals_fini(&arrivals);
 }
 

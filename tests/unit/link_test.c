@@ -145,10 +145,10 @@ static void ranks_that_differ_in_kernel_events_match_eager_operations(void **sta
 	}
 	rs_model_link(model);
 	RS_EACH(op, blind->ops)
-		assert_int_equal(rs_op_instance(model, blind, op),
-				 rs_op_instance(model, seeing, &seeing->ops.items[op->bytes]));
+		assert_int_equal(rs_op_instance(blind, op),
+				 rs_op_instance(seeing, &seeing->ops.items[op->bytes]));
 	RS_EACH(op, seeing->ops)
-		assert_int_equal(rs_op_instance(model, seeing, op) == RS_NO_INSTANCE,
+		assert_int_equal(rs_op_instance(seeing, op) == RS_NO_INSTANCE,
 				 rs_op_call(seeing, op)->replayed);
 	assert_true(warns(model, "replays-unseen"));
 	rs_model_close(model);

@@ -162,20 +162,33 @@ static void price(struct rs_blame *blame, const struct rs_graph *graph, rs_suspe
 	RS_SORT(*suspects, compare_gains);
 }
 
-void rs_blame_init(struct rs_blame *blame, const struct rs_arrivals *arrivals)
-{
-	rs_suspects suspects = { 0 };
+struct rs_inquiry {
 	struct rs_graph graph;
+	rs_suspects suspects;
+};
 
+struct rs_inquiry *rs_inquiry_open(const struct rs_arrivals *arrivals)
+{
+	struct rs_inquiry *inquiry = RS_NEW(struct rs_inquiry, 1);
+
+	if (!rs_graph_init(&inquiry->graph, arrivals)) {
+		free(inquiry);
+		return NULL;
+	}
+	rs_graph_compare_peers(&inquiry->graph);
+	rs_find_late_ranks(&inquiry->graph, &inquiry->suspects);
+	return inquiry;
+}
+
+void rs_blame_init(struct rs_blame *blame, struct rs_inquiry *inquiry)
+{
 	*blame = (struct rs_blame){ .all_cured_gain_pct = NAN, .free_communication_gain_pct = NAN };
-	if (!rs_graph_init(&graph, arrivals))
+	if (!inquiry)
 		return;
-	rs_graph_compare_peers(&graph);
-	rs_find_late_ranks(&graph, &suspects);
-	rs_find_slow_links(&graph, &suspects);
-	price(blame, &graph, &suspects);
-	rs_word_findings(blame, &graph, &suspects);
-	RS_EACH(suspect, suspects) {
+	rs_find_slow_links(&inquiry->graph, &inquiry->suspects);
+	price(blame, &inquiry->graph, &inquiry->suspects);
+	rs_word_findings(blame, &inquiry->graph, &inquiry->suspects);
+	RS_EACH(suspect, inquiry->suspects) {
 		if (suspect->counts_calls)
 			RS_CLEAR(suspect->straggler.steps);
 		if (rs_suspect_is_straggler(suspect) && suspect->place != RS_NONE)
@@ -184,8 +197,9 @@ void rs_blame_init(struct rs_blame *blame, const struct rs_arrivals *arrivals)
 			RS_CLEAR(suspect->straggler.steps);
 		free(suspect->saved_ns);
 	}
-	RS_CLEAR(suspects);
-	rs_graph_fini(&graph);
+	RS_CLEAR(inquiry->suspects);
+	rs_graph_fini(&inquiry->graph);
+	free(inquiry);
 }
 
 void rs_blame_fini(struct rs_blame *blame)

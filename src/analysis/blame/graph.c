@@ -31,14 +31,14 @@ static bool is_in_background(const struct rs_rank *rank, const struct rs_op *ear
 }
 
 /* The instance of the collective so far back, if it is on another lane than the operation. */
-static inline size_t instance_beside(const struct rs_graph *graph, const struct rs_rank *rank,
+static inline size_t instance_beside(const struct rs_rank *rank,
 				     const struct rs_op *op, size_t back)
 {
 	if (back > RS_MIN((size_t)(op - rank->ops.items), RS_LOOK_BACK))
 		return RS_NO_INSTANCE;
 	const struct rs_call *call = rs_op_call(rank, op - back);
 	return call->lane != rs_op_call(rank, op)->lane && rs_kind_synchronizes(call->kind)
-		       ? rs_op_instance(graph->model, rank, op - back)
+		       ? rs_op_instance(rank, op - back)
 		       : RS_NO_INSTANCE;
 }
 
@@ -85,7 +85,7 @@ static void note_passing(void *context, size_t index)
 	RS_EACH(op, rank->ops)
 		for (size_t back = 1;
 		     rs_op_is_judged(op) &&
-		     (instance = instance_beside(graph, rank, op, back)) != RS_NO_INSTANCE &&
+		     (instance = instance_beside(rank, op, back)) != RS_NO_INSTANCE &&
 		     passes(graph, op, op - back, instance);
 		     back++)
 			atomic_store_explicit(&building->is_passed[instance], 1,
@@ -107,26 +107,25 @@ static bool touches_last(const struct rs_rank *rank, const struct rs_op *op)
 	       llabs(op->start_ns - op[-1].end_ns) < jitter_ns(op - 1);
 }
 
+/* `latest_ends_ns` gives, by index modulo the look back, the latest end before each operation. */
 static uint8_t find_predecessor(const struct building *building, const struct rs_rank *rank,
-				const struct rs_op *op, int64_t latest_end_ns)
+				const struct rs_op *op, const int64_t *latest_ends_ns)
 {
-	size_t reach = RS_MIN((size_t)(op - rank->ops.items), RS_LOOK_BACK), best = 0, back = 1;
-	size_t instance;
+	size_t index = (size_t)(op - rank->ops.items), reach = RS_MIN(index, RS_LOOK_BACK);
+	size_t best = 0, back = 1, instance;
 
-	while ((instance = instance_beside(building->graph, rank, op, back)) != RS_NO_INSTANCE &&
+	while ((instance = instance_beside(rank, op, back)) != RS_NO_INSTANCE &&
 	       building->is_passed[instance])
 		back++;
 	for (; back <= reach; back++) {
 		const struct rs_op *earlier = op - back;
-		if (!rs_op_is_judged(earlier) ||
-		    (earlier->end_ns > op->start_ns + SURE_OVERLAP_NS &&
-		     !(back == 1 && touches_last(rank, op))) ||
-		    earlier->start_ns >= op->start_ns ||
-		    (best && earlier->end_ns <= (op - best)->end_ns) ||
-		    is_in_background(rank, earlier, op))
-			continue;
-		best = back;
-		if (earlier->end_ns == latest_end_ns)
+		if (rs_op_is_judged(earlier) && earlier->start_ns < op->start_ns &&
+		    (earlier->end_ns <= op->start_ns + SURE_OVERLAP_NS ||
+		     (back == 1 && touches_last(rank, op))) &&
+		    (!best || earlier->end_ns > (op - best)->end_ns) &&
+		    !is_in_background(rank, earlier, op))
+			best = back;
+		if (best && (op - best)->end_ns >= latest_ends_ns[(index - back) % RS_LOOK_BACK])
 			break;
 	}
 	return (uint8_t)best;
@@ -134,10 +133,26 @@ static uint8_t find_predecessor(const struct building *building, const struct rs
 
 static bool queues_behind(const struct rs_op *op, const struct rs_op *earlier)
 {
-	int64_t slack_ns = op->source == RS_SOURCE_APPROXIMATE ? 0 : jitter_ns(earlier);
-	int64_t gap_ns = RS_MIN(RS_MAX(slack_ns, BACK_TO_BACK_NS), SLOW_BACK_TO_BACK_NS);
+	int64_t gap_ns = op->start_ns - earlier->end_ns;
 
-	return op->enqueue_ns < earlier->end_ns && op->start_ns < earlier->end_ns + gap_ns;
+	if (gap_ns >= SLOW_BACK_TO_BACK_NS || op->enqueue_ns >= earlier->end_ns)
+		return false;
+	return gap_ns < BACK_TO_BACK_NS ||
+	       (op->source != RS_SOURCE_APPROXIMATE && gap_ns < jitter_ns(earlier));
+}
+
+static inline void link_node(const struct building *building, const struct rs_rank *rank,
+			     const struct rs_op *op, struct rs_node *node, const int64_t *latest_ends_ns)
+{
+	bool follows = follows_on_lane(rank, op), queues_on_lane = follows && queues_behind(op, op - 1);
+	size_t instance = queues_on_lane ? rs_op_instance(rank, op) : RS_NO_INSTANCE;
+	uint8_t after = find_predecessor(building, rank, op, latest_ends_ns);
+	bool is_queued = queues_on_lane || (after && queues_behind(op, op - after));
+
+	node->after = (node - after)->before = after;
+	node->flags = (is_queued ? RS_NODE_QUEUED : 0) | (follows ? RS_NODE_FOLLOWS : 0);
+	if (instance != RS_NO_INSTANCE)
+		atomic_store_explicit(&building->graph->is_queued[instance], 1, memory_order_relaxed);
 }
 
 static void link_nodes(void *context, size_t index)
@@ -145,23 +160,17 @@ static void link_nodes(void *context, size_t index)
 	struct building *building = context;
 	struct rs_graph *graph = building->graph;
 	const struct rs_rank *rank = &graph->attempt.items[index];
-	struct rs_node *node = graph->nodes[index] = RS_NEW(struct rs_node, rank->ops.count);
-	int64_t latest_end_ns = RS_NO_TIME;
+	struct rs_node *nodes = graph->nodes[index] = RS_NEW(struct rs_node, rank->ops.count);
+	int64_t latest_end_ns = RS_NO_TIME, latest_ends_ns[RS_LOOK_BACK];
+	size_t at = 0;
 
-	for (const struct rs_op *op = rank->ops.items; node < graph->nodes[index] + rank->ops.count;
-	     op++, node++) {
-		if (!rs_op_is_judged(op))
-			continue;
-		bool queues_on_lane = follows_on_lane(rank, op) && queues_behind(op, op - 1);
-		size_t instance =
-			queues_on_lane ? rs_op_instance(graph->model, rank, op) : RS_NO_INSTANCE;
-		node->after = find_predecessor(building, rank, op, latest_end_ns);
-		(node - node->after)->before = node->after;
-		if (queues_on_lane || (node->after && queues_behind(op, op - node->after)))
-			node->flags |= RS_NODE_QUEUED;
-		latest_end_ns = RS_MAX(latest_end_ns, op->end_ns);
-		if (instance != RS_NO_INSTANCE)
-			atomic_store_explicit(&graph->is_queued[instance], 1, memory_order_relaxed);
+	RS_EACH(op, rank->ops) {
+		int64_t end_before_ns = latest_end_ns;
+		if (rs_op_is_judged(op)) {
+			link_node(building, rank, op, &nodes[at], latest_ends_ns);
+			latest_end_ns = RS_MAX(latest_end_ns, op->end_ns);
+		}
+		latest_ends_ns[at++ % RS_LOOK_BACK] = end_before_ns;
 	}
 }
 
@@ -176,7 +185,7 @@ void rs_graph_measure_work(const struct rs_graph *graph, size_t index)
 	     op++, node++) {
 		if (!rs_op_is_judged(op))
 			continue;
-		size_t instance = follows_on_lane(rank, op) ? rs_op_instance(graph->model, rank, op)
+		size_t instance = node->flags & RS_NODE_FOLLOWS ? rs_op_instance(rank, op)
 							    : RS_NO_INSTANCE;
 		if (instance != RS_NO_INSTANCE && graph->is_queued[instance])
 			node->flags |=

@@ -123,7 +123,7 @@ static bool is_always_last(const struct rs_graph *graph, const struct rs_rank *r
 
 	RS_EACH(op, rank->ops)
 		if (rs_op_is_judged(op) &&
-		    (instance = rs_op_instance(graph->model, rank, op)) != RS_NO_INSTANCE &&
+		    (instance = rs_op_instance(rank, op)) != RS_NO_INSTANCE &&
 		    graph->arrivals[instance].starters > 1) {
 			met++;
 			last += op->start_ns == graph->arrivals[instance].last_ns;

@@ -88,7 +88,7 @@ static inline struct shifts end_shifts(const struct replay *replay, const struct
 	struct shifts shifts = meeting->shifts;
 	double transfer_ns =
 		(double)RS_MAX(op->end_ns - RS_MAX(meeting->began_ns, replay->graph->first_ns), 0);
-	size_t instance = replay->cures_links ? rs_op_instance(replay->graph->model, rank, op)
+	size_t instance = replay->cures_links ? rs_op_instance(rank, op)
 					      : RS_NO_INSTANCE;
 
 	for (size_t i = 0; i < RS_CURES_AT_ONCE; i++)
@@ -156,7 +156,7 @@ static inline uint32_t arrive(struct replay *replay, size_t instance, int64_t st
 static inline uint32_t start(struct replay *replay, const struct rs_rank *rank,
 			     const struct rs_op *op, const struct shifts *shifts)
 {
-	size_t instance = rs_op_instance(replay->graph->model, rank, op);
+	size_t instance = rs_op_instance(rank, op);
 
 	if (instance != RS_NO_INSTANCE) {
 		uint32_t number = arrive(replay, instance, op->start_ns, shifts);

@@ -141,7 +141,7 @@ static void sample_rank(const struct rs_graph *graph, uint32_t place, const uint
 		struct shortcut *known = &shortcuts[op->call];
 		const struct rs_call *call = rs_op_call(rank, op);
 		size_t instance = known->members && is_worth_timing(call, op)
-					  ? rs_op_instance(graph->model, rank, op)
+					  ? rs_op_instance(rank, op)
 					  : RS_NO_INSTANCE;
 		if (instance == RS_NO_INSTANCE ||
 		    rs_arrival_finishers(&graph->arrivals[instance]) != known->members)

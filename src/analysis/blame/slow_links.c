@@ -27,7 +27,7 @@ static void save_on_links(const struct rs_graph *graph, const rs_routes *all,
 		const uint64_t *route =
 			rs_map_find(&slow, rs_hash_mix((uint32_t)rs_wire_far_end(graph, rank, span),
 						       rs_wire_sort(graph, rank, span)));
-		size_t instance = rs_op_instance(graph->model, rank, &rank->ops.items[span->op]);
+		size_t instance = rs_op_instance(rank, &rank->ops.items[span->op]);
 		if (!route || instance == RS_NO_INSTANCE)
 			continue;
 		int64_t from_ns = RS_MAX(RS_MAX(span->start_ns, busy_until_ns[span->op]),
@@ -47,7 +47,7 @@ static void save_on_lane(const struct rs_graph *graph, const struct rs_route *ro
 
 	RS_EACH(op, rank->ops) {
 		size_t instance = rs_op_call(rank, op)->lane == route->lane && rs_op_is_judged(op)
-					  ? rs_op_instance(graph->model, rank, op)
+					  ? rs_op_instance(rank, op)
 					  : RS_NO_INSTANCE;
 		if (instance != RS_NO_INSTANCE && saved_ns[instance] == 0)
 			saved_ns[instance] = (float)(rs_graph_transfer_ns(graph, op, instance) *

@@ -123,7 +123,7 @@ static struct rs_traffic traffic_of(const struct rs_model *model, const struct r
 static int64_t wait_end_ns(const struct rs_arrivals *arrivals, const struct rs_rank *rank,
 			   const struct rs_op *op)
 {
-	size_t instance = rs_op_instance(arrivals->model, rank, op);
+	size_t instance = rs_op_instance(rank, op);
 	const struct rs_call *call = rs_op_call(rank, op);
 
 	if (instance == RS_NO_INSTANCE || !arrivals->members[call->lane] ||
@@ -192,7 +192,7 @@ static void find_stragglers(struct rs_live *live, struct rs_model *model, int64_
 	if (rs_window_apply(&window, model, &empty))
 		return;
 	rs_arrivals_init(&arrivals, model);
-	rs_blame_init(&live->blame, &arrivals);
+	rs_blame_init(&live->blame, rs_inquiry_open(&arrivals));
 	rs_arrivals_fini(&arrivals);
 	RS_EACH(straggler, live->blame.stragglers)
 		RS_EACH(row, live->ranks)

@@ -27,7 +27,7 @@ static int32_t *find_last_comers(const struct rs_page *page)
 
 	RS_EACH(rank, page->attempt)
 		RS_EACH(op, rank->ops) {
-			size_t instance = rs_op_instance(model, rank, op);
+			size_t instance = rs_op_instance(rank, op);
 			if (instance != RS_NO_INSTANCE &&
 			    op->start_ns == page->report->arrivals.by_instance[instance].last_ns)
 				ranks[instance] = rank->rank;
@@ -99,7 +99,7 @@ static void put_op(struct writer *writer, const struct rs_rank *rank, const stru
 	if (transfer_ns != RS_NO_TIME && !rs_state_in_flight(op->state)) {
 		rs_json_put_uint(json, NULL, rs_elapsed_ns(op->start_ns, transfer_ns));
 		rs_json_put_int(json, NULL,
-				writer->last_comers[rs_op_instance(report->model, rank, op)]);
+				writer->last_comers[rs_op_instance(rank, op)]);
 	}
 	rs_json_end_array(json);
 }

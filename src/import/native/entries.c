@@ -18,7 +18,7 @@ struct reading {
 	uint32_t calls[RS_SHAPE_PLACES]; /* by the place of the shape; RS_NONE for an unknown group
 					  */
 	RS_ARRAY(uint64_t) tickets;      /* beside the operations */
-	bool is_in_order;
+	bool is_in_order, has_unverified;
 	struct rs_map timer_numbers;
 	RS_ARRAY(struct rs_gpu_timer) timers;
 	uint32_t *timer_of; /* by membership */
@@ -114,6 +114,7 @@ static void add_op(struct reading *reading, const struct rs_entry *entry)
 		.source =
 			slot->shape.source < RS_SOURCE_COUNT ? slot->shape.source : RS_SOURCE_NONE,
 	};
+	reading->has_unverified |= op->state == RS_UNVERIFIED;
 	take_times(reading, op, slot, membership);
 	if (slot->seq - 1 < reading->least_seqs[membership] - 1 &&
 	    !rs_kind_is_p2p(slot->shape.kind)) {
@@ -417,7 +418,8 @@ int rs_process_read_entries(struct rs_process *process)
 	mend_split_ends(&reading);
 	put_times_in_order(&process->rank);
 	rs_device_times_finish(&reading.device_times, &process->rank);
-	verify_by_later_ops(&process->rank);
+	if (reading.has_unverified)
+		verify_by_later_ops(&process->rank);
 	RS_EACH(timer, reading.timers)
 		RS_CLEAR(timer->windows);
 	RS_CLEAR(reading.timers);

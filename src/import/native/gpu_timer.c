@@ -4,11 +4,6 @@
  */
 #include "import/native/gpu_timer.h"
 
-#include <math.h>
-
-#include "format/timeline.h"
-
-#define WINDOW_SHIFT 25 /* about 34 ms; each keeps only its best sample */
 #define STRETCH_NS 30e9 /* drift is taken as steady for this long */
 #define MOST_DRIFT 200e-6
 #define LAUNCH_DELAY_NS 5e3
@@ -19,43 +14,21 @@ static int compare_windows(const void *left, const void *right)
 			  ((const struct rs_gpu_window *)right)->number);
 }
 
-static inline struct rs_gpu_window *window_for(struct rs_gpu_timer *timer, uint64_t gpu_ns,
-					       int64_t host_ns, struct rs_gpu_sample *sample)
+struct rs_gpu_window *rs_gpu_timer_open_window(struct rs_gpu_timer *timer, uint64_t gpu_ns,
+					       int64_t host_ns)
 {
 	if (!timer->windows.count) {
 		timer->origin_gpu_ns = gpu_ns;
 		timer->origin_host_ns = host_ns;
 	}
-	int64_t at_ns = (int64_t)(gpu_ns - timer->origin_gpu_ns), number = at_ns >> WINDOW_SHIFT;
-	*sample = (struct rs_gpu_sample){ (double)at_ns, (double)(host_ns - timer->origin_host_ns) -
-								 (double)at_ns };
+	int64_t number = rs_gpu_window_number(timer, gpu_ns);
 	for (size_t back = 1; back <= RS_MIN(timer->windows.count, 4); back++)
 		if (timer->windows.items[timer->windows.count - back].number == number)
 			return &timer->windows.items[timer->windows.count - back];
 	struct rs_gpu_window *window = RS_PUSH(timer->windows);
-	*window = (struct rs_gpu_window){ .number = number, .upper = *sample };
+	*window = (struct rs_gpu_window){ .number = number,
+					  .upper = rs_gpu_sample_of(timer, gpu_ns, host_ns) };
 	return window;
-}
-
-void rs_gpu_timer_saw(struct rs_gpu_timer *timer, uint64_t gpu_ns, int64_t seen_ns, bool is_prompt)
-{
-	struct rs_gpu_sample sample;
-	struct rs_gpu_window *window = window_for(timer, gpu_ns, seen_ns, &sample);
-
-	if (!window->has_upper || sample.offset_ns < window->upper.offset_ns)
-		window->upper = sample;
-	window->has_upper = true;
-	window->has_prompt |= is_prompt;
-}
-
-void rs_gpu_timer_followed(struct rs_gpu_timer *timer, uint64_t gpu_ns, int64_t called_ns)
-{
-	struct rs_gpu_sample sample;
-	struct rs_gpu_window *window = window_for(timer, gpu_ns, called_ns, &sample);
-
-	if (!window->has_lower || sample.offset_ns > window->lower.offset_ns)
-		window->lower = sample;
-	window->has_lower = true;
 }
 
 static void bound_offset(const struct rs_gpu_timer *timer, double shift_ns, double *lower,
@@ -182,20 +155,12 @@ void rs_gpu_timer_fit(struct rs_gpu_timer *timer)
 	}
 }
 
-int64_t rs_gpu_timer_host_ns(struct rs_gpu_timer *timer, uint64_t gpu_ns, uint64_t near)
+void rs_gpu_timer_seek(struct rs_gpu_timer *timer, int64_t number)
 {
-	const struct rs_gpu_window *windows = timer->windows.items;
-	struct rs_gpu_window key = { .number = (int64_t)(near - timer->origin_gpu_ns) >>
-					       WINDOW_SHIFT };
+	const struct rs_gpu_window *found =
+		bsearch(&(struct rs_gpu_window){ .number = number }, timer->windows.items,
+			timer->windows.count, sizeof *found, compare_windows);
 
-	if (windows[timer->last_used].number != key.number) {
-		const struct rs_gpu_window *found =
-			bsearch(&key, windows, timer->windows.count, sizeof key, compare_windows);
-		timer->last_used = found ? (size_t)(found - windows) : timer->last_used;
-	}
-	const struct rs_gpu_window *window = &windows[timer->last_used];
-	double at_ns = (double)(int64_t)(gpu_ns - timer->origin_gpu_ns);
-	return timer->origin_host_ns +
-	       rs_bounded_ns(at_ns + rint(window->offset_ns +
-					  window->drift * (at_ns - window->upper.at_ns)));
+	if (found)
+		timer->last_used = (size_t)(found - timer->windows.items);
 }

@@ -201,7 +201,7 @@ static int load(const struct rs_input *input, struct rs_error *error)
 		process->tail = rs_tails_find(input->tails, path, input->count);
 	rs_rank_init(&process->rank);
 	process->rank.path = rs_model_string(model, path);
-	int err = rs_stored_open(&process->stored, path);
+	int err = rs_stored_open_with(&process->stored, path, ring.text);
 	if (!err) {
 		rs_process_read_catalog(process);
 		err = rs_process_read_entries(process);

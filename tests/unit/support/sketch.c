@@ -32,6 +32,8 @@ struct rs_op *sketch_op(struct rs_model *model, int rank, unsigned kind, uint32_
 		.kind = (uint8_t)kind,
 		.peer = rs_kind_is_p2p(kind) ? !rank : -1,
 		.lane = rs_kind_is_p2p(kind) ? RS_NONE : 0,
+		.first_seq = 1,
+		.seq_count = rs_kind_is_p2p(kind) ? 0 : model->lanes.items->count,
 	};
 	struct rs_op *op = RS_PUSH(owner->ops);
 

@@ -74,7 +74,8 @@ static void sum_up(void *tallies, size_t index)
 	RS_EACH(duration, tally->durations)
 		total_ns += *duration;
 	tally->row.total_ns = tally->durations.count ? total_ns : NAN;
-	rs_quantile_pair(tally->durations.items, tally->durations.count, &tally->row.p50_ns, &tally->row.p99_ns);
+	rs_quantile_pair(tally->durations.items, tally->durations.count, &tally->row.p50_ns,
+			 &tally->row.p99_ns);
 	tally->row.mean_bytes = tally->sized_ops ? tally->bytes / (double)tally->sized_ops : NAN;
 	RS_CLEAR(tally->durations);
 }

@@ -9,22 +9,32 @@ struct making {
 	struct rs_inquiry *inquiry;
 };
 
-/* Blame and the tables each have passes that only one thread can make, so they run side by side. */
-static void make_half(void *context, size_t index)
+enum part {
+	BLAME,
+	COLLECTIVES,
+	SITES,
+	THE_REST,
+	PART_COUNT
+};
+
+/* The first three have long passes that only one thread can make, so they run side by side. */
+static void make_part(void *context, size_t part)
 {
 	const struct making *making = context;
 	struct rs_report *report = making->report;
 
-	if (index == 0) {
+	if (part == BLAME) {
 		rs_blame_init(&report->blame, making->inquiry);
-		return;
+	} else if (part == COLLECTIVES) {
+		rs_by_collective_init(&report->collectives, &report->arrivals);
+	} else if (part == SITES) {
+		rs_by_site_init(&report->sites, report->model);
+	} else {
+		rs_in_kernels_init(&report->in_kernels, report->model);
+		rs_overlap_init(&report->overlap, report->model);
+		rs_by_rank_init(&report->ranks, &report->arrivals);
+		rs_by_step_init(&report->steps, report->model);
 	}
-	rs_by_collective_init(&report->collectives, &report->arrivals);
-	rs_by_site_init(&report->sites, report->model);
-	rs_in_kernels_init(&report->in_kernels, report->model);
-	rs_overlap_init(&report->overlap, report->model);
-	rs_by_rank_init(&report->ranks, &report->arrivals);
-	rs_by_step_init(&report->steps, report->model);
 }
 
 void rs_report_init(struct rs_report *report, struct rs_model *model)
@@ -32,7 +42,8 @@ void rs_report_init(struct rs_report *report, struct rs_model *model)
 	report->model = model;
 	rs_steps_infer(model);
 	rs_arrivals_init(&report->arrivals, model);
-	rs_parallel_for(2, make_half, &(struct making){ report, rs_inquiry_open(&report->arrivals) });
+	rs_parallel_for(PART_COUNT, make_part,
+			&(struct making){ report, rs_inquiry_open(&report->arrivals) });
 	rs_check_recorded_settings(model);
 }
 

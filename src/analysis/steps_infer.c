@@ -212,8 +212,7 @@ static void number_rank(struct numbering *numbering, struct inference *inference
 	for (int pass = 0; pass < 2; pass++) {
 		for (uint32_t i = bounds[0], step = 0; i < bounds[inference->bounds.count - 1];
 		     i++) {
-			size_t instance =
-				rs_op_instance(rank, &rank->ops.items[i]);
+			size_t instance = rs_op_instance(rank, &rank->ops.items[i]);
 			step += i == bounds[step + 1];
 			if (instance == RS_NO_INSTANCE)
 				continue;

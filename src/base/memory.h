@@ -48,8 +48,9 @@ void *rs_array_grow(void *items, size_t *capacity, size_t wanted, size_t size)
 	(free((array).items), (array).items = NULL, (array).count = (array).capacity = 0)
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
 /* Visits the items that the array has at the start; the body must not add any. */
-#define RS_EACH(item, array) \
-	for (__typeof__(&*(array).items) item = (array).items, item##_end = item ? item + (array).count : item; \
+#define RS_EACH(item, array)                                                                       \
+	for (__typeof__(&*(array).items) item = (array).items,                                     \
+					 item##_end = item ? item + (array).count : item;          \
 	     item != item##_end; item++)
 // NOLINTEND(bugprone-macro-parentheses)
 

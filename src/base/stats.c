@@ -85,6 +85,7 @@ void rs_quantile_pair(double *values, size_t count, double *p50, double *p99)
 	size_t middle = nearest_place(count, 0.5);
 
 	*p50 = rs_select(values, count, middle);
-	*p99 = count ? rs_select(values + middle, count - middle, nearest_place(count, 0.99) - middle)
+	*p99 = count ? rs_select(values + middle, count - middle,
+				 nearest_place(count, 0.99) - middle)
 		     : NAN;
 }

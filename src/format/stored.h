@@ -17,7 +17,7 @@ enum rs_stored_damage {
 struct rs_stored {
 	struct rs_path folder;
 	struct rs_buffer catalog;    /* records for rs_catalog_decode() */
-	struct rs_buffer facts; /* an index into it */
+	struct rs_buffer facts;      /* an index into it */
 	struct rs_state_image state; /* after a walk, its losses include those found in the logs */
 	struct rs_buffer state_file;
 	struct rs_timeline timeline; /* during a walk, it covers the entry at hand */
@@ -37,7 +37,8 @@ struct rs_stored {
  */
 int rs_stored_open(struct rs_stored *stored, const char *process_folder);
 /* The same, for a caller that has located the ring. */
-int rs_stored_open_with(struct rs_stored *stored, const char *process_folder, const char *ring_path);
+int rs_stored_open_with(struct rs_stored *stored, const char *process_folder,
+			const char *ring_path);
 void rs_stored_close(struct rs_stored *stored);
 
 void rs_stored_note_damage(struct rs_stored *stored, enum rs_stored_damage kind, const char *file);

@@ -39,8 +39,8 @@ int64_t rs_timeline_search_ns(struct rs_timeline *timeline, uint64_t ticks)
 		at--;
 	while (at + 1 < timeline->count && ticks >= pieces[at + 1].ticks)
 		at++;
-	uint64_t length = (at + 1 < timeline->count ? pieces[at + 1].ticks : UINT64_MAX) -
-			  pieces[at].ticks;
+	uint64_t length =
+		(at + 1 < timeline->count ? pieces[at + 1].ticks : UINT64_MAX) - pieces[at].ticks;
 	timeline->last_used = at;
 	timeline->at_hand = pieces[at];
 	timeline->ticks_at_hand = pieces[at].ns_per_tick > SLOWEST_TICK_NS ? 0

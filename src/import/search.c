@@ -51,7 +51,8 @@ static void add_folder(struct rs_search *search, const char *path,
 	free(real);
 }
 
-/* What a path is. Finding out takes most of a search, so a folder's entries are seen in parallel. */
+/* What a path is. Finding out takes most of a search, so a folder's entries are seen in parallel.
+ */
 struct sighting {
 	char *path;
 	bool exists;
@@ -80,7 +81,8 @@ static void look_at_batch(void *context, size_t batch)
 {
 	sightings *all = context;
 
-	for (size_t i = batch * PATHS_A_BATCH; i < RS_MIN(all->count, (batch + 1) * PATHS_A_BATCH); i++)
+	for (size_t i = batch * PATHS_A_BATCH; i < RS_MIN(all->count, (batch + 1) * PATHS_A_BATCH);
+	     i++)
 		look_at(&all->items[i]);
 }
 
@@ -107,7 +109,8 @@ static void search_folder(struct rs_search *search, const char *path,
 			*RS_PUSH(entries) = (struct sighting){ rs_text_take(&inside) };
 		}
 	closedir(folder);
-	rs_parallel_for((entries.count + PATHS_A_BATCH - 1) / PATHS_A_BATCH, look_at_batch, &entries);
+	rs_parallel_for((entries.count + PATHS_A_BATCH - 1) / PATHS_A_BATCH, look_at_batch,
+			&entries);
 	RS_EACH(seen, entries) {
 		follow(search, seen, depth + 1);
 		free(seen->path);

@@ -276,5 +276,6 @@ double rs_clock_map_offset_at(const struct rs_clock_map *map, double job_ns)
 
 	while (piece + 1 < map->pieces.items + map->pieces.count && job_ns > piece->last_job_ns)
 		piece++;
-	return rs_clock_piece_offset(piece, job_ns + rs_clock_piece_offset(piece, job_ns + piece->offset_ns));
+	return rs_clock_piece_offset(
+		piece, job_ns + rs_clock_piece_offset(piece, job_ns + piece->offset_ns));
 }

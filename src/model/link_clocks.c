@@ -150,7 +150,7 @@ static double gather(const struct alignment *alignment, const struct rs_rank *ra
 }
 
 static inline void shift(const struct alignment *alignment, const struct rs_clock_map *map,
-		  struct rs_clock_cursor *cursor, int64_t *ns)
+			 struct rs_clock_cursor *cursor, int64_t *ns)
 {
 	if (*ns != RS_NO_TIME)
 		*ns -= rs_bounded_ns(
@@ -158,7 +158,7 @@ static inline void shift(const struct alignment *alignment, const struct rs_cloc
 }
 
 static inline void shift_pair(const struct alignment *alignment, const struct rs_clock_map *map,
-		       struct rs_clock_cursor *cursor, int64_t *start_ns, int64_t *end_ns)
+			      struct rs_clock_cursor *cursor, int64_t *start_ns, int64_t *end_ns)
 {
 	shift(alignment, map, cursor, start_ns);
 	shift(alignment, map, cursor, end_ns);

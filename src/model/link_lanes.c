@@ -69,8 +69,8 @@ static void copy_lanes_to_calls(void *context, size_t index)
 	const struct rs_model *model = context;
 
 	RS_EACH(call, model->ranks.items[index].calls) {
-		struct rs_lane lane =
-			call->lane == RS_NONE ? (struct rs_lane){ 0 } : model->lanes.items[call->lane];
+		struct rs_lane lane = call->lane == RS_NONE ? (struct rs_lane){ 0 }
+							    : model->lanes.items[call->lane];
 		call->first_seq = lane.first_seq;
 		call->seq_count = lane.count;
 		call->first_instance = lane.first_instance;

@@ -31,8 +31,8 @@ static bool is_in_background(const struct rs_rank *rank, const struct rs_op *ear
 }
 
 /* The instance of the collective so far back, if it is on another lane than the operation. */
-static inline size_t instance_beside(const struct rs_rank *rank,
-				     const struct rs_op *op, size_t back)
+static inline size_t instance_beside(const struct rs_rank *rank, const struct rs_op *op,
+				     size_t back)
 {
 	if (back > RS_MIN((size_t)(op - rank->ops.items), RS_LOOK_BACK))
 		return RS_NO_INSTANCE;
@@ -142,9 +142,11 @@ static bool queues_behind(const struct rs_op *op, const struct rs_op *earlier)
 }
 
 static inline void link_node(const struct building *building, const struct rs_rank *rank,
-			     const struct rs_op *op, struct rs_node *node, const int64_t *latest_ends_ns)
+			     const struct rs_op *op, struct rs_node *node,
+			     const int64_t *latest_ends_ns)
 {
-	bool follows = follows_on_lane(rank, op), queues_on_lane = follows && queues_behind(op, op - 1);
+	bool follows = follows_on_lane(rank, op),
+	     queues_on_lane = follows && queues_behind(op, op - 1);
 	size_t instance = queues_on_lane ? rs_op_instance(rank, op) : RS_NO_INSTANCE;
 	uint8_t after = find_predecessor(building, rank, op, latest_ends_ns);
 	bool is_queued = queues_on_lane || (after && queues_behind(op, op - after));
@@ -152,7 +154,8 @@ static inline void link_node(const struct building *building, const struct rs_ra
 	node->after = (node - after)->before = after;
 	node->flags = (is_queued ? RS_NODE_QUEUED : 0) | (follows ? RS_NODE_FOLLOWS : 0);
 	if (instance != RS_NO_INSTANCE)
-		atomic_store_explicit(&building->graph->is_queued[instance], 1, memory_order_relaxed);
+		atomic_store_explicit(&building->graph->is_queued[instance], 1,
+				      memory_order_relaxed);
 }
 
 static void link_nodes(void *context, size_t index)
@@ -185,8 +188,8 @@ void rs_graph_measure_work(const struct rs_graph *graph, size_t index)
 	     op++, node++) {
 		if (!rs_op_is_judged(op))
 			continue;
-		size_t instance = node->flags & RS_NODE_FOLLOWS ? rs_op_instance(rank, op)
-							    : RS_NO_INSTANCE;
+		size_t instance =
+			node->flags & RS_NODE_FOLLOWS ? rs_op_instance(rank, op) : RS_NO_INSTANCE;
 		if (instance != RS_NO_INSTANCE && graph->is_queued[instance])
 			node->flags |=
 				RS_NODE_OVERLAPS | (touches_last(rank, op) ? RS_NODE_QUEUED : 0);

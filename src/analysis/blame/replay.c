@@ -88,8 +88,7 @@ static inline struct shifts end_shifts(const struct replay *replay, const struct
 	struct shifts shifts = meeting->shifts;
 	double transfer_ns =
 		(double)RS_MAX(op->end_ns - RS_MAX(meeting->began_ns, replay->graph->first_ns), 0);
-	size_t instance = replay->cures_links ? rs_op_instance(rank, op)
-					      : RS_NO_INSTANCE;
+	size_t instance = replay->cures_links ? rs_op_instance(rank, op) : RS_NO_INSTANCE;
 
 	for (size_t i = 0; i < RS_CURES_AT_ONCE; i++)
 		shifts.ns[i] -= replay->free_shares[i] * transfer_ns;

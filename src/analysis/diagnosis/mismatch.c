@@ -65,9 +65,8 @@ static void scan_party(void *context, size_t index)
 	for (const struct rs_op *op = rank->ops.items;
 	     op && op < rank->ops.items + party->sound_ops; op++) {
 		const struct rs_call *call = rs_op_call(rank, op);
-		size_t instance = rs_kind_is_p2p(call->kind)
-					  ? RS_NO_INSTANCE
-					  : rs_op_instance(rank, op);
+		size_t instance =
+			rs_kind_is_p2p(call->kind) ? RS_NO_INSTANCE : rs_op_instance(rank, op);
 		uint64_t own = signature_of(call, op);
 		if (instance == RS_NO_INSTANCE || !own)
 			continue;

@@ -98,8 +98,7 @@ static void put_op(struct writer *writer, const struct rs_rank *rank, const stru
 	rs_json_put_uint(json, NULL, op->start_ns != RS_NO_TIME);
 	if (transfer_ns != RS_NO_TIME && !rs_state_in_flight(op->state)) {
 		rs_json_put_uint(json, NULL, rs_elapsed_ns(op->start_ns, transfer_ns));
-		rs_json_put_int(json, NULL,
-				writer->last_comers[rs_op_instance(rank, op)]);
+		rs_json_put_int(json, NULL, writer->last_comers[rs_op_instance(rank, op)]);
 	}
 	rs_json_end_array(json);
 }

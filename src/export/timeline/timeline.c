@@ -156,8 +156,7 @@ static void enter_rank(struct walk *walk, size_t index)
 
 static struct flow *flow_of(const struct walk *walk, const struct mark *mark)
 {
-	size_t instance =
-		rs_op_instance(walk->rank, &walk->rank->ops.items[mark->index]);
+	size_t instance = rs_op_instance(walk->rank, &walk->rank->ops.items[mark->index]);
 
 	return instance == RS_NO_INSTANCE || mark->shape == INSTANT ? NULL : &walk->flows[instance];
 }

@@ -51,7 +51,8 @@ static inline struct rs_gpu_window *rs_gpu_timer_window(struct rs_gpu_timer *tim
 {
 	size_t count = timer->windows.count;
 
-	return count && timer->windows.items[count - 1].number == rs_gpu_window_number(timer, gpu_ns)
+	return count && timer->windows.items[count - 1].number ==
+				       rs_gpu_window_number(timer, gpu_ns)
 		       ? &timer->windows.items[count - 1]
 		       : rs_gpu_timer_open_window(timer, gpu_ns, host_ns);
 }

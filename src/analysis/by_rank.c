@@ -10,12 +10,20 @@ enum {
 	RECENT_INTERVALS = 4096
 };
 
+static bool has_kernel_spans(const struct rs_rank *rank)
+{
+	RS_EACH(span, rank->spans)
+		if (span->kind == RS_SPAN_KERNEL || span->kind == RS_SPAN_COMM_KERNEL)
+			return true;
+	return false;
+}
+
 static void measure_time(struct rs_rank_row *row)
 {
 	struct rs_activity activity;
 
 	rs_activity_init(&activity, row->latest);
-	row->comm_ns = row->compute_ns = row->overlap_ns = row->idle_ns = NAN;
+	row->comm_ns = NAN;
 	if (activity.has_kernels || activity.comm.count)
 		row->comm_ns = (double)rs_intervals_length_ns(&activity.comm);
 	if (activity.has_kernels) {
@@ -70,18 +78,22 @@ static bool measure_waiting(struct rs_rank_row *row, const struct rs_arrivals *a
 			    size_t most_kept)
 {
 	struct stretch whole = { .older_end_ns = RS_NO_TIME }, moving = whole;
-	bool is_exact = true;
+	bool is_exact = true, splits_all = true;
 
 	RS_RESERVE(whole.recent, RS_MIN(row->latest->ops.count, most_kept));
 	RS_RESERVE(moving.recent, whole.recent.capacity);
 	RS_EACH(op, row->latest->ops) {
 		int64_t split_ns = rs_transfer_start_ns(arrivals, row->latest, op);
-		if (split_ns != RS_NO_TIME && is_exact)
+		if (split_ns == RS_NO_TIME)
+			splits_all &= !rs_op_is_timed(op);
+		else if (is_exact)
 			is_exact = add_to_stretch(&whole, op->start_ns, op->end_ns, most_kept) &&
 				   add_to_stretch(&moving, split_ns, op->end_ns, most_kept);
 	}
 	row->transfer_ns = close_stretch_ns(&moving);
-	row->wait_ns = close_stretch_ns(&whole) - row->transfer_ns;
+	double whole_ns = close_stretch_ns(&whole);
+	row->wait_ns = whole_ns - row->transfer_ns;
+	row->comm_ns = splits_all ? whole_ns : NAN;
 	return is_exact;
 }
 
@@ -101,14 +113,17 @@ static void measure_attempt(void *context, size_t index)
 	row.lost_ops = rs_rank_lost_ops(row.latest);
 	memcpy(row.lost, row.latest->lost, sizeof row.lost);
 	RS_EACH(op, row.latest->ops) {
-		row.in_flight += rs_state_in_flight(op->state);
 		row.by_state[op->state < RS_STATE_COUNT ? op->state : RS_UNVERIFIED]++;
 		row.by_source[op->source < RS_SOURCE_COUNT ? op->source : RS_SOURCE_NONE]++;
 	}
+	for (unsigned state = 0; state < RS_STATE_COUNT; state++)
+		row.in_flight += rs_state_in_flight(state) ? row.by_state[state] : 0;
 	row.extent = rs_rank_extent(row.latest);
-	measure_time(&row);
+	row.compute_ns = row.overlap_ns = row.idle_ns = NAN;
 	if (!measure_waiting(&row, survey->arrivals, RECENT_INTERVALS))
 		measure_waiting(&row, survey->arrivals, SIZE_MAX);
+	if (isnan(row.comm_ns) || has_kernel_spans(row.latest))
+		measure_time(&row);
 	*shared = row;
 }
 

@@ -71,6 +71,11 @@ static bool passes(const struct rs_graph *graph, const struct rs_op *op,
 	       graph->arrivals[instance].last_ns;
 }
 
+static bool follows_at_leisure(const struct rs_rank *rank, const struct rs_op *op)
+{
+	return op > rank->ops.items && op[-1].end_ns <= op->start_ns && rs_op_is_judged(op - 1);
+}
+
 /*
  * A gradient bucket ends on the slowest rank before that rank's next call, and so seems to be
  * waited for. Its peers show that it is not: they went on while it ran.
@@ -84,7 +89,7 @@ static void note_passing(void *context, size_t index)
 
 	RS_EACH(op, rank->ops)
 		for (size_t back = 1;
-		     rs_op_is_judged(op) &&
+		     !follows_at_leisure(rank, op) && rs_op_is_judged(op) &&
 		     (instance = instance_beside(rank, op, back)) != RS_NO_INSTANCE &&
 		     passes(graph, op, op - back, instance);
 		     back++)

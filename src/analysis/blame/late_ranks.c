@@ -89,7 +89,12 @@ static inline size_t step_of(const struct tally *tally, const struct rs_op *op,
 static void resolve_doubts(const struct rs_rank *rank, struct rs_node *nodes)
 {
 	double doubtful_ns = 0, sure_ns = 0, gpu_excess_ns = 0, gpu_work_ns = 0;
+	unsigned all_flags = 0;
 
+	for (size_t i = 0; i < rank->ops.count; i++)
+		all_flags |= nodes[i].flags;
+	if (!(all_flags & RS_NODE_DOUBTFUL))
+		return;
 	for (const struct rs_node *node = nodes; node < nodes + rank->ops.count; node++) {
 		*(node->flags & RS_NODE_DOUBTFUL ? &doubtful_ns : &sure_ns) += node->excess_ns;
 		if (!(node->flags & (RS_NODE_DOUBTFUL | RS_NODE_PROMPT)) && node->excess_ns != 0) {

@@ -14,11 +14,12 @@ static size_t partition(double *values, size_t count, double limit)
 {
 	size_t below = 0;
 
+#pragma GCC unroll 4
 	for (size_t i = 0; i < count; i++) {
 		double value = values[i];
 		values[i] = values[below];
 		values[below] = value;
-		below += value < limit;
+		below += limit > value;
 	}
 	return below;
 }

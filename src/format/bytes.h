@@ -51,19 +51,18 @@ bool rs_cursor_block(struct rs_cursor *cursor, struct rs_cursor *payload);
 static inline uint64_t rs_cursor_varint(struct rs_cursor *cursor)
 {
 	uint64_t value = 0;
+	uint32_t word = UINT32_MAX;
 
-	/* Nearly all fit in four bytes, which are read with no test of the end between them. */
-	if (__builtin_expect(cursor->end - cursor->at >= 4, 1)) {
-#pragma GCC unroll 4
-		for (unsigned i = 0; i < 4; i++) {
-			value |= (uint64_t)(cursor->at[i] & 0x7f) << 7 * i;
-			if (cursor->at[i] < 0x80) {
-				cursor->at += i + 1;
-				return value;
-			}
-		}
+	/* Nearly all fit in four bytes, which are taken apart at once. */
+	if (__builtin_expect(cursor->end - cursor->at >= 4, 1))
+		__builtin_memcpy(&word, cursor->at, sizeof word);
+	uint32_t stops = ~word & 0x80808080;
+	if (__builtin_expect(stops != 0, 1)) {
+		cursor->at += __builtin_ctz(stops) / 8U + 1;
+		word &= (stops ^ (stops - 1)) & 0x7f7f7f7f;
+		word -= (word & 0x7f007f00) >> 1;
+		return (word & 0xffff) | (word >> 16 << 14);
 	}
-	value = 0;
 	for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
 		uint8_t byte = *cursor->at++;
 		value |= (uint64_t)(byte & 0x7f) << shift;

@@ -3,7 +3,9 @@
 #include <math.h>
 
 #include "base/stats.h"
+#include "format/timeline.h"
 
+#define SANE_NS 0x1p58 /* two of these stay within the bound on times */
 #define MOST_DRIFT 500e-6
 #define STRETCH_NS 60e9 /* drift is taken as steady for this long */
 #define LEAST_STRETCH_SAMPLES 32
@@ -244,8 +246,8 @@ static double distance_ns(const struct rs_clock_piece *piece, const struct rs_cl
 	return fabs(local_ns - rs_clock_piece_offset(piece, local_ns) - cursor->last_job_ns);
 }
 
-double rs_clock_map_search(const struct rs_clock_map *map, struct rs_clock_cursor *cursor,
-			   double local_ns)
+int64_t rs_clock_map_search(const struct rs_clock_map *map, struct rs_clock_cursor *cursor,
+			    double local_ns)
 {
 	const struct rs_clock_piece *pieces = map->pieces.items;
 	size_t at = cursor->piece;
@@ -266,8 +268,14 @@ double rs_clock_map_search(const struct rs_clock_map *map, struct rs_clock_curso
 			    distance_ns(&pieces[at], cursor, local_ns))
 			at = other;
 	cursor->piece = at;
-	cursor->last_job_ns = local_ns - rs_clock_piece_offset(&pieces[at], local_ns);
-	return rs_clock_piece_offset(&pieces[at], local_ns);
+	double offset_ns = rs_clock_piece_offset(&pieces[at], local_ns);
+	cursor->last_job_ns = local_ns - offset_ns;
+	if (!map->steps && fabs(offset_ns) < SANE_NS && fabs(pieces[at].drift) < 1) {
+		cursor->at_hand = pieces[at];
+		cursor->at_hand.from_ns = RS_MAX(pieces[at].from_ns, local_ns - SANE_NS);
+		cursor->at_hand.to_ns = RS_MIN(pieces[at].to_ns, local_ns + SANE_NS);
+	}
+	return rs_bounded_ns(offset_ns);
 }
 
 double rs_clock_map_offset_at(const struct rs_clock_map *map, double job_ns)

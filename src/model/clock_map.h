@@ -34,6 +34,7 @@ void rs_clock_map_fit(struct rs_clock_map *map, struct rs_clock_sample *samples,
 struct rs_clock_cursor {
 	size_t piece;
 	double last_job_ns;
+	struct rs_clock_piece at_hand; /* a copy, cut to where it needs no checks; or empty */
 };
 
 static inline double rs_clock_piece_offset(const struct rs_clock_piece *piece, double local_ns)
@@ -41,17 +42,15 @@ static inline double rs_clock_piece_offset(const struct rs_clock_piece *piece, d
 	return piece->offset_ns + piece->drift * (local_ns - piece->at_ns);
 }
 
-double rs_clock_map_search(const struct rs_clock_map *map, struct rs_clock_cursor *cursor,
-			   double local_ns);
+int64_t rs_clock_map_search(const struct rs_clock_map *map, struct rs_clock_cursor *cursor,
+			    double local_ns);
 
-static inline double rs_clock_map_offset(const struct rs_clock_map *map,
-					 struct rs_clock_cursor *cursor, double local_ns)
+static inline int64_t rs_clock_map_offset(const struct rs_clock_map *map,
+					  struct rs_clock_cursor *cursor, double local_ns)
 {
-	const struct rs_clock_piece *piece = &map->pieces.items[cursor->piece];
-
-	return map->steps || local_ns < piece->from_ns || local_ns > piece->to_ns
-		       ? rs_clock_map_search(map, cursor, local_ns)
-		       : rs_clock_piece_offset(piece, local_ns);
+	return local_ns > cursor->at_hand.from_ns && local_ns < cursor->at_hand.to_ns
+		       ? (int64_t)rs_clock_piece_offset(&cursor->at_hand, local_ns)
+		       : rs_clock_map_search(map, cursor, local_ns);
 }
 
 /* The offset at a moment of the job's clock. */

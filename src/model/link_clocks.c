@@ -7,7 +7,6 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "format/timeline.h"
 #include "model/clock_map.h"
 #include "model/link.h"
 
@@ -153,8 +152,7 @@ static inline void shift(const struct alignment *alignment, const struct rs_cloc
 			 struct rs_clock_cursor *cursor, int64_t *ns)
 {
 	if (*ns != RS_NO_TIME)
-		*ns -= rs_bounded_ns(
-			rs_clock_map_offset(map, cursor, (double)(*ns - alignment->origin_ns)));
+		*ns -= rs_clock_map_offset(map, cursor, (double)(*ns - alignment->origin_ns));
 }
 
 static inline void shift_pair(const struct alignment *alignment, const struct rs_clock_map *map,

@@ -131,7 +131,7 @@ static void get_op(struct rs_codec *codec, struct rs_cursor *in, unsigned head,
 	if (head & HAS_SIZE)
 		known->bytes = rs_cursor_varint(in) - 1;
 	op->shape = known->shape;
-	op->shape.unused[0] = 0;
+	op->shape.check = 0;
 	op->bytes = known->bytes;
 
 	struct rs_lane_memory *lane = lane_of(codec, &known->shape);
@@ -145,7 +145,7 @@ static void get_op(struct rs_codec *codec, struct rs_cursor *in, unsigned head,
 	op->seq = lane->seq;
 	op->replays = lane->replays;
 
-	unsigned times = known->shape.unused[0];
+	unsigned times = known->shape.check;
 	op->enqueue_ticks = codec->enqueue_ticks = get_difference(in, codec->enqueue_ticks);
 	op->start_ticks = times & HAS_START_TICKS ? get_difference(in, op->enqueue_ticks) : 0;
 	op->end_ticks = times & HAS_END_TICKS ? get_difference(in, op->enqueue_ticks) : 0;

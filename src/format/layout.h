@@ -105,7 +105,7 @@ struct rs_op_shape {
 	uint16_t stream;
 	uint8_t kind, dtype, channels, flags;
 	uint8_t state, source;
-	uint8_t unused[2];
+	uint16_t check; /* in a ring, rs_op_check() or 0; the codec keeps its own flags here */
 };
 
 /* A time of 0 is unknown. */
@@ -118,6 +118,19 @@ struct rs_op_slot {
 	uint32_t replays; /* how many of the first seq collectives were graph replays */
 	struct rs_op_shape shape;
 };
+
+/* A parity of what says which call this is. Times and progress change too often for one. */
+static inline uint16_t rs_op_check(const struct rs_op_slot *op)
+{
+	uint64_t sum = RS_LOAD(op->tag) >> RS_TICKET_SHIFT ^ RS_LOAD(op->enqueue_ticks) ^
+		       RS_LOAD(op->bytes) ^ RS_LOAD(op->seq) ^ RS_LOAD(op->replays) ^
+		       RS_LOAD(op->shape.group) ^ (uint32_t)RS_LOAD(op->shape.peer) ^
+		       RS_LOAD(op->shape.site) ^ RS_LOAD(op->shape.kind) ^ RS_LOAD(op->shape.dtype);
+
+	sum ^= sum >> 32;
+	sum ^= sum >> 16;
+	return (uint16_t)(0x100 | ((sum ^ sum >> 8) & 0xff));
+}
 
 enum rs_span_clock {
 	RS_CLOCK_TICKS,

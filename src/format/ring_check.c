@@ -68,3 +68,17 @@ bool rs_ring_contradicts_state(const struct rs_state_image *ring,
 	rs_buffer_fini(&later);
 	return found;
 }
+
+bool rs_ring_is_sound(const struct rs_ring_view *ring)
+{
+	const struct rs_extent *table = &ring->tables[RS_OPS];
+	const char *slots = (const char *)ring->header + table->offset;
+
+	for (size_t i = 0; i < table->count; i++) {
+		const struct rs_op_slot *op = (const void *)(slots + i * table->stride);
+		if (op->tag & RS_TAG_USED ? op->shape.check && op->shape.check != rs_op_check(op)
+					  : op->tag & RS_HOLDS)
+			return false;
+	}
+	return true;
+}

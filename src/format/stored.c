@@ -46,7 +46,9 @@ static int read_ring(struct rs_stored *stored, const char *path)
 		return err;
 	struct rs_status status = rs_ring_status(ring.view.header);
 	stored->beat_age_ns = ring.writer_lives ? beat_age_ns(&status) : 0;
-	err = rs_state_capture(&ring.view, &status, NULL, &stored->state_file);
+	err = ring.writer_lives || rs_ring_is_sound(&ring.view)
+		      ? rs_state_capture(&ring.view, &status, NULL, &stored->state_file)
+		      : -EBADMSG;
 	if (!err)
 		err = rs_state_parse(&stored->state_file, &stored->state);
 	stored->has_state = stored->from_ring = !err;
@@ -175,7 +177,7 @@ static int read_catalog_again(struct rs_stored *stored)
 	return complete_catalog(stored);
 }
 
-/* A dead process's ring has no checksums, and was never synced. Its states have both. */
+/* A dead process's ring has only parities, and was never synced. Its states are safer. */
 static int check_ring(struct rs_stored *stored)
 {
 	struct rs_buffer file = { 0 };

@@ -259,6 +259,7 @@ static void take_back_number(rs_ref ref, struct rs_live_group *group)
 		rs_group_counter(group, RS_LOAD(op->shape.kind), RS_LOAD(op->shape.peer));
 	if (counter && RS_LOAD(op->seq) && RS_LOAD(*counter) == RS_LOAD(op->seq)) {
 		RS_STORE(*counter, RS_LOAD(op->seq) - 1);
+		rs_op_drop_check(op);
 		RS_STORE(op->seq, 0);
 	}
 }

@@ -37,6 +37,18 @@ static inline uint32_t *rs_group_counter(struct rs_live_group *group, unsigned k
 	return &group->messages[2 * (size_t)peer + (kind == RS_RECV)];
 }
 
+/* Call before changing what a numbered operation is, as a kill may come between two stores. */
+static inline void rs_op_drop_check(struct rs_op_slot *op)
+{
+	RS_STORE(op->shape.check, 0);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+static inline void rs_op_add_check(struct rs_op_slot *op)
+{
+	RS_RELEASE(op->shape.check, rs_op_check(op));
+}
+
 /*
  * Gives the operation its seq, or 0 if its peer is unknown. Calls on one group have an order that
  * all members agree on, so they cannot race.
@@ -50,12 +62,14 @@ static inline void rs_group_number(struct rs_live_group *group, struct rs_op_slo
 		return;
 	uint32_t seq = RS_LOAD(*counter) + 1;
 	RS_STORE(*counter, seq);
+	rs_op_drop_check(op);
 	if (!rs_kind_is_p2p(kind)) {
 		if (RS_LOAD(op->shape.flags) & RS_OP_REPLAYED)
 			RS_BUMP(group->replays, 1);
 		RS_STORE(op->replays, RS_LOAD(group->replays));
 	}
 	RS_STORE(op->seq, seq);
+	rs_op_add_check(op);
 }
 
 #endif

@@ -50,7 +50,7 @@ static void close_file(struct rs_output_file *file)
 {
 	if (check_file(file) != -EBADF)
 		close(file->fd);
-	file->is_open = false;
+	file->is_open = file->is_resting = false;
 }
 
 static int ensure_open(struct rs_output_file *file, const char *path)
@@ -60,14 +60,18 @@ static int ensure_open(struct rs_output_file *file, const char *path)
 
 	if (err != -EBADF)
 		return err;
-	int fd = rs_file_open(path, O_WRONLY | O_CREAT);
+	int fd = rs_file_open(path, O_WRONLY | (file->is_resting ? 0 : O_CREAT));
 	if (fd < 0)
 		return fd;
 	if (rs_file_status(fd, &about)) {
 		close(fd);
 		return -EIO;
 	}
-	*file = (struct rs_output_file){ fd, true, false, about.st_dev, about.st_ino, file->bytes };
+	*file = (struct rs_output_file){ .fd = fd,
+					 .is_open = true,
+					 .device = about.st_dev,
+					 .inode = about.st_ino,
+					 .bytes = file->bytes };
 	return 0;
 }
 
@@ -185,6 +189,8 @@ int rs_output_prepare_log(struct rs_output *output)
 {
 	struct rs_output_file *log = &output->log;
 
+	if (log->is_resting)
+		ensure_open(log, log_path(output, output->next_log - 1).text);
 	if (!check_file(log) &&
 	    log->bytes + 2 * rs_output_block_bytes(output) <= output->log_limit_bytes)
 		return 0;
@@ -248,4 +254,20 @@ int rs_output_state(struct rs_output *output, const struct rs_buffer *state)
 void rs_output_remove_older_state(struct rs_output *output)
 {
 	unlink(state_path(output).text);
+}
+
+int rs_output_rest(struct rs_output *output)
+{
+	struct rs_output_file *files[] = { &output->catalog, &output->log, &output->states[0],
+					   &output->states[1] };
+	int err = 0;
+
+	for (size_t i = 0; i < sizeof files / sizeof(void *); i++)
+		if (files[i]->is_open) {
+			int sync_err = sync_file(files[i]);
+			err = err ? err : sync_err;
+			close_file(files[i]);
+			files[i]->is_resting = true;
+		}
+	return err;
 }

@@ -12,6 +12,7 @@ enum {
 struct rs_output_file {
 	int fd;
 	bool is_open, needs_sync;
+	bool is_resting; /* closed only until it is next needed */
 	dev_t device;
 	ino_t inode;
 	uint64_t bytes;
@@ -41,6 +42,8 @@ int rs_output_block(struct rs_output *output, const struct rs_buffer *block, siz
 		    size_t spans);
 /* Makes all written so far durable, then replaces the older of the two states. */
 int rs_output_state(struct rs_output *output, const struct rs_buffer *state);
+/* Closes the files, for a folder whose server could hold the process's exit while any is open. */
+int rs_output_rest(struct rs_output *output);
 /* After the last state. */
 void rs_output_remove_older_state(struct rs_output *output);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "format/ring_file.h"
 #include "format/state.h"
 #include "recorder/clock.h"
 #include "recorder/session.h"
@@ -59,7 +60,13 @@ static int64_t next_pause(int64_t pause_ns, uint64_t begun)
 	return pause_ns < USUAL_PAUSE_NS ? pause_ns : USUAL_PAUSE_NS;
 }
 
-static void write_until_exit(struct rs_session *session)
+/* Each visit to a file server opens and closes files, so visits are few unless the ring fills. */
+static uint64_t worth_a_block(bool is_remote, bool writes_state)
+{
+	return is_remote && !writes_state ? (rs_tables[RS_SPANS].mask + 1) / 16 : WORTH_A_BLOCK;
+}
+
+static void write_until_exit(struct rs_session *session, bool is_remote)
 {
 	int64_t pause_ns = SHORTEST_PAUSE_NS, since_state_ns = STATE_PERIOD_NS, since_block_ns = 0;
 	uint32_t summons = 0;
@@ -69,17 +76,20 @@ static void write_until_exit(struct rs_session *session)
 		RS_STORE(session->busy_beats, 1);
 		uint64_t begun = rs_drain_watch(&session->drain);
 		int catalog_err = rs_output_catalog(&session->output), err = 0;
-		if (begun >= WORTH_A_BLOCK || since_block_ns >= LONGEST_BLOCK_WAIT_NS) {
+		bool writes_state = since_state_ns >= STATE_PERIOD_NS;
+		if (begun >= worth_a_block(is_remote, writes_state) ||
+		    since_block_ns >= LONGEST_BLOCK_WAIT_NS) {
 			err = rs_drain_pass(&session->drain, &session->output, false);
 			since_block_ns = 0;
 		}
-		if (since_state_ns >= STATE_PERIOD_NS) {
+		if (writes_state) {
 			int state_err = write_state(session);
 			err = err ? err : state_err;
 			since_state_ns = 0;
 		}
+		int rest_err = is_remote ? rs_output_rest(&session->output) : 0;
 		RS_STORE(session->busy_beats, 0);
-		err = err ? err : catalog_err;
+		err = err ? err : catalog_err ? catalog_err : rest_err;
 		if (err)
 			RS_STORE(session->write_err, err);
 		pause_ns = next_pause(pause_ns, begun);
@@ -89,6 +99,13 @@ static void write_until_exit(struct rs_session *session)
 		since_state_ns += round_ns;
 		since_block_ns += round_ns;
 	} while (RS_ACQUIRE(session->phase) == RS_PHASE_RECORDING);
+}
+
+static bool may_be_remote(const char *folder)
+{
+	struct statfs system;
+
+	return statfs(folder, &system) || !rs_can_hold_ring(&system);
 }
 
 /* The ring goes only once the folder has all of it. */
@@ -119,7 +136,7 @@ void *rs_writer_run(void *argument)
 		if (session->ring.header != session->offered_ring.header)
 			rs_thread_keep_own_descriptors();
 		rs_output_init(&session->output, session->folder.text, session->disk_bytes);
-		write_until_exit(session);
+		write_until_exit(session, may_be_remote(session->folder.text));
 		finish(session);
 	}
 	rs_set_and_wake(&session->phase, RS_PHASE_OVER);

@@ -1,6 +1,7 @@
 """A private mount namespace that stands for a node: its own /dev/shm, and disks that can fail."""
 
 import contextlib
+import os
 import shutil
 import signal
 import subprocess
@@ -71,6 +72,28 @@ def stalled(server):
         yield
     finally:
         server.send_signal(signal.SIGCONT)
+
+
+def has_files_open(process):
+    """In the recording, on any thread."""
+    for link in Path(f"/proc/{process.pid}/task").glob("*/fd/*"):
+        with contextlib.suppress(FileNotFoundError):
+            if os.readlink(link).rpartition("/")[2].startswith(("log-", "state-", "catalog")):
+                return True
+    return False
+
+
+@contextlib.contextmanager
+def stalled_between_visits(server, process):
+    """Linux holds the exit of a process that has a file open on a stopped FUSE server."""
+    for _ in range(100):
+        with stalled(server):
+            time.sleep(0.01)
+            if not has_files_open(process):
+                yield
+                return
+        time.sleep(0.03)
+    pytest.fail("the job never closes its files")
 
 
 @contextlib.contextmanager

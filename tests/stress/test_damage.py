@@ -17,6 +17,8 @@ from tapes import job, play
 
 MOST_BYTES, MOST_CPU_S = 512 << 20, 5
 CALL = ("rank", "group", "seq", "op", "peer", "bytes")
+# Of a slot: ticket and enqueue; size, counts, group, peer and site; kind and type; the parity.
+CALL_BYTES = [*range(1, 16), *range(48, 74), 80, 81, 86, 87]
 REMEDY = re.compile("copy the|upgrade|run any ringside command|give all nodes|ringside run -o")
 SIGNS_OF_LOSS = {"damaged", "unreadable", "missing-ranks", "tail-missing"}
 
@@ -122,7 +124,7 @@ def cut(path, chance):
 
 
 def flipped(path, chance):
-    """Of a ring only its header and geometry: it has no checksums, and a test of its own."""
+    """Of a ring only its header and geometry: its slots have tests of their own."""
     content = path.read_bytes()
     at = chance.randrange(80 if path.name == "ring" else len(content))
     overwrite(path, at, bytes([content[at] ^ 1 << chance.randrange(8)]))
@@ -210,6 +212,27 @@ def test_a_flip_in_a_hung_operation_shows_against_the_state(recordings, offset):
     found = Reading(folder)
     assert found.calls == whole.calls and found.snapshot == whole.snapshot
     assert found.messages("damaged")[0].startswith(f"{ring}: ")
+
+
+def test_a_flip_in_a_call_that_only_the_ring_holds(tmp_path, full, seed):
+    job(
+        tmp_path,
+        "growth=1 comms=1 sleep=50 ops=5 hang=2 signal=9",
+        status=-9,
+        RINGSIDE_MEMORY="64K",
+    )
+    (ring,), whole = tmp_path.glob("*/ring"), Reading(tmp_path)
+    content = ring.read_bytes()
+    slots = [at for at in range(4096, 4096 + 32768, 128) if content[at] & 1 and content[at + 87]]
+    assert len(slots) >= 7
+    chance = random.Random(seed)
+    for offset in CALL_BYTES if full else chance.sample(CALL_BYTES, 6):
+        at = chance.choice(slots) + offset
+        ring.write_bytes(content)
+        overwrite(ring, at, bytes([content[at] ^ 1 << chance.randrange(8)]))
+        found = Reading(tmp_path)
+        found.assert_is_part_of(whole)
+        assert found.messages("damaged")[0].startswith(f"{ring}: ")
 
 
 def test_a_newer_recording_is_refused_by_all(recordings):

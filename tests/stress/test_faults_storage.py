@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from private_node import stalled, wait_until
+from private_node import stalled, stalled_between_visits, wait_until
 from running_jobs import advance, assert_numbered, counts, files_in, finish, paused_job
 from tapes import JOB, job, job_warnings, recording_into, rows_of
 
@@ -108,6 +108,18 @@ def test_a_file_server_that_stalls(tmp_path, node, full, figure):
     assert counts(tmp_path / "served") == [(20_020, 0)]
     assert_numbered(rows_of(tmp_path / "served"))
     figure(f"20,000 operations made during a stall of {stall_ms} ms, none lost")
+
+
+def test_a_job_ends_while_its_file_server_is_stalled(tmp_path, node):
+    server = node.mount_remote(tmp_path / "remote", tmp_path / "served")
+    script = "comms=1 growth=1 ops=200 pause ops=5000 sleep=600 exit=7"
+    with running_on(node, tmp_path / "remote" / "out", script) as process:
+        wait_until(lambda: any((tmp_path / "served").glob("out/*/log-*")))
+        with stalled_between_visits(server, process):
+            assert len(finish(process, 7)) == 1
+    assert total_on(node, tmp_path / "remote" / "out") == 5200
+    assert node.rings() == []
+    assert_numbered(rows_of(tmp_path / "served"))
 
 
 def test_a_file_server_that_is_stalled_from_start_to_end(tmp_path, node, full_only, figure):

@@ -227,6 +227,8 @@ static rs_handle add_to_stand_in(struct rs_comm *comm, const struct rs_nccl_task
 {
 	struct rs_nccl_op *op = rs_nccl_op_find(comm->stand_in);
 
+	if (op)
+		rs_op_drop_check(&op->slot);
 	if (!op) {
 		op = rs_calls_new_op(comm, task, rs_ticks());
 		if (!op)

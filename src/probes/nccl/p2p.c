@@ -13,6 +13,9 @@ static bool is_to_self(const struct rs_comm *comm, const struct rs_nccl_task *ta
 
 static void make_all_to_all(struct rs_nccl_op *op)
 {
+	if (RS_LOAD(op->slot.shape.kind) == RS_ALL_TO_ALL && RS_LOAD(op->slot.shape.peer) == -1)
+		return;
+	rs_op_drop_check(&op->slot);
 	RS_STORE(op->slot.shape.kind, RS_ALL_TO_ALL);
 	RS_STORE(op->slot.shape.peer, -1);
 }
@@ -47,6 +50,7 @@ static void take_back_number(struct rs_comm *comm, struct rs_nccl_op *op)
 
 	if (counter && RS_LOAD(op->slot.seq))
 		RS_BUMP(*counter, -1);
+	rs_op_drop_check(&op->slot);
 	RS_STORE(op->slot.seq, 0);
 }
 
@@ -113,7 +117,10 @@ static struct rs_nccl_op *op_for(struct rs_comm *comm, const struct rs_nccl_task
 	op = merge_if_all_to_all(comm, task);
 	if (!op)
 		return new_op(comm, task);
+	rs_op_drop_check(&op->slot);
 	RS_STORE(op->slot.bytes, comm->p2p.sent_bytes);
+	if (RS_LOAD(op->slot.seq))
+		rs_op_add_check(&op->slot);
 	return op;
 }
 

@@ -3,6 +3,7 @@
 import copy
 import csv
 import ctypes
+import itertools
 import gc
 import io
 import json
@@ -142,13 +143,14 @@ def test_streams_give_their_memory_back(jobs):
     usage.restype = Usage
     operations = ringside.load(jobs / "every-op").operations
     used = []
-    for _ in range(3):
+    for _ in range(4):
         for _ in range(500):
             pyarrow.table(operations)
             operations.__arrow_c_stream__()
             operations.__arrow_c_schema__()
         used.append(usage().used[0])
-    assert used[2] - used[1] < 500 * 16
+    # A leak shows in every round, and Python's own growth in few.
+    assert min(later - earlier for earlier, later in itertools.pairwise(used)) < 500 * 16
 
 
 def test_paths_may_be_several_relative_or_odd(jobs, tmp_path, monkeypatch):

@@ -1,18 +1,7 @@
 #include <string.h>
 
 #include "export/text/report.h"
-#include "unit/support/sketch.h"
-
-static struct rs_model *model;
-static struct rs_report report;
-
-static int release(void **state)
-{
-	(void)state;
-	rs_report_fini(&report);
-	rs_model_close(model);
-	return 0;
-}
+#include "unit/support/reported.h"
 
 static void analyse(void)
 {

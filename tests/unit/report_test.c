@@ -2,26 +2,13 @@
 
 #include "export/json/report.h"
 #include "export/text/report.h"
-#include "unit/support/sketch.h"
-
-static struct rs_model *model;
-static struct rs_report report;
+#include "unit/support/reported.h"
 
 static const struct rs_collective_row *build(size_t rows)
 {
 	rs_report_init(&report, model);
 	assert_int_equal(report.collectives.rows.count, rows);
 	return report.collectives.rows.items;
-}
-
-static int release(void **state)
-{
-	(void)state;
-	rs_report_fini(&report);
-	rs_model_close(model);
-	report = (struct rs_report){ 0 };
-	model = NULL;
-	return 0;
 }
 
 static const char *as_text(void)

@@ -2,20 +2,7 @@
 
 #include "export/text/report.h"
 #include "model/label.h"
-#include "unit/support/sketch.h"
-
-static struct rs_model *model;
-static struct rs_report report;
-
-static int release(void **state)
-{
-	(void)state;
-	rs_report_fini(&report);
-	rs_model_close(model);
-	report = (struct rs_report){ 0 };
-	model = NULL;
-	return 0;
-}
+#include "unit/support/reported.h"
 
 static const char *write_text(bool every_row)
 {

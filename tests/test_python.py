@@ -3,9 +3,9 @@
 import copy
 import csv
 import ctypes
-import itertools
 import gc
 import io
+import itertools
 import json
 import os
 import shutil

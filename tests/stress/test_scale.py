@@ -1,6 +1,8 @@
 """Every verb on a job and on one ten times its size: right, in proportionate time and memory."""
 
+import contextlib
 import json
+import os
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -19,6 +21,7 @@ SHAPES = {
     "steps": ("steps", {"data": 4, "steps": 1020}, {"data": 2, "steps": 4}),
     "ranks": ("data", {"data": 320, "steps": 13}, {"data": 2, "steps": 4}),
 }
+HANG = GRID | {"tensor": 8, "pipeline": 8, "data": 256, "steps": 28, "fault": "absent"}
 GROWTH = 10
 # Caches hold less of a larger job, so an operation may cost this much more in it.
 TIME_SLACK, MEMORY_SLACK = 1.5, 1.1
@@ -39,7 +42,7 @@ class Run(NamedTuple):
     peak_bytes: float
 
 
-def measure(*arguments):
+def measure(*arguments, status=0):
     """Output goes through a pipe, as a timeline may not fit on the disk."""
     # A direct child's peak memory would start from this process's own.
     command = [str(word) for word in ("time", "-f", "%U %S %M", RINGSIDE, *arguments)]
@@ -53,7 +56,7 @@ def measure(*arguments):
                 lines += piece.count(b"\n")
         errors.seek(0)
         said = errors.read()
-    assert verb.returncode == 0, said
+    assert verb.returncode == status, said
     user_s, kernel_s, peak_kib = map(float, said.split()[-3:])
     text = b"".join(kept).decode(errors="replace")
     return Run(text, size, lines, max(user_s, 0.01), kernel_s, peak_kib * 1024)
@@ -82,8 +85,9 @@ def report_html(job):
 
 
 def diagnose(job):
-    result = measure("diagnose", job.folder, "--json")
-    assert json.loads(result.text)["verdict"] == "healthy"
+    result = measure("diagnose", job.folder, "--json", status=int(bool(job.truth["culprits"])))
+    found = json.loads(result.text)
+    assert (found["verdict"], found["culprits"]) == (job.truth["verdict"], job.truth["culprits"])
     return result
 
 
@@ -145,10 +149,8 @@ VERBS = [report_json, report_text, report_html, diagnose, diff, top]
 VERBS += [export_csv, export_chrome, export_perfetto, export_prometheus, export_flight_recorder]
 
 
-@pytest.fixture(scope="module", params=SHAPES)
-def jobs(request, full, seed):
-    growing, at_full, at_short = SHAPES[request.param]
-    small = GRID | TROUBLE | (at_full if full else at_short) | {"seed": seed}
+@contextlib.contextmanager
+def two_jobs(small, growing):
     large = small | {growing: GROWTH * small[growing]}
     with tempfile.TemporaryDirectory() as name:
         folders = Path(name, "small"), Path(name, "large")
@@ -157,17 +159,43 @@ def jobs(request, full, seed):
         ]
 
 
-@pytest.mark.parametrize("verb", VERBS)
-def test_cost_grows_no_faster_than_the_input(jobs, verb, full, figure):
-    small, large = map(verb, jobs)
+@pytest.fixture(scope="module", params=SHAPES)
+def jobs(request, full, seed):
+    growing, at_full, at_short = SHAPES[request.param]
+    small = GRID | TROUBLE | (at_full if full else at_short) | {"seed": seed}
+    with two_jobs(small, growing) as both:
+        yield both
+
+
+def cpu_s(run):
+    return run.user_s + run.kernel_s
+
+
+def assert_grows_in_proportion(jobs, verb, full, figure):
+    # The smaller job's runs are short enough for noise to count, so the middle one is taken.
+    repeats = sorted((verb(jobs[0]) for _ in range(3 if full else 1)), key=cpu_s)
+    small, large = repeats[len(repeats) // 2], verb(jobs[1])
     truth = jobs[1].truth
     growth = truth["ops"] / jobs[0].truth["ops"]
-    # The kernel's time goes on fresh pages, whose cost in a virtual machine is up to its host.
     time, memory = large.user_s / small.user_s, large.peak_bytes / small.peak_bytes
     figure(
         f"{truth['ranks']:,} ranks, {truth['ops']:,} operations, {growth:.1f} times the smaller: "
-        f"{large.user_s:.1f} CPU s ({time:.1f} times) and {large.kernel_s:.1f} in the kernel, "
-        f"{large.peak_bytes / 2**30:.2f} GiB ({memory:.1f} times)"
+        f"{cpu_s(large):.1f} CPU s ({cpu_s(large) / cpu_s(small):.1f} times, {time:.1f} outside "
+        f"the kernel), {large.peak_bytes / 2**30:.2f} GiB ({memory:.1f} times)"
     )
     assert memory <= MEMORY_SLACK * growth
+    # The kernel's time goes on fresh pages, whose cost in a virtual machine is up to its host.
     assert not full or time <= TIME_SLACK * growth
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_cost_grows_no_faster_than_the_input(jobs, verb, full, figure):
+    assert_grows_in_proportion(jobs, verb, full, figure)
+
+
+def test_a_hang_of_ten_times_the_ranks_is_diagnosed(full, seed, figure):
+    if full and os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 20 << 30:
+        pytest.skip("needs 20 GiB of memory")
+    small = HANG | {"seed": seed} | ({} if full else {"data": 1, "steps": 4})
+    with two_jobs(small, "data") as both:
+        assert_grows_in_proportion(both, diagnose, full, figure)

@@ -382,10 +382,12 @@ static void assign_timers(struct reading *reading)
 	}
 }
 
-/* Spares thousands of short ranks the copying of arrays that grow. The count may be damaged. */
+/* Spares the copying of arrays that grow. The count may be damaged, and a tail has far fewer. */
 static void expect_ops(struct reading *reading)
 {
-	size_t count = RS_MIN(reading->process->stored.state.status.logged_ops, 1 << 17);
+	const struct rs_status *status = &reading->process->stored.state.status;
+	size_t count = RS_MIN(status->logged_ops - status->lost[RS_LOST_OPS_DISK_LIMIT],
+			      reading->process->tail ? 1U << 14 : 1U << 21);
 
 	RS_RESERVE(reading->rank->ops, count);
 	RS_RESERVE(reading->tickets, count);

@@ -11,13 +11,12 @@ struct making {
 
 enum part {
 	BLAME,
-	COLLECTIVES,
+	TABLES,
 	SITES,
-	THE_REST,
 	PART_COUNT
 };
 
-/* The first three have long passes that only one thread can make, so they run side by side. */
+/* Each has long passes that only one thread can make. More at once would take too much memory. */
 static void make_part(void *context, size_t part)
 {
 	const struct making *making = context;
@@ -25,11 +24,10 @@ static void make_part(void *context, size_t part)
 
 	if (part == BLAME) {
 		rs_blame_init(&report->blame, making->inquiry);
-	} else if (part == COLLECTIVES) {
-		rs_by_collective_init(&report->collectives, &report->arrivals);
 	} else if (part == SITES) {
 		rs_by_site_init(&report->sites, report->model);
 	} else {
+		rs_by_collective_init(&report->collectives, &report->arrivals);
 		rs_in_kernels_init(&report->in_kernels, report->model);
 		rs_overlap_init(&report->overlap, report->model);
 		rs_by_rank_init(&report->ranks, &report->arrivals);

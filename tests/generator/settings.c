@@ -102,8 +102,8 @@ static void check(const struct settings *settings)
 		(double)settings->tensor * (double)settings->pipeline * (double)settings->data;
 	int64_t fault = settings->fault;
 
-	if (ranks < 2 || ranks > 1 << 17)
-		give_up("tensor x pipeline x data", "must be from 2 to 131072");
+	if (ranks < 2 || ranks > 1 << 18)
+		give_up("tensor x pipeline x data", "must be from 2 to 262144");
 	if ((double)settings->culprits >= ranks)
 		give_up("culprits", "must leave a rank that waits");
 	if (settings->style == STYLE_GLOO &&

@@ -81,6 +81,26 @@ static void mixed(int pause)
 	nvtxRangePop();
 }
 
+// A second context stands in for a second GPU.
+static void graph_in_a_second_context()
+{
+	void *context;
+	auto create = (int (*)(void **, unsigned, int))dlsym(dlopen("libcuda.so.1", RTLD_NOW),
+							     "cuCtxCreate_v2");
+
+	launch(1, 1000), synchronize();
+	if (create(&context, 0, 0))
+		abort();
+	mixed(0);
+}
+
+static void graph_after_a_reset()
+{
+	launch(1, 1000), synchronize();
+	check(cudaDeviceReset());
+	mixed(0);
+}
+
 // Leaves 100 finished kernels, one that is stuck, and 3 behind it.
 static int *get_stuck()
 {
@@ -173,6 +193,8 @@ int main(int, char **arguments)
 		{ "pause-before-capture", [] { mixed(0); } },
 		{ "pause-in-capture", [] { mixed(1); } },
 		{ "pause-after-capture", [] { mixed(2); } },
+		{ "second-context", graph_in_a_second_context },
+		{ "graph-after-reset", graph_after_a_reset },
 		{ "busy-exit", busy_exit },
 		{ "steady", steady },
 		{ "steps", steps },

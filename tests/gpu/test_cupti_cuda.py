@@ -57,6 +57,12 @@ def test_copies_graphs_and_ranges_share_a_timeline(job, tmp_path, when):
     assert not warning_codes(report(tmp_path))
 
 
+@pytest.mark.parametrize("case", ["second-context", "graph-after-reset"])
+def test_a_later_context_may_start_with_a_graph(job, tmp_path, case):
+    record(tmp_path, job, case)
+    assert kernels(tmp_path) == {(SPIN, False): 13}
+
+
 @pytest.mark.parametrize(("case", "count"), [("burst", 500000), ("reset", 15), ("unstuck", 104)])
 def test_each_kernel_is_kept_once(job, tmp_path, case, count):
     record(tmp_path, job, case)

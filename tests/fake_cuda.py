@@ -11,7 +11,6 @@ from pathlib import Path
 COPY, FILL, KERNEL, PEER_COPY, UNFINISHED = 1, 2, 10, 22, 1 << 31
 SIZES = {COPY: 96, FILL: 88, KERNEL: 216, PEER_COPY: 96}  # in CUPTI 13.0
 TIMES_AT, NAME_AT = 16, 104
-LAUNCH_KERNEL = 307
 _NAME_CHUNK = 1
 
 cupti = ctypes.CDLL(os.environ["FAKE_CUPTI"])
@@ -20,12 +19,11 @@ cupti.fake_nvtx_entry.restype = ctypes.c_void_p
 
 def start():
     cupti.fake_start_cuda()
-    cupti.fake_call_back(3, 1, 0, 0)
+    cupti.fake_call_back(3, 1)
 
 
-def call_driver(number, result=0):
-    cupti.fake_call_back(1, number, 0, result)
-    cupti.fake_call_back(1, number, 1, result)
+def make_graph():
+    cupti.fake_call_back(3, 9)
 
 
 def step():
@@ -39,7 +37,6 @@ def variable(name):
 def wait_for_flushes(count):
     """Returns once what the next `count` flushes gave has been recorded."""
     goal = variable("fake_flushes").value + count + 1
-    call_driver(LAUNCH_KERNEL)
     while variable("fake_flushes").value < goal:
         add(record(COPY))
         time.sleep(0.02)
@@ -60,9 +57,7 @@ def record(kind=KERNEL, name=b"work", times=None):
     return made
 
 
-def add(made, times=1, by_graph=False):
-    if struct.unpack_from("<I", made)[0] & ~UNFINISHED == KERNEL and not by_graph:
-        call_driver(LAUNCH_KERNEL)
+def add(made, times=1):
     cupti.fake_add(bytes(made), ctypes.c_size_t(times))
 
 

@@ -38,7 +38,6 @@ def play(rank):
         return ctypes.c_uint64(op)
 
     cuda.start()
-    cuda.call_driver(cuda.LAUNCH_KERNEL)
     span = api.ringside_range_begin(b"range" + ODD, 0)
     op = begin(ALL_REDUCE)
     cuda.add(cuda.record(name=b"kernel" + ODD))

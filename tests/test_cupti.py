@@ -221,29 +221,21 @@ def test_only_processes_with_a_context_record_through_forks_and_execs(tmp_path):
     assert len(list(tmp_path.glob("*/catalog"))) == 2
 
 
-def test_no_flush_falls_inside_a_capture(tmp_path):
-    script = """
-        start(), add(record())
-        call_driver(497), call_driver(539, result=1), call_driver(539)
-        before = variable("fake_flushes").value
-        add(record()), time.sleep(0.6)
-        assert variable("fake_flushes").value == before
-        call_driver(497), wait_for_flushes(0)
-    """
-    record(tmp_path, script)
+@pytest.mark.parametrize(("version", "copies"), [(26, 1), (130001, 1), (130200, 2)])
+def test_peer_copies_end_with_the_first_graph_where_cupti_would_crash_it(tmp_path, version, copies):
+    script = "start(), add(record(PEER_COPY)), make_graph(), add(record(PEER_COPY)), add(record())"
+    record(tmp_path, script, env={"FAKE_CUPTI_VERSION": version})
+    found = report(tmp_path)
+    assert (found["gpu"][0]["kernels"], found["gpu"][0]["copies"]) == (1, copies)
+    assert warning_codes(found) == ({"peer-copies-unseen"} if copies == 1 else set())
 
 
-def test_no_flush_comes_before_the_first_ordinary_kernel(tmp_path):
-    script = """
-        start(), add(record(COPY))
-        call_driver(LAUNCH_KERNEL, result=1)
-        call_driver(539), call_driver(LAUNCH_KERNEL), call_driver(497)
-        add(record(), by_graph=True), time.sleep(0.6)
-        assert variable("fake_flushes").value == 0
-        add(record()), time.sleep(0.3), wait_for_flushes(0)
-    """
-    record(tmp_path, script)
-    assert report(tmp_path)["gpu"][0]["kernels"] == 2
+def test_a_window_that_opens_after_a_graph_has_no_peer_copies(tmp_path):
+    script = "start(), make_graph(), step(), add(record(PEER_COPY)), add(record())"
+    record(tmp_path, script, "--gpu-steps", "1-")
+    found = report(tmp_path)
+    assert (found["gpu"][0]["kernels"], found["gpu"][0]["copies"]) == (1, 0)
+    assert warning_codes(found) == {"peer-copies-unseen"}
 
 
 def test_exit_with_a_thread_that_never_stops_copying(tmp_path):

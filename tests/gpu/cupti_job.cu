@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <functional>
 #include <map>
+#include <random>
 #include <string>
 #include <thread>
 
@@ -99,6 +100,37 @@ static void graph_after_a_reset()
 	launch(1, 1000), synchronize();
 	check(cudaDeviceReset());
 	mixed(0);
+}
+
+// Copies, kernels and graphs in a random order, with pauses in which flushes fall.
+static void shuffled()
+{
+	std::minstd_rand chance(atoi(getenv("SEED")));
+	cudaStream_t stream;
+	cudaGraph_t graph;
+	cudaGraphExec_t replay;
+	char *device;
+	int kernels = 0;
+
+	cudaMalloc(&device, 8192);
+	cudaStreamCreate(&stream);
+	for (int turn = 0; turn < 16; turn++) {
+		bool is_new = !turn || chance() % 2;
+		if (chance() % 2)
+			launch(1, 1000, stream), kernels++;
+		check(cudaMemcpyAsync(device + 4096, device, 2048, cudaMemcpyDeviceToDevice,
+				      stream));
+		usleep(!turn || chance() % 2 ? 300000 : 0);
+		if (is_new) {
+			cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
+			launch(3, 1000, stream);
+			check(cudaStreamEndCapture(stream, &graph));
+			check(cudaGraphInstantiate(&replay, graph));
+		}
+		check(cudaGraphLaunch(replay, stream)), kernels += 3;
+	}
+	synchronize();
+	printf("%d\n", kernels);
 }
 
 // Leaves 100 finished kernels, one that is stuck, and 3 behind it.
@@ -195,6 +227,7 @@ int main(int, char **arguments)
 		{ "pause-after-capture", [] { mixed(2); } },
 		{ "second-context", graph_in_a_second_context },
 		{ "graph-after-reset", graph_after_a_reset },
+		{ "shuffled", shuffled },
 		{ "busy-exit", busy_exit },
 		{ "steady", steady },
 		{ "steps", steps },

@@ -54,7 +54,13 @@ def test_copies_graphs_and_ranges_share_a_timeline(job, tmp_path, when):
     (outer,) = spans_of(tmp_path, "nvtx")
     for span in spans_of(tmp_path, "kernel", "copy"):
         assert outer["ts"] < span["ts"] < span["ts"] + span["dur"] < outer["ts"] + outer["dur"]
-    assert not warning_codes(report(tmp_path))
+    assert warning_codes(report(tmp_path)) <= {"peer-copies-unseen"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_order_of_copies_flushes_and_graphs_harms_the_job(job, tmp_path, seed):
+    launched = record(tmp_path, job, "shuffled", env={"SEED": 7919 * (seed + 1)}).stdout.split()[0]
+    assert kernels(tmp_path) == {(SPIN, False): int(launched)}
 
 
 @pytest.mark.parametrize("case", ["second-context", "graph-after-reset"])

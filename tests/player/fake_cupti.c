@@ -128,11 +128,10 @@ void fake_start_cuda(void)
 		start();
 }
 
-void fake_call_back(int domain, uint32_t id, int has_returned, int result)
+void fake_call_back(int domain, uint32_t id)
 {
 	if (subscriber && enabled_callbacks[domain][id])
-		subscriber(NULL, domain, id,
-			   &(struct rs_cupti_call){ has_returned, .result = &result });
+		subscriber(NULL, domain, id, NULL);
 }
 
 void fake_add(const uint32_t *record, size_t times)

@@ -20,9 +20,9 @@ enum rs_cupti_kind {
 };
 
 enum {
-	RS_CUPTI_DRIVER = 1,          /* a domain of callbacks */
-	RS_CUPTI_RESOURCES = 3,       /* another */
-	RS_CUPTI_CONTEXT_CREATED = 1, /* a callback in that */
+	RS_CUPTI_RESOURCES = 3,       /* a domain of callbacks */
+	RS_CUPTI_CONTEXT_CREATED = 1, /* these two are in it */
+	RS_CUPTI_GRAPH_CREATED = 9,
 	RS_CUPTI_BUFFERS_ARE_ZEROED = 5,
 	RS_CUPTI_FORCED = 1,
 };
@@ -54,13 +54,6 @@ _Static_assert(offsetof(struct rs_cupti_kernel, stream) == 48 &&
 		       offsetof(struct rs_cupti_kernel, name) == 104 &&
 		       offsetof(struct rs_cupti_copy, stream) == 40,
 	       "CUPTI's layouts");
-
-/* The beginning of a callback's details in the driver's domain. */
-struct rs_cupti_call {
-	int has_returned;
-	const void *unread[2];
-	const int *result;
-};
 
 typedef void rs_cupti_callback(void *context, int domain, uint32_t id, const void *details);
 typedef void rs_cupti_request(uint8_t **bytes, size_t *size, size_t *most_records);

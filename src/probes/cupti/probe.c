@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "probes/cupti/buffers.h"
-#include "probes/cupti/flush.h"
 #include "probes/cupti/library.h"
+#include "probes/cupti/peer_copies.h"
 #include "probes/cupti/window.h"
 #include "recorder/clock.h"
 #include "recorder/journal.h"
@@ -34,7 +34,7 @@ static void *collect(void *unused)
 {
 	while (!rs_wait_while(&phase, COLLECTING, rs_gpu_window_tend(PERIOD_NS)))
 		if (rs_cupti_has_buffers()) {
-			rs_cupti_flush_if_safe();
+			rs_cupti.flush(0);
 			rs_cupti_empty_buffers(false);
 		}
 	/* Forcing hands over unfinished records for good, so it is left to the end. */
@@ -80,9 +80,9 @@ static void on_event(void *unused, int domain, uint32_t id, const void *details)
 {
 	int saved_errno = errno;
 
-	(void)unused;
-	if (domain == RS_CUPTI_DRIVER)
-		rs_cupti_note_driver_call(id, details);
+	(void)unused, (void)details;
+	if (domain == RS_CUPTI_RESOURCES && id == RS_CUPTI_GRAPH_CREATED)
+		rs_peer_copies_note_graph();
 	else if (domain == RS_CUPTI_RESOURCES && id == RS_CUPTI_CONTEXT_CREATED)
 		on_context();
 	errno = saved_errno;
@@ -103,7 +103,7 @@ static bool take_cupti(void)
 	if (rs_cupti_succeeds(rs_cupti.set_clock(now_ns), "take our clock") &&
 	    rs_cupti_succeeds(rs_cupti.set_buffers(rs_cupti_lend, rs_cupti_take_back),
 			      "take buffers") &&
-	    rs_cupti_succeeds(rs_cupti_watch_captures(subscriber), "report captures") &&
+	    rs_cupti_succeeds(rs_peer_copies_watch_graphs(subscriber), "report graphs") &&
 	    rs_cupti_succeeds(rs_cupti.enable_callback(1, subscriber, RS_CUPTI_RESOURCES,
 						       RS_CUPTI_CONTEXT_CREATED),
 			      "report contexts"))

@@ -4,8 +4,8 @@
 #include <pthread.h>
 
 #include "format/gpu_window.h"
-#include "probes/cupti/flush.h"
 #include "probes/cupti/library.h"
+#include "probes/cupti/peer_copies.h"
 #include "recorder/clock.h"
 #include "recorder/journal.h"
 #include "recorder/recorder.h"
@@ -19,7 +19,7 @@ enum phase {
 	CLOSED
 };
 
-static const int kinds[] = { RS_CUPTI_KERNEL, RS_CUPTI_COPY, RS_CUPTI_PEER_COPY, RS_CUPTI_FILL };
+static const int kinds[] = { RS_CUPTI_KERNEL, RS_CUPTI_COPY, RS_CUPTI_FILL };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
@@ -39,6 +39,7 @@ static void set_phase(enum phase phase)
 
 static void stop_tracing(void)
 {
+	rs_peer_copies_stop();
 	for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
 		rs_cupti.disable(kinds[i]);
 	RS_RELEASE(window.phase, CLOSED);
@@ -50,8 +51,7 @@ static void start_tracing(void)
 
 	for (size_t i = 0; is_on && i < sizeof kinds / sizeof *kinds; i++)
 		is_on = rs_cupti_succeeds(rs_cupti.enable(kinds[i]), "trace");
-	if (is_on) {
-		rs_cupti_await_kernel();
+	if (is_on && rs_cupti_succeeds(rs_peer_copies_start(), "trace")) {
 		set_phase(OPEN);
 	} else {
 		stop_tracing();

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #define LARGE_BYTES ((size_t)4 << 20)
-#define THREAD_HEAP_BYTES (64 << 20)
 
 static void *checked(void *memory)
 {
@@ -36,8 +35,8 @@ void rs_memory_tune(void)
 #ifdef M_MMAP_THRESHOLD
 	mallopt(M_MMAP_THRESHOLD, (int)LARGE_BYTES);
 	mallopt(M_TRIM_THRESHOLD, 2 * (int)LARGE_BYTES);
-	/* Growing a heap stops the other threads' page faults, so each is made whole at once. */
-	mallopt(M_TOP_PAD, THREAD_HEAP_BYTES);
+	/* Growing a heap stops the other threads' page faults, so it grows in long strides. */
+	mallopt(M_TOP_PAD, 2 * (int)LARGE_BYTES);
 #endif
 }
 

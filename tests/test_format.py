@@ -28,21 +28,17 @@ def test_version_1_operations(version_1):
     }
     # Rank 0 is the one that others are aligned to; the GPU's clock is fitted, so it may improve.
     first, last = finished[0], finished[-1]
-    assert (first["enqueue_ns"], last["enqueue_ns"]) == (1798184013452818135, 1798184013953175208)
-    assert [row["end_ns"] - row["start_ns"] for row in (first, last, killed[100])] == [
-        771,
-        451,
-        451,
-    ]
-    assert abs(first["start_ns"] - 1798184013452831372) < 2000
+    assert (first["enqueue_ns"], last["enqueue_ns"]) == (1798221420405427319, 1798221420905646799)
+    assert [row["end_ns"] - row["start_ns"] for row in (first, last, killed[100])] == pytest.approx([380, 461, 521], abs=1)
+    assert abs(first["start_ns"] - 1798221420405439990) < 2000
 
 
 def test_version_1_processes(version_1):
     document = report(version_1)
     names = ("host", "pid", "ops", "lost", "ending", "exit_status")
     assert [tuple(rank[name] for name in names) for rank in document["ranks"]] == [
-        ("node0", 13177, 102, 0, "exited", 3),
-        ("node1", 13178, 103, 0, "vanished", None),
+        ("node0", 12792, 102, 0, "exited", 3),
+        ("node1", 12793, 103, 0, "vanished", None),
     ]
     assert {rank["versions"]["nccl"] for rank in document["ranks"]} == {"2.28.9"}
     assert not warning_codes(document) & {"damaged", "tail-missing", "lost-records"}

@@ -29,7 +29,9 @@ def test_version_1_operations(version_1):
     # Rank 0 is the one that others are aligned to; the GPU's clock is fitted, so it may improve.
     first, last = finished[0], finished[-1]
     assert (first["enqueue_ns"], last["enqueue_ns"]) == (1798221420405427319, 1798221420905646799)
-    assert [row["end_ns"] - row["start_ns"] for row in (first, last, killed[100])] == pytest.approx([380, 461, 521], abs=1)
+    assert [row["end_ns"] - row["start_ns"] for row in (first, last, killed[100])] == pytest.approx(
+        [380, 461, 521], abs=1
+    )
     assert abs(first["start_ns"] - 1798221420405439990) < 2000
 
 

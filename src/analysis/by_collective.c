@@ -17,10 +17,10 @@ struct tally {
 	uint64_t wait_ns;
 };
 
-/* The row of a call's previous operation. */
+/* A call's latest operations, which are of one size and have yet to be counted in their row. */
 struct shortcut {
 	uint64_t bytes;
-	uint32_t row_plus_one;
+	uint32_t row, ops, timed_ops, instances;
 };
 
 struct builder {
@@ -86,19 +86,34 @@ static uint32_t find_row(struct builder *builder, const struct rs_call *call, ui
 	return (uint32_t)number;
 }
 
-static uint32_t row_for(struct builder *builder, struct shortcut *shortcut,
-			const struct rs_call *call, uint64_t bytes)
+static void flush(struct builder *builder, const struct rs_rank *rank,
+		  const struct shortcut *shortcut)
 {
-	if (shortcut->row_plus_one && shortcut->bytes == bytes)
-		return shortcut->row_plus_one - 1;
+	if (!shortcut->ops)
+		return;
+	struct rs_collective_row *row = &builder->section->rows.items[shortcut->row];
+	struct tally *tally = &builder->tallies.items[shortcut->row];
+
+	row->ops += shortcut->ops;
+	row->timed_ops += shortcut->timed_ops;
+	if (row->is_pooled)
+		tally->pooled_bytes += (double)shortcut->bytes * shortcut->ops;
+	tally->instances += shortcut->instances;
+	tally->ops_of_rank = (tally->rank == rank ? tally->ops_of_rank : 0) + shortcut->ops;
+	tally->rank = rank;
+	tally->most_ops_of_a_rank = RS_MAX(tally->most_ops_of_a_rank, tally->ops_of_rank);
+}
+
+static struct shortcut shortcut_to(struct builder *builder, const struct rs_call *call,
+				   uint64_t bytes)
+{
 	uint32_t number = find_row(builder, call, bytes);
 	struct rs_collective_row *row = &builder->section->rows.items[number];
 
 	rs_label_merge(&row->dtype, rs_dtype_name(call->dtype));
 	rs_label_merge(&row->algorithm, call->algorithm);
 	rs_label_merge(&row->protocol, call->protocol);
-	*shortcut = (struct shortcut){ bytes, number + 1 };
-	return number;
+	return (struct shortcut){ bytes, number };
 }
 
 static bool is_new_to_row(struct builder *builder, size_t instance, uint32_t row)
@@ -123,19 +138,14 @@ static uint32_t count_op(struct builder *builder, const struct rs_rank *rank,
 
 	if (is_matched && call->kind == RS_ALL_TO_ALL && builder->all_to_all_bytes)
 		bytes = builder->all_to_all_bytes[instance] - 1;
-	uint32_t number = row_for(builder, shortcut, call, bytes);
-	struct rs_collective_row *row = &builder->section->rows.items[number];
-	struct tally *tally = &builder->tallies.items[number];
-
-	row->ops++;
-	row->timed_ops += rs_op_is_timed(op);
-	if (row->is_pooled)
-		tally->pooled_bytes += (double)bytes;
-	tally->instances += is_matched && is_new_to_row(builder, instance, number);
-	tally->ops_of_rank = tally->rank == rank ? tally->ops_of_rank + 1 : 1;
-	tally->rank = rank;
-	tally->most_ops_of_a_rank = RS_MAX(tally->most_ops_of_a_rank, tally->ops_of_rank);
-	return number;
+	if (!shortcut->ops || shortcut->bytes != bytes) {
+		flush(builder, rank, shortcut);
+		*shortcut = shortcut_to(builder, call, bytes);
+	}
+	shortcut->ops++;
+	shortcut->timed_ops += rs_op_is_timed(op);
+	shortcut->instances += is_matched && is_new_to_row(builder, instance, shortcut->row);
+	return shortcut->row;
 }
 
 static void count_ops(struct builder *builder)
@@ -148,6 +158,8 @@ static void count_ops(struct builder *builder)
 		struct shortcut *shortcuts = RS_NEW(struct shortcut, rank->calls.count);
 		RS_EACH(op, rank->ops)
 			*row++ = count_op(builder, rank, op, &shortcuts[op->call]);
+		for (size_t call = 0; call < rank->calls.count; call++)
+			flush(builder, rank, &shortcuts[call]);
 		free(shortcuts);
 	}
 }

@@ -77,10 +77,16 @@ static void count_ops(const struct rs_rank *rank, const struct rs_steps *steps,
 {
 	const struct rs_step *step = NULL;
 
-	RS_EACH(op, rank->ops) {
-		step = rs_steps_find(steps, rs_op_issued_ns(op), step);
-		if (step)
-			rows[step - steps->items].ops++;
+	for (size_t first = 0, end; first < rank->ops.count; first = end) {
+		const struct rs_op *ops = rank->ops.items;
+		step = rs_steps_find(steps, rs_op_issued_ns(&ops[first]), step);
+		end = first + 1;
+		if (!step)
+			continue;
+		while (end < rank->ops.count && ops[end].enqueue_ns >= step->start_ns &&
+		       ops[end].enqueue_ns < step->end_ns)
+			end++;
+		rows[step - steps->items].ops += end - first;
 	}
 }
 

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define NODE_RING_PREFIX "ringside-%u-"
+
 /* Extents stand in order and apart, so `taken_bytes` moves on to this one's end. */
 static bool extent_fits(const struct rs_extent *extent, size_t least_stride, size_t file_bytes,
 			uint64_t *taken_bytes)
@@ -93,7 +95,7 @@ const char *rs_node_folder(unsigned index)
 
 struct rs_path rs_node_ring_prefix(void)
 {
-	return rs_path_of("ringside-%u-", (unsigned)geteuid());
+	return rs_path_of(NODE_RING_PREFIX, (unsigned)geteuid());
 }
 
 struct rs_path rs_node_ring_path(const char *node_folder, const char *process_folder)
@@ -104,7 +106,7 @@ struct rs_path rs_node_ring_path(const char *node_folder, const char *process_fo
 		end--;
 	for (start = end; start && process_folder[start - 1] != '/';)
 		start--;
-	return rs_path_of("%s/%s%.*s.ring", node_folder, rs_node_ring_prefix().text,
+	return rs_path_of("%s/" NODE_RING_PREFIX "%.*s.ring", node_folder, (unsigned)geteuid(),
 			  (int)(end - start), process_folder + start);
 }
 

@@ -77,11 +77,12 @@ static void walk_state(struct walk *walk)
 static void walk_block(struct walk *walk, struct rs_cursor *payload)
 {
 	uint64_t ticks = rs_cursor_varint(payload);
+	bool has_rivals = rs_cursor_left(&walk->stored->state.entries);
 	struct rs_entry entry;
 
 	rs_timeline_add(&walk->stored->timeline, ticks, (int64_t)rs_cursor_varint(payload), 0);
 	while (rs_decode(&walk->codec, payload, &entry)) {
-		uint64_t *tag = find_in_state(walk, &entry);
+		uint64_t *tag = has_rivals ? find_in_state(walk, &entry) : NULL;
 		if (tag)
 			*tag |= 1;
 		walk->ops_accounted += entry.table == RS_OPS;

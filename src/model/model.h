@@ -238,12 +238,16 @@ static inline int32_t rs_group_member(const struct rs_group *group, int32_t inde
 #define RS_NO_INSTANCE SIZE_MAX
 
 /* A number below instance_count that the matching operations of all ranks share. */
-static inline size_t rs_op_instance(const struct rs_rank *rank, const struct rs_op *op)
+static inline size_t rs_call_instance(const struct rs_call *call, const struct rs_op *op)
 {
-	const struct rs_call *call = rs_op_call(rank, op);
 	uint32_t place = op->seq - call->first_seq;
 
 	return place < call->seq_count ? call->first_instance + place : RS_NO_INSTANCE;
+}
+
+static inline size_t rs_op_instance(const struct rs_rank *rank, const struct rs_op *op)
+{
+	return rs_call_instance(rs_op_call(rank, op), op);
 }
 
 #endif

@@ -157,7 +157,8 @@ static inline void link_node(const struct building *building, const struct rs_ra
 	bool is_queued = queues_on_lane || (after && queues_behind(op, op - after));
 
 	node->after = (node - after)->before = after;
-	node->flags = (is_queued ? RS_NODE_QUEUED : 0) | (follows ? RS_NODE_FOLLOWS : 0);
+	node->flags =
+		RS_NODE_JUDGED | (is_queued ? RS_NODE_QUEUED : 0) | (follows ? RS_NODE_FOLLOWS : 0);
 	if (instance != RS_NO_INSTANCE)
 		atomic_store_explicit(&building->graph->is_queued[instance], 1,
 				      memory_order_relaxed);
@@ -186,12 +187,12 @@ static void link_nodes(void *context, size_t index)
 void rs_graph_measure_work(const struct rs_graph *graph, size_t index)
 {
 	const struct rs_rank *rank = &graph->attempt.items[index];
-	struct rs_node *node = graph->nodes[index];
+	struct rs_node *next = graph->nodes[index];
 	int64_t previous_ready_ns = RS_NO_TIME;
 
-	for (const struct rs_op *op = rank->ops.items; node < graph->nodes[index] + rank->ops.count;
-	     op++, node++) {
-		if (!rs_op_is_judged(op))
+	RS_EACH(op, rank->ops) {
+		struct rs_node *node = next++;
+		if (!(node->flags & RS_NODE_JUDGED))
 			continue;
 		size_t instance =
 			node->flags & RS_NODE_FOLLOWS ? rs_op_instance(rank, op) : RS_NO_INSTANCE;

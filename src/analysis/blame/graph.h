@@ -22,6 +22,7 @@ enum {
 	RS_NODE_PROMPT = 4,   /* it started as it was called, so the host set the pace */
 	RS_NODE_DOUBTFUL = 8, /* its excess may be work that its peers' queues hide */
 	RS_NODE_FOLLOWS = 16, /* the operation before it is a collective of the same group */
+	RS_NODE_JUDGED = 32,  /* as rs_op_is_judged() says */
 };
 
 /* One for each operation. Those without times are passed over. */

@@ -138,12 +138,33 @@ static bool is_always_last(const struct rs_graph *graph, const struct rs_rank *r
 	return met >= 16 && last * 10 >= met * 9;
 }
 
+/* Sums a step's run of operations in a register, as adding each to memory waits for the last. */
+static void sum_by_step(struct tally *tally, const struct rs_rank *rank,
+			const struct rs_node *nodes)
+{
+	const struct rs_op *ops = rank->ops.items;
+	const struct rs_step *guess = NULL;
+
+	for (size_t i = 0, count = rank->ops.count; i < count;) {
+		size_t step = step_of(tally, &ops[i], &guess);
+		if (step == SIZE_MAX) {
+			i++;
+			continue;
+		}
+		double sum_ns = tally->excess_ns[step];
+		do
+			sum_ns += rs_node_own_excess_ns(&nodes[i++]);
+		while (i < count && nodes[i].flags & RS_NODE_JUDGED &&
+		       ops[i].enqueue_ns >= guess->start_ns && ops[i].enqueue_ns < guess->end_ns);
+		tally->excess_ns[step] = sum_ns;
+	}
+}
+
 static void tally_rank(void *context, size_t place)
 {
 	struct search *search = context;
 	const struct rs_rank *rank = &search->graph->attempt.items[place];
 	struct tally *tally = &search->tallies[place];
-	const struct rs_step *guess = NULL;
 
 	resolve_doubts(rank, search->graph->nodes[place]);
 	tally->is_always_last = is_always_last(search->graph, rank);
@@ -151,10 +172,7 @@ static void tally_rank(void *context, size_t place)
 	size_t count = tally->steps.count, first = count >= 3; /* the first step warms up */
 	double *scratch = RS_NEW(double, count);
 	tally->excess_ns = RS_NEW(double, count);
-	for (size_t i = 0, step; i < rank->ops.count; i++)
-		if ((step = step_of(tally, &rank->ops.items[i], &guess)) != SIZE_MAX)
-			tally->excess_ns[step] +=
-				rs_node_own_excess_ns(&search->graph->nodes[place][i]);
+	sum_by_step(tally, rank, search->graph->nodes[place]);
 	tally->step_ns =
 		quick_step_ns(count ? tally->steps.items + first : NULL, count - first, scratch);
 	for (size_t i = first; i < count; i++)

@@ -156,11 +156,17 @@ static uint32_t column_of(const struct cohort *cohort, uint32_t member)
 		       : RS_NONE;
 }
 
+static bool has_work(const struct rs_node *node)
+{
+	return node->flags & RS_NODE_JUDGED && !isnan(node->work_ns);
+}
+
 static void give_samples(void *context, size_t place)
 {
 	struct comparison *comparison = context;
 	const struct rs_rank *rank = &comparison->graph->attempt.items[place];
 	const struct cohort *cohort;
+	bool is_sampled = false;
 
 	rs_graph_measure_work(comparison->graph, place);
 	for (size_t call = 0; call < rank->calls.count; call++) {
@@ -169,12 +175,13 @@ static void give_samples(void *context, size_t place)
 			seat->cohort == RS_NONE
 				? RS_NONE
 				: column_of(&comparison->cohorts.items[seat->cohort], seat->member);
+		is_sampled |= seat->member != RS_NONE;
 	}
-	for (size_t i = 0; i < rank->ops.count; i++) {
+	for (size_t i = 0; is_sampled && i < rank->ops.count; i++) {
 		const struct rs_op *op = &rank->ops.items[i];
 		const struct rs_node *node = &comparison->graph->nodes[place][i];
 		const struct seat *seat = &comparison->seats[place][op->call];
-		float *row = seat->member != RS_NONE && rs_op_is_judged(op) && !isnan(node->work_ns)
+		float *row = seat->member != RS_NONE && has_work(node)
 				     ? row_of(comparison, seat, op, &cohort)
 				     : NULL;
 		if (row)
@@ -211,15 +218,15 @@ static void take_excess(void *context, size_t place)
 {
 	struct comparison *comparison = context;
 	const struct rs_rank *rank = &comparison->graph->attempt.items[place];
+	const struct seat *seats = comparison->seats[place];
+	struct rs_node *next = comparison->graph->nodes[place];
 	const struct cohort *cohort;
 
-	for (size_t i = 0; i < rank->ops.count; i++) {
-		const struct rs_op *op = &rank->ops.items[i];
-		struct rs_node *node = &comparison->graph->nodes[place][i];
-		const struct seat *seat = &comparison->seats[place][op->call];
-		if (!rs_op_is_judged(op) || isnan(node->work_ns))
+	RS_EACH(op, rank->ops) {
+		struct rs_node *node = next++;
+		if (!has_work(node))
 			continue;
-		const float *row = row_of(comparison, seat, op, &cohort);
+		const float *row = row_of(comparison, &seats[op->call], op, &cohort);
 		if (!row || row[0] == 0)
 			continue;
 		/* Of two, each is measured by the other, so that mere noise cancels out. */

@@ -4,6 +4,7 @@
  * whom does not depend on the cure, so one pass tries several.
  */
 #include <math.h>
+#include <string.h>
 
 #include "analysis/blame/graph.h"
 #include "base/sets.h"
@@ -31,6 +32,7 @@ struct meeting {
 struct runner {
 	const struct rs_op *ops;
 	const struct rs_node *nodes;
+	const struct rs_call *calls;
 	size_t next, count;
 	size_t first_final; /* from here on, an operation may be the last of the job to end */
 	int64_t ready_ns;
@@ -82,13 +84,14 @@ static inline void leave(struct replay *replay, uint32_t number)
 	}
 }
 
-static inline struct shifts end_shifts(const struct replay *replay, const struct rs_rank *rank,
+static inline struct shifts end_shifts(const struct replay *replay, const struct runner *runner,
 				       const struct rs_op *op, const struct meeting *meeting)
 {
 	struct shifts shifts = meeting->shifts;
 	double transfer_ns =
 		(double)RS_MAX(op->end_ns - RS_MAX(meeting->began_ns, replay->graph->first_ns), 0);
-	size_t instance = replay->cures_links ? rs_op_instance(rank, op) : RS_NO_INSTANCE;
+	size_t instance = replay->cures_links ? rs_call_instance(&runner->calls[op->call], op)
+					      : RS_NO_INSTANCE;
 
 	for (size_t i = 0; i < RS_CURES_AT_ONCE; i++)
 		shifts.ns[i] -= replay->free_shares[i] * transfer_ns;
@@ -152,16 +155,16 @@ static inline uint32_t arrive(struct replay *replay, size_t instance, int64_t st
 }
 
 /* Gives the meeting that the operation's end follows from. */
-static inline uint32_t start(struct replay *replay, const struct rs_rank *rank,
+static inline uint32_t start(struct replay *replay, const struct runner *runner,
 			     const struct rs_op *op, const struct shifts *shifts)
 {
-	size_t instance = rs_op_instance(rank, op);
+	size_t instance = rs_call_instance(&runner->calls[op->call], op);
 
 	if (instance != RS_NO_INSTANCE) {
 		uint32_t number = arrive(replay, instance, op->start_ns, shifts);
 		/* A send or a broadcast's root may be done before the others come. */
 		if (op->end_ns >= replay->meetings.items[number].began_ns ||
-		    rs_kind_synchronizes(rs_op_call(rank, op)->kind))
+		    rs_kind_synchronizes(runner->calls[op->call].kind))
 			return number;
 		leave(replay, number);
 	}
@@ -220,8 +223,7 @@ static inline bool end_predecessor(struct replay *replay, uint32_t place, struct
 		meeting->first_blocked = place + 1;
 		return false;
 	}
-	*ended =
-		end_shifts(replay, &replay->graph->attempt.items[place], &runner->ops[at], meeting);
+	*ended = end_shifts(replay, runner, &runner->ops[at], meeting);
 	if (runner->nodes[at].before == after && at < runner->first_final)
 		leave(replay, number);
 	return true;
@@ -235,13 +237,13 @@ static void run(struct replay *replay, uint32_t place)
 		const struct rs_op *op = &runner->ops[at];
 		const struct rs_node *node = &runner->nodes[at];
 		struct shifts ended = { 0 };
-		fetch(runner, FETCH_AHEAD);
-		if (!rs_op_is_judged(op))
+		if (!(node->flags & RS_NODE_JUDGED))
 			continue;
 		if (node->after && !end_predecessor(replay, place, &ended))
 			return;
+		fetch(runner, FETCH_AHEAD);
 		struct shifts shifts = work(runner, op, node, &ended);
-		uint32_t number = start(replay, &replay->graph->attempt.items[place], op, &shifts);
+		uint32_t number = start(replay, runner, op, &shifts);
 		runner->meetings[at % RS_LOOK_BACK] = number;
 		if (!node->before && at < runner->first_final)
 			leave(replay, number);
@@ -253,17 +255,22 @@ static void fetch_crew(const struct replay *replay, uint32_t crew)
 	for (uint32_t at = replay->first_runnable[crew]; at;
 	     at = replay->runners[at - 1].next_in_line) {
 		const struct runner *runner = &replay->runners[at - 1];
-		__builtin_prefetch(&replay->graph->attempt.items[at - 1].calls);
+		__builtin_prefetch(&runner->meetings[RS_LOOK_BACK / 2]);
 		__builtin_prefetch(runner->ops + runner->next - (runner->next > 0));
 		for (size_t ahead = 0; ahead < FETCH_AHEAD; ahead++)
 			fetch(runner, ahead);
 	}
+}
+
+/* These are found through the operations, which must have come by now. */
+static void fetch_calls(const struct replay *replay, uint32_t crew)
+{
 	for (uint32_t at = replay->first_runnable[crew]; at;
 	     at = replay->runners[at - 1].next_in_line) {
-		const struct rs_rank *rank = &replay->graph->attempt.items[at - 1];
-		size_t next = replay->runners[at - 1].next;
-		for (size_t i = next; i < RS_MIN(next + 3, rank->ops.count); i++)
-			__builtin_prefetch(&rs_op_call(rank, &rank->ops.items[i])->lane);
+		const struct runner *runner = &replay->runners[at - 1];
+		for (size_t i = runner->next;
+		     i < RS_MIN(runner->next + FETCH_AHEAD / 2, runner->count); i++)
+			__builtin_prefetch(&runner->calls[runner->ops[i].call].first_seq);
 	}
 }
 
@@ -271,7 +278,6 @@ static void run_crew(struct replay *replay, uint32_t crew)
 {
 	uint32_t *first = &replay->first_runnable[crew];
 
-	fetch_crew(replay, crew);
 	replay->running_crew = crew;
 	while (*first) {
 		uint32_t place = *first - 1;
@@ -279,6 +285,23 @@ static void run_crew(struct replay *replay, uint32_t crew)
 		run(replay, place);
 	}
 	replay->running_crew = RS_NONE;
+}
+
+/* In the order of waking, so that a crew has been given all it can before its turn comes. */
+static void run_round(struct replay *replay)
+{
+	size_t count = replay->busy_crews.count;
+
+	for (size_t i = 0; i < count; i++) {
+		if (i + 2 < count)
+			fetch_crew(replay, replay->busy_crews.items[i + 2]);
+		if (i + 1 < count)
+			fetch_calls(replay, replay->busy_crews.items[i + 1]);
+		run_crew(replay, replay->busy_crews.items[i]);
+	}
+	replay->busy_crews.count -= count;
+	memmove(replay->busy_crews.items, replay->busy_crews.items + count,
+		replay->busy_crews.count * sizeof(uint32_t));
 }
 
 /*
@@ -343,8 +366,8 @@ static void find_gains(const struct replay *replay, struct rs_cure *cures, size_
 			if (!rs_op_is_judged(op))
 				continue;
 			uint32_t number = replay->runners[place].meetings[at % RS_LOOK_BACK];
-			struct shifts ended =
-				end_shifts(replay, rank, op, &replay->meetings.items[number]);
+			struct shifts ended = end_shifts(replay, &replay->runners[place], op,
+							 &replay->meetings.items[number]);
 			double end_ns = (double)(op->end_ns - graph->first_ns);
 			seen_ns = fmax(seen_ns, end_ns);
 			for (size_t i = 0; i < RS_CURES_AT_ONCE; i++)
@@ -363,6 +386,7 @@ static struct runner runner_for(const struct rs_graph *graph, uint32_t place)
 	while (end && !rs_op_is_judged(&rank->ops.items[end - 1]))
 		end--;
 	return (struct runner){ .ops = rank->ops.items,
+				.calls = rank->calls.items,
 				.nodes = graph->nodes[place],
 				.count = end,
 				.first_final = end - RS_MIN(end, RS_LOOK_BACK),
@@ -394,7 +418,7 @@ void rs_graph_replay(const struct rs_graph *graph, struct rs_cure *cures, size_t
 			wake(&replay, place);
 	do {
 		while (replay.busy_crews.count)
-			run_crew(&replay, replay.busy_crews.items[--replay.busy_crews.count]);
+			run_round(&replay);
 	} while (break_circle(&replay));
 	find_gains(&replay, cures, count);
 	RS_CLEAR(replay.busy_crews);

@@ -24,8 +24,10 @@ static void add_sample(struct rs_route *route, double ns, uint64_t bytes)
 			    ? route->seen
 			    : (rs_hash_mix(0, route->seen) >> 32) * (route->seen + 1) >> 32;
 
-	if (at == route->paces.count && at < MOST_SAMPLES)
-		*RS_PUSH(route->paces) = 0;
+	if (at == route->paces.count && at < MOST_SAMPLES) {
+		RS_RESERVE(route->paces, at < 16 ? 16 : at < 128 ? 128 : MOST_SAMPLES);
+		route->paces.count++;
+	}
 	if (at < route->paces.count)
 		route->paces.items[at] = ns / (double)bytes;
 	route->seen++;

@@ -1,6 +1,4 @@
 /* A process's operations, spans and links: on one clock, and in the order of issue. */
-#include <string.h>
-
 #include "import/native/device_times.h"
 #include "import/native/gpu_timer.h"
 #include "import/native/process.h"
@@ -12,12 +10,20 @@ struct split_end {
 	int64_t network_ns;
 };
 
+/* What follows from an operation's shape, for as long as that keeps its place. */
+struct known_shape {
+	struct rs_gpu_timer *timer; /* NULL for an unknown group */
+	struct rs_op blank;
+	uint32_t membership;
+	bool is_over, ended_on_gpu, is_prompt;
+};
+
 struct reading {
 	struct rs_process *process;
 	struct rs_rank *rank;
-	uint32_t calls[RS_SHAPE_PLACES]; /* by the place of the shape; RS_NONE for an unknown group
-					  */
-	RS_ARRAY(uint64_t) tickets;      /* beside the operations */
+	struct known_shape shapes[RS_SHAPE_PLACES];
+	RS_ARRAY(uint64_t) tickets; /* beside the operations */
+	uint64_t last_ticket;
 	bool is_in_order, has_unverified;
 	struct rs_map timer_numbers;
 	RS_ARRAY(struct rs_gpu_timer) timers;
@@ -52,6 +58,28 @@ static uint32_t call_for(struct reading *reading, const struct rs_op_shape *shap
 		});
 }
 
+static struct known_shape learn_shape(struct reading *reading, const struct rs_op_shape *shape)
+{
+	uint32_t call = call_for(reading, shape);
+
+	if (call == RS_NONE)
+		return (struct known_shape){ 0 };
+	uint32_t membership = reading->rank->calls.items[call].membership;
+	uint8_t state = shape->state < RS_STATE_COUNT ? shape->state : RS_UNVERIFIED;
+	uint8_t source = shape->source < RS_SOURCE_COUNT ? shape->source : RS_SOURCE_NONE;
+	bool is_over = state == RS_DONE || state == RS_FAILED;
+
+	reading->has_unverified |= state == RS_UNVERIFIED;
+	return (struct known_shape){
+		.timer = &reading->timers.items[reading->timer_of[membership]],
+		.blank = { .call = call, .state = state, .source = source },
+		.membership = membership,
+		.is_over = is_over,
+		.ended_on_gpu = is_over && rs_source_is_gpu_timer(source),
+		.is_prompt = source != RS_SOURCE_REPAIRED || shape->flags & RS_OP_ANCHORED,
+	};
+}
+
 static inline int64_t time_of(struct reading *reading, uint64_t ticks)
 {
 	return ticks ? rs_stored_ns(&reading->process->stored, ticks) : RS_NO_TIME;
@@ -59,74 +87,61 @@ static inline int64_t time_of(struct reading *reading, uint64_t ticks)
 
 /* GPU times stay as they are until the timer has been fitted. */
 static void take_times(struct reading *reading, struct rs_op *op, const struct rs_op_slot *slot,
-		       uint32_t membership)
+		       const struct known_shape *known)
 {
-	struct rs_gpu_timer *timer = &reading->timers.items[reading->timer_of[membership]];
-	bool is_over = op->state == RS_DONE || op->state == RS_FAILED;
-	bool has_gpu_times =
-		is_over ? rs_source_is_gpu_timer(op->source) && slot->gpu_end_ns && slot->end_ticks
-			: op->state == RS_RUNNING;
-
-	if (!has_gpu_times || !slot->gpu_start_ns) {
+	if (known->ended_on_gpu && slot->gpu_start_ns && slot->gpu_end_ns && slot->end_ticks) {
+		op->start_ns = (int64_t)slot->gpu_start_ns;
+		op->end_ns = (int64_t)slot->gpu_end_ns;
+		rs_gpu_timer_saw(known->timer, slot->gpu_end_ns, time_of(reading, slot->end_ticks),
+				 known->is_prompt);
+		if (slot->shape.flags & RS_OP_SPLIT)
+			*RS_PUSH(reading->split_ends) =
+				(struct split_end){ (uint32_t)(slot->tag >> RS_TICKET_SHIFT),
+						    time_of(reading, slot->start_ticks) };
+	} else if (op->state == RS_RUNNING && slot->gpu_start_ns) {
+		op->start_ns = (int64_t)slot->gpu_start_ns;
+		op->end_ns = RS_NO_TIME;
+		op->source = RS_SOURCE_KERNEL;
+	} else {
 		op->source = rs_source_is_gpu_timer(op->source) ? RS_SOURCE_NONE : op->source;
-		op->start_ns = is_over || op->state == RS_RUNNING
+		op->start_ns = known->is_over || op->state == RS_RUNNING
 				       ? time_of(reading, slot->start_ticks)
 				       : RS_NO_TIME;
-		op->end_ns = is_over ? time_of(reading, slot->end_ticks) : RS_NO_TIME;
+		op->end_ns = known->is_over ? time_of(reading, slot->end_ticks) : RS_NO_TIME;
 		return;
 	}
-	op->start_ns = (int64_t)slot->gpu_start_ns;
-	op->end_ns = is_over ? (int64_t)slot->gpu_end_ns : RS_NO_TIME;
-	if (is_over)
-		rs_gpu_timer_saw(timer, slot->gpu_end_ns, time_of(reading, slot->end_ticks),
-				 op->source != RS_SOURCE_REPAIRED ||
-					 slot->shape.flags & RS_OP_ANCHORED);
-	else
-		op->source = RS_SOURCE_KERNEL;
-	if (is_over && slot->shape.flags & RS_OP_SPLIT)
-		*RS_PUSH(reading->split_ends) =
-			(struct split_end){ (uint32_t)(slot->tag >> RS_TICKET_SHIFT),
-					    time_of(reading, slot->start_ticks) };
-	rs_gpu_timer_followed(timer, slot->gpu_start_ns, op->enqueue_ns);
+	rs_gpu_timer_followed(known->timer, slot->gpu_start_ns, op->enqueue_ns);
 }
 
 static void add_op(struct reading *reading, const struct rs_entry *entry)
 {
 	const struct rs_op_slot *slot = &entry->slot.op;
+	struct known_shape *known = &reading->shapes[entry->shape_place];
 	struct rs_rank *rank = reading->rank;
 
 	if (entry->shape_is_new)
-		reading->calls[entry->shape_place] = call_for(reading, &slot->shape);
-	uint32_t call = reading->calls[entry->shape_place];
-	if (call == RS_NONE) {
+		*known = learn_shape(reading, &slot->shape);
+	if (!known->timer) {
 		/* A live process may have made the group since we read its catalog. */
 		rank->lost[RS_LOST_OPS_DAMAGED] += !reading->process->stored.alive;
 		return;
 	}
-	uint32_t membership = rank->calls.items[call].membership;
 	struct rs_op *op = RS_PUSH(rank->ops);
-	*op = (struct rs_op){
-		.enqueue_ns = rs_stored_ns(&reading->process->stored, slot->enqueue_ticks),
-		.bytes = slot->bytes,
-		.seq = slot->seq,
-		.call = call,
-		.state = slot->shape.state < RS_STATE_COUNT ? slot->shape.state : RS_UNVERIFIED,
-		.source =
-			slot->shape.source < RS_SOURCE_COUNT ? slot->shape.source : RS_SOURCE_NONE,
-	};
-	reading->has_unverified |= op->state == RS_UNVERIFIED;
-	take_times(reading, op, slot, membership);
-	if (slot->seq - 1 < reading->least_seqs[membership] - 1 &&
+	*op = known->blank;
+	op->enqueue_ns = rs_stored_ns(&reading->process->stored, slot->enqueue_ticks);
+	op->bytes = slot->bytes;
+	op->seq = slot->seq;
+	take_times(reading, op, slot, known);
+	if (slot->seq - 1 < reading->least_seqs[known->membership] - 1 &&
 	    !rs_kind_is_p2p(slot->shape.kind)) {
-		reading->least_seqs[membership] = slot->seq;
-		rank->memberships.items[membership].replays_before =
+		reading->least_seqs[known->membership] = slot->seq;
+		rank->memberships.items[known->membership].replays_before =
 			slot->replays - (slot->shape.flags & RS_OP_REPLAYED);
 	}
 
 	uint64_t ticket = slot->tag >> RS_TICKET_SHIFT;
-	if (reading->tickets.count && ticket < reading->tickets.items[reading->tickets.count - 1])
-		reading->is_in_order = false;
-	*RS_PUSH(reading->tickets) = ticket;
+	reading->is_in_order &= ticket >= reading->last_ticket;
+	*RS_PUSH(reading->tickets) = reading->last_ticket = ticket;
 }
 
 static int64_t span_time(struct reading *reading, const struct rs_span_slot *slot, uint64_t time)
@@ -403,7 +418,6 @@ int rs_process_read_entries(struct rs_process *process)
 		.least_seqs = RS_NEW(uint32_t, process->rank.memberships.count),
 	};
 
-	memset(reading.calls, 0xff, sizeof reading.calls);
 	assign_timers(&reading);
 	expect_ops(&reading);
 	int err = 0;

@@ -4,6 +4,8 @@
  */
 #include "import/native/gpu_timer.h"
 
+#include <math.h>
+
 #define STRETCH_NS 30e9 /* drift is taken as steady for this long */
 #define MOST_DRIFT 200e-6
 #define LAUNCH_DELAY_NS 5e3

@@ -2,7 +2,6 @@
 #ifndef RS_IMPORT_GPU_TIMER_H
 #define RS_IMPORT_GPU_TIMER_H
 
-#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -96,9 +95,9 @@ static inline int64_t rs_gpu_timer_host_ns(struct rs_gpu_timer *timer, uint64_t 
 		rs_gpu_timer_seek(timer, rs_gpu_window_number(timer, near));
 	const struct rs_gpu_window *window = &timer->windows.items[timer->last_used];
 	double at_ns = (double)(int64_t)(gpu_ns - timer->origin_gpu_ns);
-	return timer->origin_host_ns +
-	       rs_bounded_ns(at_ns + rint(window->offset_ns +
-					  window->drift * (at_ns - window->upper.at_ns)));
+	double offset_ns = window->offset_ns + window->drift * (at_ns - window->upper.at_ns);
+	/* Rounded as by rint(), in two steps for its twelve, so that a duration stays exact. */
+	return timer->origin_host_ns + rs_bounded_ns(at_ns + (offset_ns + 0x1.8p52 - 0x1.8p52));
 }
 
 #endif

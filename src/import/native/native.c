@@ -26,7 +26,7 @@ static bool starts_with_magic(const char *folder, const char *name)
 	return is_ours;
 }
 
-static bool is_process_folder(const char *path)
+static bool has_our_files(const char *path)
 {
 	static const char *const names[] = { RS_CATALOG_FILE, RS_RING_FILE, "state-0", "state-1",
 					     "log-000000" };
@@ -35,6 +35,12 @@ static bool is_process_folder(const char *path)
 		if (starts_with_magic(path, names[i]))
 			return true;
 	return starts_with_magic("", rs_ring_locate(path).text);
+}
+
+/* One that is named as ours are is looked into only when it is loaded. */
+static bool is_process_folder(const char *path)
+{
+	return rs_folder_name_of(path).pid || has_our_files(path);
 }
 
 static void read_ending(struct rs_process *process)
@@ -223,7 +229,7 @@ static int load(const struct rs_input *input, struct rs_error *error)
 	RS_CLEAR(process->names);
 	RS_CLEAR(process->groups);
 	free(process);
-	return err ? explain(err, path, error) : 0;
+	return !err ? 0 : has_our_files(path) ? explain(err, path, error) : -ENOMSG;
 }
 
 static int compare_clocks(const void *left, const void *right)

@@ -28,11 +28,15 @@ static size_t partition(double *values, size_t count, double limit)
 static double choose_pivot(const double *values, size_t count, size_t place)
 {
 	double samples[SAMPLES];
-	size_t taken = count / SAMPLES < 8 ? 1 : SAMPLES;
+	size_t taken = count < 24 ? 1 : count < 200 ? 5 : SAMPLES;
 
 	for (size_t i = 0; i < taken; i++)
 		samples[i] = values[(size_t)((__uint128_t)rs_hash_mix(count, i) * count >> 64)];
-	return taken == 1 ? samples[0] : rs_select(samples, taken, place * taken / count);
+	if (taken == 1)
+		return samples[0];
+	/* A little nearer the middle than the place, so that it is the larger part that goes. */
+	size_t aim = place * taken / count;
+	return rs_select(samples, taken, aim + (aim < taken / 2) - (aim > taken / 2));
 }
 
 double rs_select(double *values, size_t count, size_t place)

@@ -39,6 +39,15 @@ def test_gpu_times_need_interface_4(tmp_path, version):
     assert sources == {"kernel"} if version >= 4 else sources <= {"proxy", "host"}
 
 
+@pytest.mark.parametrize("version", [4, 5, 6])
+def test_a_good_channel_sets_the_clock_of_repaired_times(tmp_path, version):
+    """Repaired samples alone would put each start at its call."""
+    job(tmp_path, f"interface={version} gpu-ahead=700 comms=1 drifted=5 finalize")
+    timed = [row for row in rows_of(tmp_path) if row["start_ns"] is not None]
+    assert [row["source"] for row in timed] == ["repaired"] * 5
+    assert all(row["start_ns"] - row["enqueue_ns"] > 19_000_000 for row in timed)
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 def test_grouped_calls_stay_apart(tmp_path, version):
     job(tmp_path, f"interface={version} comms=1 elements=10 group=40 finalize")

@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from support import RINGSIDE, ROOT
@@ -14,6 +16,10 @@ def pytest_addoption(parser):
 def pytest_sessionstart():
     if not RINGSIDE.exists():
         pytest.exit(f"{RINGSIDE} is missing: run 'make test', or set RINGSIDE_BUILD")
+    # Under `nohup` or `&` these are ignored. Unlike that, a handler does not pass to what we test.
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -25,12 +26,16 @@ HANG = GRID | {"tensor": 8, "pipeline": 8, "data": 256, "steps": 28, "fault": "a
 GROWTH = 10
 # Caches hold less of a larger job, so an operation may cost this much more in it.
 TIME_SLACK, MEMORY_SLACK = 1.5, 1.1
+# Sorting grows a little faster than its input.
+INSTRUCTION_SLACK = 1.05
+COUNTER = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null"]
 PIECE_BYTES = 1 << 20
 
 
 class Job(NamedTuple):
     folder: Path
     truth: dict
+    counts_instructions: bool
 
 
 class Run(NamedTuple):
@@ -40,18 +45,20 @@ class Run(NamedTuple):
     user_s: float
     kernel_s: float
     peak_bytes: float
+    instructions: int  # 0 unless counted
 
 
-def measure(*arguments, status=0):
+def measure(name, job, *arguments, status=0):
     """Output goes through a pipe, as a timeline may not fit on the disk."""
     # A direct child's peak memory would start from this process's own.
-    command = [str(word) for word in ("time", "-f", "%U %S %M", RINGSIDE, *arguments)]
+    tools = ["time", "-f", "%U %S %M", *COUNTER * job.counts_instructions]
+    command = [str(word) for word in (*tools, RINGSIDE, name, job.folder, *arguments)]
     kept, size, lines = [], 0, 0
     with tempfile.TemporaryFile() as errors:
         options = {"env": environment(), "stdout": subprocess.PIPE, "stderr": errors}
         with subprocess.Popen(command, pipesize=PIECE_BYTES, **options) as verb:
             while piece := verb.stdout.read(PIECE_BYTES):
-                kept += [piece] if "export" not in arguments or not kept else []
+                kept += [piece] if name != "export" or not kept else []
                 size += len(piece)
                 lines += piece.count(b"\n")
         errors.seek(0)
@@ -59,17 +66,19 @@ def measure(*arguments, status=0):
     assert verb.returncode == status, said
     user_s, kernel_s, peak_kib = map(float, said.split()[-3:])
     text = b"".join(kept).decode(errors="replace")
-    return Run(text, size, lines, max(user_s, 0.01), kernel_s, peak_kib * 1024)
+    counted = re.search(rb"I +refs: +([\d,]+)", said)
+    instructions = int(counted[1].replace(b",", b"")) if counted else 0
+    return Run(text, size, lines, max(user_s, 0.01), kernel_s, peak_kib * 1024, instructions)
 
 
 def report_text(job):
-    result = measure("report", job.folder)
+    result = measure("report", job)
     assert f"{job.truth['ranks']} ranks" in result.text
     return result
 
 
 def report_json(job):
-    result = measure("report", job.folder, "--json")
+    result = measure("report", job, "--json")
     found = json.loads(result.text)
     assert len(found["ranks"]) == job.truth["ranks"]
     assert sum(rank["ops"] for rank in found["ranks"]) == job.truth["ops"]
@@ -79,32 +88,32 @@ def report_json(job):
 
 def report_html(job):
     page = job.folder.with_suffix(".html")
-    result = measure("report", job.folder, "--html", page)
+    result = measure("report", job, "--html", page)
     assert page.read_text().rstrip().endswith("</html>")
     return result
 
 
 def diagnose(job):
-    result = measure("diagnose", job.folder, "--json", status=int(bool(job.truth["culprits"])))
+    result = measure("diagnose", job, "--json", status=int(bool(job.truth["culprits"])))
     found = json.loads(result.text)
     assert (found["verdict"], found["culprits"]) == (job.truth["verdict"], job.truth["culprits"])
     return result
 
 
 def diff(job):
-    result = measure("diff", job.folder, job.folder, "--json")
+    result = measure("diff", job, job.folder, "--json")
     assert json.loads(result.text)["schema"] == 1
     return result
 
 
 def top(job):
-    result = measure("top", job.folder)
+    result = measure("top", job)
     assert f"{job.truth['ranks']} ranks" in result.text
     return result
 
 
 def export(job, name, target="-"):
-    return measure("export", job.folder, "--format", name, "-o", target)
+    return measure("export", job, "--format", name, "-o", target)
 
 
 def export_csv(job):
@@ -150,12 +159,13 @@ VERBS += [export_csv, export_chrome, export_perfetto, export_prometheus, export_
 
 
 @contextlib.contextmanager
-def two_jobs(small, growing):
+def two_jobs(small, growing, config):
     large = small | {growing: GROWTH * small[growing]}
     with tempfile.TemporaryDirectory() as name:
         folders = Path(name, "small"), Path(name, "large")
         yield [
-            Job(path, generate(path, None, **size)) for path, size in zip(folders, (small, large))
+            Job(path, generate(path, None, **size), config.getoption("instructions"))
+            for path, size in zip(folders, (small, large))
         ]
 
 
@@ -163,7 +173,7 @@ def two_jobs(small, growing):
 def jobs(request, full, seed):
     growing, at_full, at_short = SHAPES[request.param]
     small = GRID | TROUBLE | (at_full if full else at_short) | {"seed": seed}
-    with two_jobs(small, growing) as both:
+    with two_jobs(small, growing, request.config) as both:
         yield both
 
 
@@ -171,7 +181,17 @@ def cpu_s(run):
     return run.user_s + run.kernel_s
 
 
+def assert_work_grows_in_proportion(jobs, verb, figure):
+    small, large = (verb(job).instructions for job in jobs)
+    growth = jobs[1].truth["ops"] / jobs[0].truth["ops"]
+    figure(f"{large:,} instructions, {large / small:.2f} times for {growth:.2f} times the input")
+    assert large / small <= INSTRUCTION_SLACK * growth
+
+
 def assert_grows_in_proportion(jobs, verb, full, figure):
+    if jobs[0].counts_instructions:
+        assert_work_grows_in_proportion(jobs, verb, figure)
+        return
     # The smaller job's runs are short enough for noise to count, so the middle one is taken.
     repeats = sorted((verb(jobs[0]) for _ in range(3 if full else 1)), key=cpu_s)
     small, large = repeats[len(repeats) // 2], verb(jobs[1])
@@ -193,9 +213,9 @@ def test_cost_grows_no_faster_than_the_input(jobs, verb, full, figure):
     assert_grows_in_proportion(jobs, verb, full, figure)
 
 
-def test_a_hang_of_ten_times_the_ranks_is_diagnosed(full, seed, figure):
+def test_a_hang_of_ten_times_the_ranks_is_diagnosed(full, seed, figure, pytestconfig):
     if full and os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 20 << 30:
         pytest.skip("needs 20 GiB of memory")
     small = HANG | {"seed": seed} | ({} if full else {"data": 1, "steps": 4})
-    with two_jobs(small, "data") as both:
+    with two_jobs(small, "data", pytestconfig) as both:
         assert_grows_in_proportion(both, diagnose, full, figure)

@@ -53,30 +53,28 @@ static void enter(void *handle, int state, uint64_t *argument)
 		plugin->state(handle, state, argument);
 }
 
-static void run_kernel(void *operation)
+static void start_kernel(void *operation, void **channels, uint64_t gpu_ns)
 {
-	uint64_t gpu_ns = (uint64_t)fake_now_ns() - KERNEL_NS;
-	void *channels[MOST_CHANNELS] = { 0 };
-
 	set_word(&kernel, 32, gpu_ns);
-	for (int i = 0; i < channel_count; i++) {
+	for (int i = 0; mask & FAKE_KERNEL && i < channel_count; i++) {
 		set_word(&kernel, 24, (uint64_t)i);
 		channels[i] = start(&kernel, operation);
 	}
-	gpu_ns += KERNEL_NS;
+}
+
+static void end_kernel(void **channels, uint64_t gpu_ns)
+{
 	for (int i = 0; i < channel_count; i++) {
 		enter(channels[i], FAKE_KERNEL_STOP, &gpu_ns);
 		stop(channels[i]);
 	}
 }
 
-static void run_transfer(void *operation, bool sends)
+static void run_steps(void *transfer, bool sends)
 {
 	static const int waits[2][3] = { { 10, 11, 12 }, { 8, FAKE_PEER_WAIT, 9 } };
-	void *transfer = start(&transfers[sends], operation);
 	uint64_t bytes = 4096;
 
-	enter(transfer, FAKE_IN_PROGRESS, &bytes);
 	for (uint64_t i = 0; mask & FAKE_PROXY_STEP && i < NETWORK_STEPS; i++) {
 		set_word(&step, 24, i);
 		void *handle = start(&step, transfer);
@@ -84,7 +82,25 @@ static void run_transfer(void *operation, bool sends)
 			enter(handle, waits[sends][wait], &bytes);
 		stop(handle);
 	}
-	stop(transfer);
+}
+
+/* In the order that real NCCL has: the kernel ends between the ends of its two transfers. */
+static void run_on_proxy(void *operation)
+{
+	uint64_t gpu_ns = mask & FAKE_KERNEL ? (uint64_t)fake_now_ns() : 0;
+	void *channels[MOST_CHANNELS] = { 0 }, *links[2] = { 0 };
+	int link_count = uses_network && mask & FAKE_PROXY_OP ? 2 : 0;
+
+	for (int sends = 0; sends < link_count; sends++)
+		links[sends] = start(&transfers[sends], operation);
+	for (int sends = 0; sends < link_count; sends++)
+		enter(links[sends], FAKE_IN_PROGRESS, &(uint64_t){ 0 });
+	start_kernel(operation, channels, gpu_ns - KERNEL_NS);
+	for (int sends = 0; sends < link_count; sends++)
+		run_steps(links[sends], sends);
+	stop(links[1]);
+	end_kernel(channels, gpu_ns);
+	stop(links[0]);
 }
 
 static void all_reduce(void)
@@ -104,10 +120,7 @@ static void all_reduce(void)
 	stop(operation);
 	stop(plan);
 	stop(calls);
-	for (int sends = 0; uses_network && mask & FAKE_PROXY_OP && sends < 2; sends++)
-		run_transfer(operation, sends);
-	if (mask & FAKE_KERNEL)
-		run_kernel(operation);
+	run_on_proxy(operation);
 }
 
 static void prepare(void)

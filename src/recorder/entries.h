@@ -6,6 +6,21 @@
 #include "recorder/group.h"
 #include "recorder/table.h"
 
+/* Made in registers: copying words from a shape just written field by field would stall. */
+static inline void rs_op_fill_shape(struct rs_op_slot *op, const struct rs_op_shape *shape)
+{
+	const uint64_t words[] = {
+		shape->group | (uint64_t)(uint32_t)shape->peer << 32,
+		shape->site | (uint64_t)shape->algorithm << 16 | (uint64_t)shape->protocol << 32 |
+			(uint64_t)shape->stream << 48,
+		shape->kind | (uint64_t)shape->dtype << 8 | (uint64_t)shape->channels << 16 |
+			(uint64_t)shape->flags << 24 | (uint64_t)shape->state << 32 |
+			(uint64_t)shape->source << 40,
+	};
+
+	rs_slot_fill(&op->shape, words, sizeof words);
+}
+
 /* Returns the slot, to number and commit, or NULL. The room after it is zeroed. */
 static inline struct rs_op_slot *rs_op_claim(const struct rs_op_shape *shape, uint64_t bytes,
 					     uint64_t enqueue_ticks)
@@ -14,12 +29,11 @@ static inline struct rs_op_slot *rs_op_claim(const struct rs_op_shape *shape, ui
 
 	if (!op)
 		return NULL;
-#pragma GCC unroll 16
-	for (size_t i = 2; i < RS_STRIDE(RS_OPS) / sizeof(uint64_t); i++)
-		RS_STORE(((uint64_t *)op)[i], 0);
-	RS_STORE(op->enqueue_ticks, enqueue_ticks);
-	RS_STORE(op->bytes, bytes);
-	rs_slot_fill(&op->shape, shape, sizeof *shape);
+	const uint64_t start[] = { enqueue_ticks, 0, 0, 0, 0, bytes, 0 };
+	static const char room[RS_STRIDE(RS_OPS) - sizeof *op];
+	rs_slot_fill(&op->enqueue_ticks, start, sizeof start);
+	rs_op_fill_shape(op, shape);
+	rs_slot_fill(op + 1, room, sizeof room);
 	return op;
 }
 

@@ -19,6 +19,7 @@ void rs_tables_attach(struct rs_ring_header *ring)
 		RS_RELEASE(rs_tables[id].mask, ring->tables[id].count - 1);
 		rs_tables[id].scanned = rs_tables[id].head;
 	}
+	RS_STORE(rs_tables[RS_LINKS].keepable, ring->tables[RS_LINKS].count / 4);
 	RS_RELEASE(rs_ring, ring);
 }
 
@@ -35,6 +36,27 @@ void rs_count_loss(enum rs_loss loss, int64_t count)
 
 	if (ring)
 		__atomic_fetch_add(&ring->status.lost[loss], (uint64_t)count, __ATOMIC_RELAXED);
+}
+
+RS_RARE bool rs_link_ask_room(void)
+{
+	uint64_t *keepable = &rs_tables[RS_LINKS].keepable, left = RS_LOAD(*keepable);
+
+	return left && __atomic_compare_exchange_n(keepable, &left, left - 1, false,
+						   __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+}
+
+void rs_link_return_room(uint64_t count)
+{
+	__atomic_fetch_add(&rs_tables[RS_LINKS].keepable, count, __ATOMIC_RELAXED);
+}
+
+void rs_link_give_up(rs_ref kept)
+{
+	uint64_t *tag = rs_link_reclaim(kept);
+
+	if (tag)
+		RS_RELEASE(*tag, RS_LOAD(*tag) & ~(uint64_t)RS_TAG_FILLING);
 }
 
 static bool may_overwrite(enum rs_table_id id, const uint64_t *slot, uint64_t tag)

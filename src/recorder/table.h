@@ -15,6 +15,7 @@ typedef uint32_t rs_ref;
 /* A hot function takes in all that it calls, except what is rare and would only crowd it. */
 #define RS_HOT __attribute__((flatten))
 #define RS_RARE __attribute__((noinline))
+#define RS_USUALLY(condition) __builtin_expect(!!(condition), 1)
 
 /* Slots are whole cache lines; an operation's has room after it for its probe's own use. */
 #define RS_STRIDE(table) ((table) == RS_OPS ? 128U : 64U)
@@ -25,6 +26,7 @@ struct rs_table {
 	_Alignas(64) uint64_t head; /* the next ticket */
 	uint64_t scanned;           /* the writer has looked at the slots of all tickets below */
 	uint64_t found_full_ticks;
+	uint64_t keepable; /* how many more slots may be set aside between uses */
 	bool needs_rescan;
 };
 
@@ -34,7 +36,7 @@ extern struct rs_ring_header *rs_ring;
 
 static inline bool rs_recording(void)
 {
-	return RS_ACQUIRE(rs_ring);
+	return RS_USUALLY(RS_ACQUIRE(rs_ring));
 }
 
 void rs_tables_attach(struct rs_ring_header *ring);
@@ -42,6 +44,10 @@ void rs_tables_attach(struct rs_ring_header *ring);
 void rs_tables_detach(void);
 void rs_count_loss(enum rs_loss loss, int64_t count);
 void *rs_table_claim_slowly(enum rs_table_id id, uint64_t ticket);
+/* Leave to keep one more link's slot. Most of the table stays open to all. */
+bool rs_link_ask_room(void);
+void rs_link_return_room(uint64_t count);
+void rs_link_give_up(rs_ref kept);
 
 static inline uint64_t *rs_slot_at(enum rs_table_id id, uint64_t ticket)
 {
@@ -88,23 +94,34 @@ static inline void *rs_table_claim(enum rs_table_id id)
 	uint64_t *slot = rs_slot_at(id, ticket), old = RS_LOAD(*slot);
 
 	rs_slot_prefetch(id, ticket + 4); /* the writer touched it last */
-	if (!(old & (RS_TAG_USED | RS_TAG_FILLING)) && (rs_ref)ticket &&
-	    rs_slot_take(id, slot, old, ticket))
+	if (RS_USUALLY(!(old & (RS_TAG_USED | RS_TAG_FILLING))) && RS_USUALLY((rs_ref)ticket) &&
+	    RS_USUALLY(rs_slot_take(id, slot, old, ticket)))
 		return slot;
 	return rs_table_claim_slowly(id, ticket);
 }
 
-/* Claims again the slot of a cancelled link, under a new ticket. NULL if another has taken it. */
-static inline void *rs_table_reclaim(enum rs_table_id id, rs_ref ref)
+/*
+ * Cancels a link, but keeps its slot claimed under a new ticket, so that the next link needs no
+ * locked instruction. Returns the ref to reclaim or give it up by, or 0 if it is not kept.
+ */
+static inline rs_ref rs_link_keep(void *slot, rs_ref ref)
 {
-	uint64_t *slot = rs_slot_at(id, ref), old = RS_LOAD(*slot);
-	uint64_t ticket = (old >> RS_TICKET_SHIFT) + rs_tables[id].mask + 1;
+	uint64_t *tag = slot, old = RS_LOAD(*tag);
+	uint64_t ticket = (old >> RS_TICKET_SHIFT) + rs_tables[RS_LINKS].mask + 1;
 
-	if ((rs_ref)(old >> RS_TICKET_SHIFT) != ref || old & (RS_TAG_USED | RS_TAG_FILLING) ||
-	    !(rs_ref)ticket)
-		return NULL;
-	return __atomic_compare_exchange_n(slot, &old, ticket << RS_TICKET_SHIFT | RS_TAG_FILLING,
-					   false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)
+	if ((rs_ref)(old >> RS_TICKET_SHIFT) != ref || !(rs_ref)ticket)
+		return 0;
+	RS_RELEASE(*tag, ticket << RS_TICKET_SHIFT | RS_TAG_FILLING);
+	return (rs_ref)ticket;
+}
+
+/* The kept slot, to fill in and commit; NULL if that has been done. */
+static inline void *rs_link_reclaim(rs_ref kept)
+{
+	uint64_t *slot = rs_slot_at(RS_LINKS, kept), tag = RS_ACQUIRE(*slot);
+
+	return RS_USUALLY((rs_ref)(tag >> RS_TICKET_SHIFT) == kept) &&
+			       RS_USUALLY(tag & RS_TAG_FILLING)
 		       ? slot
 		       : NULL;
 }
@@ -136,7 +153,7 @@ static inline rs_ref rs_slot_commit(void *slot, unsigned holds)
 
 static inline bool rs_tag_holds(uint64_t tag, rs_ref ref)
 {
-	return (rs_ref)(tag >> RS_TICKET_SHIFT) == ref && (tag & RS_HOLDS);
+	return RS_USUALLY((rs_ref)(tag >> RS_TICKET_SHIFT) == ref) && RS_USUALLY(tag & RS_HOLDS);
 }
 
 /* Lends the entry if something still holds it, or returns NULL. */
@@ -169,7 +186,8 @@ static inline void rs_slot_pass_hold(void *slot, rs_ref ref, unsigned own, unsig
 {
 	uint64_t *tag = slot, old = RS_LOAD(*tag);
 
-	if ((rs_ref)(old >> RS_TICKET_SHIFT) == ref && (old & RS_HOLDS) == own)
+	if (RS_USUALLY((rs_ref)(old >> RS_TICKET_SHIFT) == ref) &&
+	    RS_USUALLY((old & RS_HOLDS) == own))
 		RS_RELEASE(*tag, (old & ~(uint64_t)drop) | take);
 	else
 		rs_slot_rehold(slot, ref, drop, take);

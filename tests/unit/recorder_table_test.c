@@ -38,19 +38,61 @@ static void no_link_gets_the_reference_of_an_earlier_one(void **state)
 {
 	static rs_ref ended[STEPS];
 	unsigned short seed[3] = { 1, 2, 3 };
+	rs_ref kept = 0;
 
 	(void)state;
 	for (size_t i = 0; i < STEPS; i++) {
-		void *slot =
-			i && nrand48(seed) % 3 ? rs_table_reclaim(RS_LINKS, ended[i - 1]) : NULL;
-		slot = slot ? slot : rs_table_claim(RS_LINKS);
+		void *slot = kept ? rs_link_reclaim(kept) : rs_table_claim(RS_LINKS);
+		assert_non_null(slot);
 		ended[i] = rs_slot_commit(slot, RS_HOLD_OWNER);
 		assert_ptr_equal(rs_table_find(RS_LINKS, ended[i]), slot);
-		assert_null(rs_table_reclaim(RS_LINKS, ended[i]));
+		assert_null(rs_link_reclaim(ended[i]));
 		for (size_t earlier = 0; earlier < i; earlier++)
 			assert_int_not_equal(ended[earlier], ended[i]);
-		rs_slot_pass_hold(slot, ended[i], RS_HOLD_OWNER, RS_HOLDS | RS_TAG_USED, 0);
+		kept = nrand48(seed) % 3 && i + 1 < STEPS ? rs_link_keep(slot, ended[i]) : 0;
+		if (!kept)
+			rs_slot_cancel(slot, ended[i]);
+		assert_null(rs_table_find(RS_LINKS, ended[i]));
 	}
+}
+
+static bool is_claimed_in_a_lap(const void *wanted)
+{
+	bool is_claimed = false;
+
+	for (size_t i = 0; i < SLOTS; i++) {
+		void *slot = rs_table_claim(RS_LINKS);
+		is_claimed |= slot == wanted;
+		rs_slot_cancel(slot, rs_slot_commit(slot, RS_HOLD_OWNER));
+	}
+	return is_claimed;
+}
+
+static void a_kept_slot_is_its_keepers_until_given_up(void **state)
+{
+	void *slot = rs_table_claim(RS_LINKS);
+	rs_ref ref = rs_slot_commit(slot, RS_HOLD_OWNER), kept = rs_link_keep(slot, ref);
+
+	(void)state;
+	assert_int_not_equal(kept, 0);
+	assert_int_equal(rs_link_keep(slot, ref), 0);
+	assert_false(is_claimed_in_a_lap(slot));
+	rs_link_give_up(kept);
+	assert_null(rs_link_reclaim(kept));
+	assert_true(is_claimed_in_a_lap(slot));
+}
+
+static void a_quarter_of_the_links_may_be_kept(void **state)
+{
+	size_t granted = 0;
+
+	(void)state;
+	while (rs_link_ask_room())
+		granted++;
+	assert_int_equal(granted, SLOTS / 4);
+	rs_link_return_room(1);
+	assert_true(rs_link_ask_room());
+	assert_false(rs_link_ask_room());
 }
 
 static void passing_a_hold_does_what_reholding_does(void **state)
@@ -70,6 +112,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_link_gets_the_reference_of_an_earlier_one),
+		cmocka_unit_test(a_kept_slot_is_its_keepers_until_given_up),
+		cmocka_unit_test(a_quarter_of_the_links_may_be_kept),
 		cmocka_unit_test(passing_a_hold_does_what_reholding_does),
 	};
 

@@ -174,7 +174,7 @@ struct rs_nccl_op *rs_calls_new_op(struct rs_comm *comm, const struct rs_nccl_ta
 }
 
 /* Nothing runs now. Each replay names this handle as its parent, for as long as the graph lives. */
-RS_RARE static rs_handle capture(struct rs_comm *comm, const struct rs_nccl_task *task)
+RS_RARE static rs_handle capture(struct rs_comm *comm, uint16_t stream)
 {
 	struct rs_nccl_op *op = rs_calls_join(comm);
 	uint16_t site = RS_LOAD(rs_calls_are_recorded) && rs_open_call.op ? rs_open_call.site : 0;
@@ -189,7 +189,7 @@ RS_RARE static rs_handle capture(struct rs_comm *comm, const struct rs_nccl_task
 	comm->hides_replays |= !has_kernels;
 	comm->has_graphs = true;
 	RS_STORE(comm->is_capturing, !has_kernels);
-	return rs_handle_make(RS_HANDLE_CAPTURED, site, (uint32_t)has_kernels << 16 | task->stream);
+	return rs_handle_make(RS_HANDLE_CAPTURED, site, (uint32_t)has_kernels << 16 | stream);
 }
 
 static void add_pending(struct rs_comm *comm, struct rs_nccl_op *op)
@@ -210,7 +210,7 @@ RS_HOT rs_handle rs_calls_collective(struct rs_comm *comm, const struct rs_nccl_
 {
 	enter_batch(comm, task);
 	if (task->captured)
-		return capture(comm, task);
+		return capture(comm, task->stream);
 	struct rs_nccl_op *op = rs_calls_join(comm);
 	if (op)
 		RS_STORE(op->slot.shape.stream, task->stream);
@@ -254,7 +254,7 @@ rs_handle rs_calls_p2p(struct rs_comm *comm, const struct rs_nccl_task *task)
 {
 	enter_batch(comm, task);
 	if (task->captured)
-		return capture(comm, task);
+		return capture(comm, task->stream);
 	struct rs_nccl_op *op = rs_calls_join(comm);
 	if (!op)
 		return add_to_stand_in(comm, task);

@@ -175,7 +175,7 @@ rs_handle rs_chain_start(rs_handle context_handle, const void *event, int versio
 		       rs_handle_type(ours) == RS_HANDLE_CAPTURED, 0);
 }
 
-void rs_chain_stop(rs_handle handle, int version)
+RS_RARE void rs_chain_stop(rs_handle handle, int version)
 {
 	struct pair pair = split(handle);
 
@@ -187,7 +187,7 @@ void rs_chain_stop(rs_handle handle, int version)
 		let_go(handle);
 }
 
-void rs_chain_state(rs_handle handle, int state, void *args, int version)
+RS_RARE void rs_chain_state(rs_handle handle, int state, void *args, int version)
 {
 	struct pair pair = split(handle);
 	uint64_t old_args[2] = { 0 }; /* longer before v4 */

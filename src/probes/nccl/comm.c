@@ -6,6 +6,7 @@
 
 #include "probes/nccl/calls.h"
 #include "probes/nccl/policy.h"
+#include "probes/nccl/proxy.h"
 
 struct rs_comm *rs_comms[1 << 16];
 
@@ -117,6 +118,7 @@ void rs_comm_close(rs_handle context)
 		return;
 	rs_calls_conclude(comm);
 	release_unfinished(comm);
+	rs_proxy_give_up_spares(comm);
 	if (!comm->has_launched && comm->size != 1)
 		rs_policy_room_taken();
 	rs_group_close(comm->group);

@@ -48,8 +48,9 @@ struct rs_comm {
 	rs_ref last_launched;
 	struct rs_p2p_launch p2p;
 
-	/* The proxy's. Slots that its links have just left are still in its cache. */
-	_Alignas(64) uint32_t spare_link_count;
+	/* The proxy's. It keeps the slots that its links leave, which are still in its cache. */
+	_Alignas(64) uint16_t spare_link_count;
+	uint16_t spare_link_room;
 	rs_ref spare_links[63];
 
 	/* The thread's that polls the GPU: the proxy, before v7. */
@@ -99,7 +100,7 @@ static inline struct rs_comm *rs_comm_find(rs_handle context)
 {
 	struct rs_comm *comm = RS_ACQUIRE(rs_comms[rs_handle_extra(context)]);
 
-	return comm && RS_ACQUIRE(comm->handle) == context ? comm : NULL;
+	return RS_USUALLY(comm) && RS_USUALLY(RS_ACQUIRE(comm->handle) == context) ? comm : NULL;
 }
 
 static inline struct rs_live_group *rs_comm_served(const struct rs_comm *comm)

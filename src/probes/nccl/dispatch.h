@@ -61,8 +61,8 @@ RS_INLINE rs_handle rs_dispatch_coll(struct rs_comm *comm, const void *event, in
 	uint16_t protocol = RS_WORD(RS_COLL_PROTOCOL, RS_WORD_PROTOCOL);
 	uint8_t channels = (uint8_t)RS_GET(RS_COLL_CHANNELS);
 	rs_handle parent = RS_GET(RS_EVENT_PARENT);
-	struct rs_nccl_op *called =
-		rs_handle_type(parent) == RS_HANDLE_CALL ? rs_nccl_op_find((rs_ref)parent) : NULL;
+	bool has_call = version >= 5 && RS_USUALLY(rs_handle_type(parent) == RS_HANDLE_CALL);
+	struct rs_nccl_op *called = has_call ? rs_nccl_op_find((rs_ref)parent) : NULL;
 	if (called)
 		return rs_launch_called(comm, called, algorithm, protocol, channels);
 
@@ -112,9 +112,9 @@ RS_INLINE rs_handle rs_dispatch_kernel(struct rs_comm *comm, const void *event, 
 			       RS_GET(RS_KERNEL_TIME));
 }
 
-RS_INLINE rs_handle rs_dispatch_step(const struct rs_comm *comm, const void *event, int version)
+/* It needs no communicator: the transfers of another process have no handle of ours. */
+RS_INLINE rs_handle rs_dispatch_step(const void *event, int version)
 {
-	(void)comm;
 	return rs_proxy_begin_step(RS_GET(RS_EVENT_PARENT), (uint32_t)RS_GET(RS_STEP_NUMBER));
 }
 
@@ -147,7 +147,7 @@ RS_INLINE rs_handle rs_dispatch_start(rs_handle context, const void *event, int 
 	case RS_NCCL_KERNEL_CH:
 		return rs_dispatch_kernel(comm, event, version);
 	case RS_NCCL_PROXY_STEP:
-		return rs_dispatch_step(comm, event, version);
+		return rs_dispatch_step(event, version);
 	case RS_NCCL_PROXY_OP:
 		return rs_dispatch_proxy_op(comm, event, version);
 	case RS_NCCL_GROUP:
@@ -201,18 +201,18 @@ RS_INLINE void rs_dispatch_stop(rs_handle handle, int version)
 RS_INLINE void rs_dispatch_state(rs_handle handle, int state, const void *args, int version)
 {
 	unsigned type = rs_handle_type(handle);
-	uint64_t value = 0;
 
-	if (version >= 4 && args)
-		memcpy(&value, args, sizeof value);
-	if (__builtin_expect(type == RS_HANDLE_KERNEL, 1) && state == RS_NCCL_KERNEL_STOP &&
-	    version >= 4)
-		rs_kernel_end(handle, value);
-	else if (type == RS_HANDLE_STEP)
-		rs_proxy_step_waits(handle, state, value);
-	else if ((type == RS_HANDLE_LINK || type == RS_HANDLE_BARE_LINK) &&
-		 state == RS_NCCL_PROXY_IN_PROGRESS)
+	if (type == RS_HANDLE_STEP) {
+		rs_proxy_step_waits(handle, state, version >= 4 ? args : NULL);
+	} else if (type == RS_HANDLE_KERNEL && state == RS_NCCL_KERNEL_STOP && version >= 4) {
+		uint64_t gpu_ns = 0;
+		if (args)
+			memcpy(&gpu_ns, args, sizeof gpu_ns);
+		rs_kernel_end(handle, gpu_ns);
+	} else if ((type == RS_HANDLE_LINK || type == RS_HANDLE_BARE_LINK) &&
+		   state == RS_NCCL_PROXY_IN_PROGRESS) {
 		rs_proxy_progress(handle);
+	}
 }
 
 #undef RS_GET

@@ -65,7 +65,7 @@ static int finalize(void *context)
 
 #define CALLBACKS(v)                                                                               \
 	STARTER(kernel, v)                                                                         \
-	STARTER(step, v)                                                                           \
+	STARTER(proxy_op, v)                                                                       \
 	STARTER(batch, v)                                                                          \
 	STARTER(call, v)                                                                           \
 	STARTER(group, v)                                                                          \
@@ -78,13 +78,17 @@ static int finalize(void *context)
 		*handle = rs_handle_pointer(ours);                                                 \
 		return 0;                                                                          \
 	}                                                                                          \
-	static int start_v##v(void *context, void **handle, void *event)                           \
+	RS_HOT static int start_v##v(void *context, void **handle, void *event)                    \
 	{                                                                                          \
 		uint64_t type = event && !rs_chain_is_active() ? rs_nccl_type(event, v) : 0;       \
+		if (__builtin_expect(type == RS_NCCL_PROXY_STEP, 1)) {                             \
+			*handle = rs_handle_pointer(rs_dispatch_step(event, v));                   \
+			return 0;                                                                  \
+		}                                                                                  \
 		if (__builtin_expect(type == RS_NCCL_KERNEL_CH, 1))                                \
 			return start_kernel_v##v(context, handle, event);                          \
-		if (type == RS_NCCL_PROXY_STEP)                                                    \
-			return start_step_v##v(context, handle, event);                            \
+		if (type == RS_NCCL_PROXY_OP)                                                      \
+			return start_proxy_op_v##v(context, handle, event);                        \
 		if (type == RS_NCCL_COLL)                                                          \
 			return start_coll_v##v(context, handle, event);                            \
 		if (type == RS_NCCL_COLL_API)                                                      \
@@ -95,7 +99,7 @@ static int finalize(void *context)
 			return start_group_v##v(context, handle, event);                           \
 		return start_any_v##v(context, handle, event);                                     \
 	}                                                                                          \
-	RS_RARE static int stop_any_v##v(rs_handle handle)                                         \
+	RS_HOT RS_RARE static int stop_any_v##v(rs_handle handle)                                  \
 	{                                                                                          \
 		if (rs_handle_type(handle) == RS_HANDLE_CHAINED)                                   \
 			rs_chain_stop(handle, v);                                                  \
@@ -103,19 +107,27 @@ static int finalize(void *context)
 			rs_dispatch_stop(handle, v);                                               \
 		return 0;                                                                          \
 	}                                                                                          \
-	static int stop_v##v(void *handle)                                                         \
+	RS_HOT static int stop_v##v(void *handle)                                                  \
 	{                                                                                          \
-		return rs_heeds_stop((uintptr_t)handle, v) ? stop_any_v##v((uintptr_t)handle) : 0; \
+		if (rs_handle_type((uintptr_t)handle) != RS_HANDLE_STEP)                           \
+			return rs_heeds_stop((uintptr_t)handle, v)                                 \
+				       ? stop_any_v##v((uintptr_t)handle)                          \
+				       : 0;                                                        \
+		rs_proxy_end_step((uintptr_t)handle);                                              \
+		return 0;                                                                          \
 	}                                                                                          \
-	RS_RARE static int state_chained_v##v(rs_handle handle, int state, void *args)             \
+	RS_HOT RS_RARE static int state_any_v##v(rs_handle handle, int state, void *args)          \
 	{                                                                                          \
-		rs_chain_state(handle, state, args, v);                                            \
+		if (__builtin_expect(rs_handle_type(handle) == RS_HANDLE_CHAINED, 0))              \
+			rs_chain_state(handle, state, args, v);                                    \
+		else                                                                               \
+			rs_dispatch_state(handle, state, args, v);                                 \
 		return 0;                                                                          \
 	}                                                                                          \
 	RS_HOT static int state_v##v(void *handle, int state, void *args)                          \
 	{                                                                                          \
-		if (rs_handle_type((uintptr_t)handle) == RS_HANDLE_CHAINED)                        \
-			return state_chained_v##v((uintptr_t)handle, state, args);                 \
+		if (__builtin_expect(rs_handle_type((uintptr_t)handle) != RS_HANDLE_STEP, 0))      \
+			return state_any_v##v((uintptr_t)handle, state, args);                     \
 		rs_dispatch_state((uintptr_t)handle, state, args, v);                              \
 		return 0;                                                                          \
 	}

@@ -4,6 +4,14 @@
 
 #include "probes/nccl/settle.h"
 
+/* A link's slot as the probe sees it. */
+struct link {
+	struct rs_link_slot slot;
+	rs_handle comm; /* a transfer may outlive its operation */
+};
+
+_Static_assert(sizeof(struct link) <= RS_STRIDE(RS_LINKS), "must fit a slot");
+
 /* For each link's slot, when each open step began its present wait, and what it moves. */
 static struct step_timer {
 	uint64_t since_ticks, bytes;
@@ -28,27 +36,52 @@ static int count_links(const struct rs_comm *comm, struct rs_nccl_op *op, int ch
 	return RS_LOAD(op->links_open);
 }
 
-static struct rs_link_slot *claim_link(struct rs_comm *comm)
+RS_HOT RS_RARE static struct link *claim_new_link(void)
 {
-	uint32_t count = RS_LOAD(comm->spare_link_count);
-	struct rs_link_slot *link = NULL;
+	return rs_table_claim(RS_LINKS);
+}
+
+static struct link *claim_link(struct rs_comm *comm)
+{
+	unsigned count = RS_LOAD(comm->spare_link_count);
+	struct link *link = NULL;
 
 	if (count--) {
-		RS_STORE(comm->spare_link_count, count);
-		link = rs_table_reclaim(RS_LINKS, RS_LOAD(comm->spare_links[count]));
+		RS_STORE(comm->spare_link_count, (uint16_t)count);
+		link = rs_link_reclaim(RS_LOAD(comm->spare_links[count]));
 	}
-	return link ? link : rs_table_claim(RS_LINKS);
+	return link ? link : claim_new_link();
+}
+
+RS_RARE static bool widen_spares(struct rs_comm *comm)
+{
+	unsigned room = RS_LOAD(comm->spare_link_room);
+
+	if (room == sizeof comm->spare_links / sizeof *comm->spare_links || !rs_link_ask_room())
+		return false;
+	RS_STORE(comm->spare_link_room, (uint16_t)(room + 1));
+	return true;
 }
 
 /* The count is read once, so that a stray callback from another thread cannot push it too far. */
-static void keep_spare_link(struct rs_comm *comm, rs_ref link)
+static bool keep_spare_link(struct rs_comm *comm, struct link *link, rs_ref ref)
 {
-	uint32_t count = RS_LOAD(comm->spare_link_count);
+	unsigned count = RS_LOAD(comm->spare_link_count);
 
-	if (count < sizeof comm->spare_links / sizeof *comm->spare_links) {
-		RS_STORE(comm->spare_links[count], link);
-		RS_STORE(comm->spare_link_count, count + 1);
-	}
+	if (count >= sizeof comm->spare_links / sizeof *comm->spare_links ||
+	    (count >= RS_LOAD(comm->spare_link_room) && !widen_spares(comm)))
+		return false;
+	rs_ref kept = rs_link_keep(link, ref);
+	RS_STORE(comm->spare_links[count], kept);
+	RS_STORE(comm->spare_link_count, (uint16_t)(count + (kept != 0)));
+	return kept;
+}
+
+void rs_proxy_give_up_spares(struct rs_comm *comm)
+{
+	for (unsigned count = RS_LOAD(comm->spare_link_count); count--;)
+		rs_link_give_up(RS_LOAD(comm->spare_links[count]));
+	rs_link_return_room(RS_LOAD(comm->spare_link_room));
 }
 
 RS_HOT rs_handle rs_proxy_begin(struct rs_comm *comm, const struct rs_nccl_transfer *transfer)
@@ -68,64 +101,60 @@ RS_HOT rs_handle rs_proxy_begin(struct rs_comm *comm, const struct rs_nccl_trans
 			rs_slot_rehold(op, ref, RS_HOLD_LINGER, RS_HOLD_WORK);
 	}
 
-	struct rs_link_slot *link = claim_link(comm);
+	struct link *link = claim_link(comm);
 	if (!link)
 		return rs_handle_make(RS_HANDLE_BARE_LINK, 0, ref);
-	const struct rs_link_slot fresh = {
-		.op = ref,
-		.peer = transfer->peer,
-		.steps = transfer->steps,
-		.channel = transfer->channel,
-		.sends = transfer->sends,
-	};
-	rs_slot_fill(&link->progress_ticks, (const char *)&fresh + sizeof fresh.tag,
-		     sizeof fresh - sizeof fresh.tag);
+	/* As words, with no copy in between: reading a word back from narrower stores would stall.
+	 */
+	const uint64_t words[] = { 0, ref | (uint64_t)(uint32_t)transfer->peer << 32,
+				   transfer->steps, 0,
+				   transfer->channel | (uint64_t)transfer->sends << 8 };
+	rs_slot_fill(&link->slot.progress_ticks, words, sizeof words);
+	RS_STORE(link->comm, RS_LOAD(comm->handle));
 	return rs_handle_make(RS_HANDLE_LINK, 0, rs_slot_commit(link, RS_HOLD_OWNER));
 }
 
-static struct rs_link_slot *link_of(rs_handle handle)
+static void start_work(rs_ref ref)
 {
-	return rs_handle_type(handle) == RS_HANDLE_BARE_LINK
-		       ? NULL
-		       : rs_table_find(RS_LINKS, (rs_ref)handle);
-}
+	struct rs_nccl_op *op = rs_nccl_op_find(ref);
 
-static rs_ref op_of(rs_handle handle, const struct rs_link_slot *link)
-{
-	if (link)
-		return RS_LOAD(link->op);
-	return rs_handle_type(handle) == RS_HANDLE_BARE_LINK ? (rs_ref)handle : 0;
+	if (!op || rs_source_is_gpu_timer(RS_LOAD(op->slot.shape.source)))
+		return;
+	if (rs_relies_on_proxy(op) && RS_LOAD(op->slot.shape.state) != RS_FAILED)
+		RS_STORE(op->slot.shape.state, RS_RUNNING);
+	if (!RS_LOAD(op->slot.start_ticks))
+		RS_STORE(op->slot.start_ticks, rs_ticks());
 }
 
 RS_HOT RS_RARE void rs_proxy_progress(rs_handle handle)
 {
-	struct rs_link_slot *link = link_of(handle);
-	struct rs_nccl_op *op = rs_nccl_op_find(op_of(handle, link));
+	rs_ref ref = (rs_ref)handle;
 
-	if (link)
+	if (RS_USUALLY(rs_handle_type(handle) == RS_HANDLE_LINK)) {
+		struct rs_link_slot *link = rs_table_find(RS_LINKS, ref);
+		if (!link)
+			return;
 		RS_STORE(link->progress_ticks, RS_LOAD(rs_clock.coarse_ticks));
-	if (!op || rs_source_is_gpu_timer(RS_LOAD(op->slot.shape.source)))
-		return;
-	if (!RS_LOAD(op->slot.start_ticks))
-		RS_STORE(op->slot.start_ticks, rs_ticks());
-	if (rs_relies_on_proxy(op) && RS_LOAD(op->slot.shape.state) != RS_FAILED)
-		RS_STORE(op->slot.shape.state, RS_RUNNING);
+		ref = RS_LOAD(link->op);
+	}
+	start_work(ref);
 }
 
 RS_HOT RS_RARE void rs_proxy_end(rs_handle handle)
 {
-	struct rs_link_slot *link = link_of(handle);
-	rs_ref ref = op_of(handle, link);
-	struct rs_nccl_op *op = rs_nccl_op_find(ref);
-	struct rs_comm *comm = op ? rs_comms[RS_LOAD(op->comm_slot)] : NULL;
+	rs_ref ref = (rs_ref)handle;
 
-	if (link)
-		rs_slot_pass_hold(link, (rs_ref)handle, RS_HOLD_OWNER, RS_HOLDS | RS_TAG_USED, 0);
-	if (!comm)
-		return;
-	if (link)
-		keep_spare_link(comm, (rs_ref)handle);
-	if (count_links(comm, op, -1) <= 0)
+	if (RS_USUALLY(rs_handle_type(handle) == RS_HANDLE_LINK)) {
+		struct link *link = rs_table_find(RS_LINKS, ref);
+		if (!link)
+			return;
+		struct rs_comm *owner = rs_comm_find(RS_LOAD(link->comm));
+		ref = RS_LOAD(link->slot.op);
+		if (!owner || !keep_spare_link(owner, link, (rs_ref)handle))
+			rs_slot_cancel(link, (rs_ref)handle);
+	}
+	struct rs_nccl_op *op = rs_nccl_op_find(ref);
+	if (op && count_links(rs_comms[RS_LOAD(op->comm_slot)], op, -1) <= 0)
 		rs_settle_by_links(op, ref);
 }
 
@@ -136,8 +165,8 @@ rs_handle rs_proxy_begin_step(rs_handle link, uint32_t step)
 	return rs_handle_make(RS_HANDLE_STEP, step % RS_LINK_WINDOW, (rs_ref)link);
 }
 
-RS_RARE static void time_wait(rs_handle step, const struct rs_link_slot *link, unsigned over,
-			      unsigned next, uint64_t bytes)
+static void time_wait(rs_handle step, const struct rs_link_slot *link, unsigned over, unsigned next,
+		      uint64_t bytes)
 {
 	struct step_timer *timer = &timers[(rs_ref)step % TIMED_LINKS * RS_LINK_WINDOW +
 					   rs_handle_extra(step) % RS_LINK_WINDOW];
@@ -162,20 +191,35 @@ RS_RARE static void time_wait(rs_handle step, const struct rs_link_slot *link, u
 	RS_STORE(timer->since_ticks, now);
 }
 
-static void change_wait(rs_handle step, struct rs_link_slot *link, unsigned wait, uint64_t bytes)
+static uint8_t *wait_of(rs_handle step, struct rs_link_slot *link)
 {
-	uint8_t *current = &link->waits[rs_handle_extra(step) % RS_LINK_WINDOW];
-	unsigned over = RS_LOAD(*current);
+	return &link->waits[rs_handle_extra(step) % RS_LINK_WINDOW];
+}
+
+RS_RARE static void change_timed_wait(rs_handle step, struct rs_link_slot *link, const void *size,
+				      unsigned wait)
+{
+	unsigned over = RS_LOAD(*wait_of(step, link));
+	uint64_t bytes = 0;
 
 	/* A sender reports that it waits for its peer at every poll. */
 	if (over == wait)
 		return;
-	RS_STORE(*current, (uint8_t)wait);
-	if (RS_ACQUIRE(timers))
-		time_wait(step, link, over, wait, bytes);
+	if (size)
+		memcpy(&bytes, size, sizeof bytes);
+	RS_STORE(*wait_of(step, link), (uint8_t)wait);
+	time_wait(step, link, over, wait, bytes);
 }
 
-void rs_proxy_step_waits(rs_handle step, int state, uint64_t bytes)
+static void change_wait(rs_handle step, struct rs_link_slot *link, const void *size, unsigned wait)
+{
+	if (__builtin_expect(RS_ACQUIRE(timers) != NULL, 0))
+		change_timed_wait(step, link, size, wait);
+	else
+		RS_STORE(*wait_of(step, link), (uint8_t)wait);
+}
+
+void rs_proxy_step_waits(rs_handle step, int state, const void *size)
 {
 	static const uint8_t waits[] = {
 		[RS_NCCL_SEND_GPU_WAIT] = RS_WAIT_SEND_GPU,
@@ -187,17 +231,17 @@ void rs_proxy_step_waits(rs_handle step, int state, uint64_t bytes)
 	};
 	struct rs_link_slot *link = rs_table_find(RS_LINKS, (rs_ref)step);
 
-	if (link && (unsigned)state < sizeof waits && waits[state])
-		change_wait(step, link, waits[state], bytes);
+	if (link && RS_USUALLY((unsigned)state < sizeof waits) && RS_USUALLY(waits[state]))
+		change_wait(step, link, size, waits[state]);
 }
 
-RS_HOT void rs_proxy_end_step(rs_handle step)
+void rs_proxy_end_step(rs_handle step)
 {
 	struct rs_link_slot *link = rs_table_find(RS_LINKS, (rs_ref)step);
 
 	if (link) {
 		RS_BUMP(link->steps_done, 1);
 		RS_STORE(link->progress_ticks, RS_LOAD(rs_clock.coarse_ticks));
-		change_wait(step, link, RS_WAIT_NONE, 0);
+		change_wait(step, link, NULL, RS_WAIT_NONE);
 	}
 }

@@ -19,9 +19,12 @@ rs_handle rs_proxy_begin(struct rs_comm *comm, const struct rs_nccl_transfer *tr
 /* The proxy takes the transfer up. */
 void rs_proxy_progress(rs_handle handle);
 void rs_proxy_end(rs_handle handle);
+/* As the communicator closes. */
+void rs_proxy_give_up_spares(struct rs_comm *comm);
 
 rs_handle rs_proxy_begin_step(rs_handle link, uint32_t step);
-void rs_proxy_step_waits(rs_handle step, int state, uint64_t bytes);
+/* `size` points to the step's bytes, or is NULL. */
+void rs_proxy_step_waits(rs_handle step, int state, const void *size);
 void rs_proxy_end_step(rs_handle step);
 
 #endif

@@ -36,7 +36,7 @@ RS_INLINE uint16_t rs_nccl_word(const void *event, int version, enum rs_nccl_fie
 		address = (uintptr_t)rs_word_of_number(word_class, address);
 	uint64_t *cached = &rs_word_cache[word_class][address * 0x9e3779b97f4a7c15U >> 58];
 	uint64_t known = RS_LOAD(*cached);
-	if (known >> 16 == address)
+	if (__builtin_expect(known >> 16 == address, 1))
 		return (uint16_t)known;
 	return rs_word_learn(word_class, rs_word_text(address), cached);
 }

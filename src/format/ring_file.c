@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "format/parked.h"
+
 #define NODE_RING_PREFIX "ringside-%u-"
 
 /* Extents stand in order and apart, so `taken_bytes` moves on to this one's end. */
@@ -106,16 +108,21 @@ struct rs_path rs_node_ring_path(const char *node_folder, const char *process_fo
 		end--;
 	for (start = end; start && process_folder[start - 1] != '/';)
 		start--;
-	return rs_path_of("%s/" NODE_RING_PREFIX "%.*s.ring", node_folder, (unsigned)geteuid(),
-			  (int)(end - start), process_folder + start);
+	return rs_path_of("%s/" NODE_RING_PREFIX "%.*s" RS_NODE_RING_SUFFIX, node_folder,
+			  (unsigned)geteuid(), (int)(end - start), process_folder + start);
+}
+
+bool rs_is_own_file(const char *path)
+{
+	struct stat about;
+
+	return !lstat(path, &about) && about.st_uid == geteuid();
 }
 
 static bool is_own_ring(const char *node_folder, const char *process_folder, struct rs_path *path)
 {
-	struct stat about;
-
 	*path = rs_node_ring_path(node_folder, process_folder);
-	return !lstat(path->text, &about) && about.st_uid == geteuid();
+	return rs_is_own_file(path->text) || rs_is_own_file(rs_parked_path(path->text).text);
 }
 
 static bool is_in_chosen_folder(const char *process_folder, struct rs_path *path)

@@ -7,6 +7,8 @@
 #include "format/files.h"
 #include "format/state.h"
 
+#define RS_NODE_RING_SUFFIX ".ring"
+
 struct rs_ring_file {
 	struct rs_ring_view view;
 	size_t bytes;
@@ -23,7 +25,13 @@ const char *rs_node_folder(unsigned index);
 struct rs_path rs_node_ring_prefix(void);
 struct rs_path rs_node_ring_path(const char *node_folder, const char *process_folder);
 
-/* The ring of a process, in its folder or on this node. The path is empty if there is none. */
+/* On a node, others may have made a file of any name. */
+bool rs_is_own_file(const char *path);
+
+/*
+ * The ring of a process, in its folder or on this node, where its parked state may have replaced
+ * it. The path is empty if there is neither.
+ */
 struct rs_path rs_ring_locate(const char *process_folder);
 
 bool rs_can_hold_ring(const struct statfs *system);

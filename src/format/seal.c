@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "format/parked.h"
 #include "format/ring_file.h"
 
 /* The rename makes the state appear whole even while another reader seals the same ring. */
@@ -39,49 +40,84 @@ static bool is_outdated(const struct rs_status *ring_status, const char *folder)
 	return outdated;
 }
 
-static int seal_ring(const char *ring_path, const struct rs_ring_file *ring, const char *folder,
-		     const struct rs_witness *witness)
-{
-	struct rs_status status = rs_ring_status(ring->view.header);
-	struct rs_buffer state = { 0 };
+/* What a dead process left. Its ring is gone once the state has been parked. */
+struct remains {
+	const char *ring_path;
+	struct rs_buffer state;
+	struct rs_path folder;
+};
 
-	if (!witness && is_outdated(&status, folder))
-		return unlink(ring_path) ? -errno : 0;
+static int capture(const struct rs_ring_file *ring, const struct rs_witness *witness,
+		   struct remains *remains)
+{
+	const struct rs_ring_header *header = ring->view.header;
+	struct rs_status status = rs_ring_status(header);
+
 	status.generation = UINT64_MAX;
 	if (status.ending == RS_ENDING_UNKNOWN) {
 		status.ending = witness ? witness->ending : RS_ENDING_VANISHED;
 		status.status = witness ? witness->status : 0;
 		status.ended_realtime_ns = witness ? witness->realtime_ns : 0;
 	}
-	int err = rs_state_capture(&ring->view, &status, NULL, &state);
-	if (!err)
-		err = install_state(folder, &state);
-	if (!err)
-		unlink(ring_path);
-	rs_buffer_fini(&state);
+	remains->folder = rs_path_of("%.*s", (int)sizeof header->folder, header->folder);
+	return rs_state_capture(&ring->view, &status, NULL, &remains->state);
+}
+
+/* Frees a ring on the node without a look at its folder, which may be full or never answer. */
+static int gather(struct remains *remains, const struct rs_witness *witness)
+{
+	struct rs_ring_file ring;
+	int err = rs_ring_file_open(remains->ring_path, &ring);
+
+	if (err == -ENOENT)
+		return rs_parked_read(remains->ring_path, &remains->state, &remains->folder);
+	err = ring.writer_lives ? -EBUSY : err ? err : capture(&ring, witness, remains);
+	rs_ring_file_close(&ring);
+	if (!err && *rs_parked_path(remains->ring_path).text)
+		rs_park(remains->ring_path, &remains->state, remains->folder.text);
 	return err;
 }
 
-/* A stall may have kept the process from making its folder. One that has been removed stays so. */
-static int provide_folder(const struct rs_ring_file *ring, const char *folder)
+static void discard(const struct remains *remains)
 {
-	if (!RS_LOAD(ring->view.header->catalog_tail))
+	unlink(remains->ring_path);
+	unlink(rs_parked_path(remains->ring_path).text);
+}
+
+/* A stall may have kept the process from making its folder. One that has been removed stays so. */
+static int provide_folder(const struct rs_state_image *image, const char *folder)
+{
+	if (!image->catalog_offset)
 		return rs_folder_make(folder);
 	return mkdir(folder, 0700) && errno != EEXIST ? -errno : 0;
 }
 
+static int deliver(const struct remains *remains, const char *folder)
+{
+	struct rs_state_image image;
+	int err = rs_state_parse(&remains->state, &image);
+
+	if (!err)
+		err = provide_folder(&image, folder);
+	/* Whoever saw the end saw it on this boot, so no crash of the node has aged the ring. */
+	if (!err && (image.status.ended_realtime_ns || !is_outdated(&image.status, folder)))
+		err = install_state(folder, &remains->state);
+	if (!err)
+		discard(remains);
+	return err;
+}
+
 int rs_seal(const char *process_folder, const struct rs_witness *witness)
 {
-	struct rs_path path = rs_ring_locate(process_folder);
-	struct rs_ring_file ring;
-	int err = rs_ring_file_open(path.text, &ring);
+	struct rs_path ring_path = rs_ring_locate(process_folder);
+	struct remains remains = { .ring_path = ring_path.text };
+	int err = gather(&remains, witness);
 
 	if (err)
-		return err == -ENOENT ? 0 : err;
-	err = ring.writer_lives ? -EBUSY : provide_folder(&ring, process_folder);
-	if (!err)
-		err = seal_ring(path.text, &ring, process_folder, witness);
-	rs_ring_file_close(&ring);
+		err = err == -ENOENT ? 0 : err;
+	else
+		err = deliver(&remains, process_folder);
+	rs_buffer_fini(&remains.state);
 	return err;
 }
 
@@ -98,32 +134,27 @@ static void remove_unfinished(const char *path)
 	close(fd);
 }
 
-static void seal_orphan(const char *path)
+static void collect_orphan(const char *ring_path, bool delivers)
 {
-	struct rs_ring_file ring;
-	struct stat about;
+	struct remains remains = { .ring_path = ring_path };
+	bool has_ring = !access(ring_path, F_OK);
 
-	if (lstat(path, &about) || about.st_uid != geteuid())
+	if (has_ring ? !rs_is_own_file(ring_path) : !delivers)
 		return;
-	int err = rs_ring_file_open(path, &ring);
-	if (err == -EBADMSG && !ring.writer_lives)
-		remove_unfinished(path);
-	if (err)
-		return;
-	if (!ring.writer_lives) {
-		const struct rs_ring_header *header = ring.view.header;
-		struct rs_path folder =
-			rs_path_of("%.*s", (int)sizeof header->folder, header->folder);
-		err = provide_folder(&ring, folder.text);
-		if (!err)
-			err = seal_ring(path, &ring, folder.text, NULL);
+	int err = gather(&remains, NULL);
+	if (has_ring && err == -EBADMSG) {
+		remove_unfinished(ring_path);
+	} else if (!has_ring && (err == -EBADMSG || err == -ENOENT)) {
+		unlink(rs_parked_path(ring_path).text);
+	} else if (!err && delivers) {
+		err = deliver(&remains, remains.folder.text);
 		if (err == -ENOENT || err == -ENOTDIR)
-			unlink(path);
+			discard(&remains);
 	}
-	rs_ring_file_close(&ring);
+	rs_buffer_fini(&remains.state);
 }
 
-void rs_seal_orphans(void)
+static void collect_orphans(bool delivers)
 {
 	struct rs_path prefix = rs_node_ring_prefix();
 
@@ -132,12 +163,28 @@ void rs_seal_orphans(void)
 		if (!folder)
 			continue;
 		for (struct dirent *entry; (entry = readdir(folder));) {
-			const char *suffix = strrchr(entry->d_name, '.');
-			if (strncmp(entry->d_name, prefix.text, strlen(prefix.text)) == 0 &&
-			    suffix && strcmp(suffix, ".ring") == 0)
-				seal_orphan(
-					rs_path_of("%s/%s", rs_node_folder(i), entry->d_name).text);
+			const char *name = entry->d_name, *suffix = strrchr(name, '.');
+			if (strncmp(name, prefix.text, strlen(prefix.text)) != 0 || !suffix ||
+			    (strcmp(suffix, RS_NODE_RING_SUFFIX) != 0 &&
+			     strcmp(suffix, RS_PARKED_SUFFIX) != 0))
+				continue;
+			collect_orphan(rs_path_of("%s/%.*s" RS_NODE_RING_SUFFIX, rs_node_folder(i),
+						  (int)(suffix - name), name)
+					       .text,
+				       delivers);
 		}
 		closedir(folder);
 	}
+}
+
+void rs_park_orphans(void)
+{
+	collect_orphans(false);
+}
+
+/* All are parked first, as the first folder that stalls ends the round. */
+void rs_seal_orphans(void)
+{
+	rs_park_orphans();
+	collect_orphans(true);
 }

@@ -22,10 +22,13 @@ struct rs_witness {
 /*
  * Moves what the process's ring still holds into its folder and removes the ring. The witness
  * (or NULL) counts only if the process did not record its own exit. Returns 0, also when there is
- * no ring, -EBUSY while the process lives, or another negative errno; a failure loses nothing.
+ * no ring, -EBUSY while the process lives, or another negative errno; a failure loses nothing,
+ * and leaves a ring on the node parked.
  */
 int rs_seal(const char *process_folder, const struct rs_witness *witness);
 
+/* Parks this user's orphaned rings on this node. It waits for no output folder. */
+void rs_park_orphans(void);
 /* Seals, or removes if their folder is gone, this user's orphaned rings on this node. */
 void rs_seal_orphans(void);
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "format/machine.h"
+#include "format/parked.h"
 #include "format/ring_check.h"
 #include "format/ring_file.h"
 
@@ -37,13 +38,24 @@ void rs_stored_note_damage(struct rs_stored *stored, enum rs_stored_damage kind,
 	stored->damage |= kind;
 }
 
+static int read_parked(struct rs_stored *stored, const char *ring_path)
+{
+	struct rs_path folder;
+	int err = rs_parked_read(ring_path, &stored->state_file, &folder);
+
+	if (!err)
+		err = rs_state_parse(&stored->state_file, &stored->state);
+	stored->has_state = stored->from_ring = !err;
+	return err;
+}
+
 static int read_ring(struct rs_stored *stored, const char *path)
 {
 	struct rs_ring_file ring;
 	int err = *path ? rs_ring_file_open(path, &ring) : -ENOENT;
 
 	if (err)
-		return err;
+		return *path && err == -ENOENT ? read_parked(stored, path) : err;
 	struct rs_status status = rs_ring_status(ring.view.header);
 	stored->beat_age_ns = ring.writer_lives ? beat_age_ns(&status) : 0;
 	err = ring.writer_lives || rs_ring_is_sound(&ring.view)

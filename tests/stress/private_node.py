@@ -36,6 +36,9 @@ class Node:
         return Path(f"/proc/{self.pid}/root{path}")
 
     def rings(self):
+        return list(self.view("/dev/shm").glob("ringside-*.ring"))
+
+    def litter(self):
         return list(self.view("/dev/shm").glob("ringside-*"))
 
     def mount_tmpfs(self, folder, size):

@@ -45,7 +45,7 @@ def disturbed(node, folder, out, weights, warnings):
 def assert_all_recorded(node, out):
     ranks = json.loads(node.ringside("report", out, "--json").stdout)["ranks"]
     assert [rank["ops"] >= 2 * STEPS and not rank["lost"] for rank in ranks] == [True, True]
-    assert node.rings() == []
+    assert node.litter() == []
 
 
 def test_a_disk_that_fills(tmp_path, weights, node):
@@ -62,7 +62,7 @@ def test_a_folder_that_is_removed(tmp_path, weights, node):
         (tmp_path / "served" / "out").rename(tmp_path / "doomed")
         shutil.rmtree(tmp_path / "doomed")
     node.ringside("report", tmp_path / "remote" / "out", status=2)
-    assert node.rings() == []
+    assert node.litter() == []
 
 
 def test_a_file_server_that_stalls(tmp_path, weights, node):
@@ -77,6 +77,6 @@ def test_a_small_dev_shm(tmp_path, weights, node):
     node.resize("/dev/shm", "64m")
     node.mount_remote(tmp_path / "remote", tmp_path / "served")
     with disturbed(node, tmp_path, tmp_path / "remote" / "out", weights, {1}):
-        assert node.rings() == []
+        assert node.litter() == []
         node.fill("/dev/shm")
     assert_all_recorded(node, tmp_path / "remote" / "out")

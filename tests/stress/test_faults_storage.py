@@ -1,9 +1,11 @@
 """The output folder or /dev/shm fails under a running job, on real file systems."""
 
+import contextlib
 import json
 import os
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -35,9 +37,10 @@ def test_a_disk_that_fills(tmp_path, node, where, ending, status):
         node.fill(disk)
         assert len(finish(process, status)) == 1
     assert total_on(node, disk / "out") == 61_000
-    node.run("rm", disk / "ballast")  # until now the ring may have been the only copy
-    assert total_on(node, disk / "out") == 61_000
     assert node.rings() == []
+    node.run("rm", disk / "ballast")
+    assert total_on(node, disk / "out") == 61_000
+    assert node.litter() == []
 
 
 @pytest.mark.parametrize("size", ["4k", "1400k"])
@@ -47,9 +50,10 @@ def test_a_disk_that_is_too_small(tmp_path, node, size):
     with running_on(node, disk / "out", script, RINGSIDE_MEMORY="1M") as process:
         assert len(finish(process)) == 1
     assert total_on(node, disk / "out") == 100_000
+    assert node.rings() == []
     node.resize(disk, "8m")
     assert total_on(node, disk / "out") == 100_000
-    assert node.rings() == []
+    assert node.litter() == []
 
 
 def test_recording_goes_on_once_there_is_room(tmp_path, node):
@@ -75,7 +79,7 @@ def test_a_folder_that_is_removed(tmp_path, node, where, successor):
         {"nothing": out.exists, "file": out.touch, "folder": out.mkdir}[successor]()
         assert len(finish(process, 7)) == 1
     node.ringside("report", out, status=None)
-    assert node.rings() == []
+    assert node.litter() == []
 
 
 @pytest.mark.parametrize("verb", ["run", "env", "doctor", "report", "diagnose"])
@@ -88,8 +92,91 @@ def test_any_later_verb_collects_a_ring(tmp_path, node, verb):
     job(other, "comms=1 ops=1")
     words = {"run": ["-o", other, "--", "true"], "env": ["-o", other], "doctor": []}
     node.ringside(verb, *words.get(verb, [other]), status=None)
-    assert node.rings() == []
+    assert node.litter() == []
     assert counts(tmp_path / "out") == [(9, 0)]
+
+
+def killed_on_a_full_disk(tmp_path, node, processes=1):
+    disk = node.mount_tmpfs(tmp_path / "disk", "4m")
+    with contextlib.ExitStack() as stack:
+        script = "comms=1 ops=100 pause ops=5000 pause"
+        jobs = [
+            stack.enter_context(running_on(node, disk / f"out{i}", script, **ON_NODE))
+            for i in range(processes)
+        ]
+        node.fill(disk)
+        for process in jobs:
+            advance(process)
+    assert len(node.rings()) == processes
+    return disk
+
+
+def test_only_the_records_wait_on_the_node_for_a_full_disk(tmp_path, node):
+    disk = killed_on_a_full_disk(tmp_path, node)
+    node.ringside("env", "-o", tmp_path / "other")
+    (parked,) = node.litter()
+    assert parked.suffix == ".state"
+    assert parked.stat().st_size < 32 * 5100
+    assert parked.stat().st_mode & 0o777 == 0o600
+    found = node.ringside("report", disk / "out0", "--json")
+    assert [rank["ops"] for rank in json.loads(found.stdout)["ranks"]] == [5100]
+    assert "tail-missing" not in found.stdout
+
+    node.run("rm", disk / "ballast")
+    node.ringside("env", "-o", tmp_path / "other")
+    assert node.litter() == []
+    node.run("cp", "-r", disk / "out0", tmp_path / "copy")
+    assert counts(tmp_path / "copy") == [(5100, 0)]
+
+
+def test_verbs_that_race_to_park_lose_nothing(tmp_path, node):
+    disk = killed_on_a_full_disk(tmp_path, node, 4)
+    folders = [disk / f"out{i % 4}" for i in range(12)]
+    with ThreadPoolExecutor(len(folders)) as pool:
+        assert set(pool.map(lambda folder: total_on(node, folder), folders)) == {5100}
+        assert node.rings() == []
+        node.run("rm", disk / "ballast")
+        assert set(pool.map(lambda folder: total_on(node, folder), folders)) == {5100}
+    assert node.litter() == []
+
+
+def test_a_ring_stays_if_the_node_has_no_room_to_park_it(tmp_path, node):
+    disk = killed_on_a_full_disk(tmp_path, node)
+    node.resize("/dev/shm", "16m")
+    node.fill("/dev/shm")
+    assert total_on(node, disk / "out0") == 5100
+    assert len(node.litter()) == len(node.rings()) == 1
+    node.run("rm", disk / "ballast")
+    assert total_on(node, disk / "out0") == 5100
+    assert node.litter() == []
+
+
+@pytest.mark.parametrize("harm", ["emptied", "cut", "folder removed"])
+def test_a_parked_state_of_no_use_is_removed(tmp_path, node, harm):
+    disk = killed_on_a_full_disk(tmp_path, node)
+    node.ringside("env", "-o", tmp_path / "other")
+    (parked,) = node.litter()
+    if harm == "folder removed":
+        node.run("rm", "-r", disk / "out0")
+    else:
+        os.truncate(parked, 100 * (harm == "cut"))
+    node.ringside("env", "-o", tmp_path / "other")
+    assert node.litter() == []
+
+
+@pytest.mark.parametrize("verb", ["env", "run"])
+def test_rings_leave_the_node_while_their_file_server_is_stalled(tmp_path, node, verb):
+    server = node.mount_remote(tmp_path / "remote", tmp_path / "served")
+    out = tmp_path / "remote" / "out"
+    script = "comms=1 ops=300 pause"
+    with running_on(node, out / "a", script), running_on(node, out / "b", script):
+        assert len(node.rings()) == 2
+    words = {"run": ["-o", out / "c", "--", "true"], "env": ["-o", tmp_path / "other"]}
+    with stalled(server):
+        node.ringside(verb, *words[verb])
+        assert node.rings() == []
+    assert [total_on(node, out / name) for name in "ab"] == [300, 300]
+    assert node.litter() == []
 
 
 def test_a_file_server_that_stalls(tmp_path, node, full, figure):
@@ -104,7 +191,7 @@ def test_a_file_server_that_stalls(tmp_path, node, full, figure):
         with stalled(server):
             advance(process)
         assert len(finish(process, 7)) == full  # a warning takes five seconds of silence
-    assert node.rings() == []
+    assert node.litter() == []
     assert counts(tmp_path / "served") == [(20_020, 0)]
     assert_numbered(rows_of(tmp_path / "served"))
     figure(f"20,000 operations made during a stall of {stall_ms} ms, none lost")
@@ -118,7 +205,7 @@ def test_a_job_ends_while_its_file_server_is_stalled(tmp_path, node):
         with stalled_between_visits(server, process):
             assert len(finish(process, 7)) == 1
     assert total_on(node, tmp_path / "remote" / "out") == 5200
-    assert node.rings() == []
+    assert node.litter() == []
     assert_numbered(rows_of(tmp_path / "served"))
 
 
@@ -131,8 +218,9 @@ def test_a_file_server_that_is_stalled_from_start_to_end(tmp_path, node, full_on
         node.ringside("run", "-o", tmp_path / "remote" / "out", "--", JOB, *script, status=7)
         figure(f"`run` and the job were held for {time.monotonic() - began:.1f} s in all")
         assert total_on(node, tmp_path / "other") == 1
+        assert node.rings() == []
     assert total_on(node, tmp_path / "remote" / "out") == 500
-    assert node.rings() == []
+    assert node.litter() == []
 
 
 def test_a_file_server_that_dies(tmp_path, node):
@@ -145,7 +233,7 @@ def test_a_file_server_that_dies(tmp_path, node):
     node.run("umount", "--no-canonicalize", tmp_path / "remote")
     node.run("mount", "--bind", tmp_path / "served", tmp_path / "remote")
     assert total_on(node, tmp_path / "remote" / "out") == 5010
-    assert node.rings() == []
+    assert node.litter() == []
 
 
 @pytest.mark.parametrize(("size", "is_on"), [("64m", False), ("4g", True)])

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "format/parked.h"
 #include "format/ring_file.h"
 #include "format/seal.h"
 #include "import/importer.h"
@@ -34,7 +35,9 @@ static bool has_our_files(const char *path)
 	for (size_t i = 0; i < RS_COUNT_OF(names); i++)
 		if (starts_with_magic(path, names[i]))
 			return true;
-	return starts_with_magic("", rs_ring_locate(path).text);
+	struct rs_path ring = rs_ring_locate(path);
+	return starts_with_magic("", ring.text) ||
+	       starts_with_magic("", rs_parked_path(ring.text).text);
 }
 
 /* One that is named as ours are is looked into only when it is loaded. */

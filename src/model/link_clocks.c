@@ -8,12 +8,19 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "model/clock_map.h"
+#include "model/clock_queue.h"
 #include "model/link.h"
 
 enum {
 	ENOUGH_SAMPLES = 2000, /* beyond these, further ranks of a host are not asked */
 	LEAST_GOOD_SAMPLES = 6,
 };
+
+/* Operations that span the run show the drift too, so those of its start alone come second. */
+static const struct way {
+	bool uses_messages;
+	double least_coverage;
+} ways[RS_CLOCK_WAYS] = { { false, 0.5 }, { true, 0.5 }, { false, 0 }, { true, 0 } };
 
 /* An instance as an aligned rank saw it. */
 struct anchor {
@@ -25,8 +32,7 @@ struct anchor {
 struct clock {
 	RS_ARRAY(uint32_t) ranks; /* places in the attempt */
 	struct rs_clock_map map;
-	double coverage; /* of the last try: the share of its run that the samples span */
-	bool is_aligned, is_fresh;
+	bool is_aligned;
 };
 
 struct alignment {
@@ -35,8 +41,12 @@ struct alignment {
 	struct anchor *anchors;
 	RS_ARRAY(struct clock) clocks;
 	int64_t origin_ns;
-	double middle_ns, least_coverage;
-	bool uses_messages;
+	double middle_ns;
+	struct rs_clock_queue queue;
+	size_t unaligned;
+	/* Of the present round. */
+	struct way way;
+	rs_clock_list tried;
 };
 
 typedef RS_ARRAY(struct rs_clock_sample) samples;
@@ -58,9 +68,12 @@ static void write_anchors(struct alignment *alignment, uint32_t place, bool over
 
 	RS_EACH(op, rank->ops) {
 		struct anchor *anchor = anchor_of(alignment, rank, op);
-		if (anchor && (!anchor->writer || overwrites))
-			*anchor = (struct anchor){ op->start_ns, op->end_ns,
-						   (float)rank->clock_error_ns, place + 1 };
+		if (!anchor || (anchor->writer && !overwrites))
+			continue;
+		*anchor = (struct anchor){ op->start_ns, op->end_ns, (float)rank->clock_error_ns,
+					   place + 1 };
+		if (!overwrites)
+			rs_clock_queue_wake(&alignment->queue, rs_op_call(rank, op)->lane);
 	}
 }
 
@@ -126,7 +139,7 @@ static double gather(const struct alignment *alignment, const struct rs_rank *ra
 
 	RS_EACH(op, rank->ops) {
 		unsigned kind = rs_op_call(rank, op)->kind;
-		bool is_used = alignment->uses_messages
+		bool is_used = alignment->way.uses_messages
 				       ? rs_kind_is_p2p(kind) || kind == RS_ALL_TO_ALL
 				       : rs_kind_synchronizes(kind);
 		const struct anchor *anchor = is_used ? anchor_of(alignment, rank, op) : NULL;
@@ -189,22 +202,21 @@ static void apply(const struct alignment *alignment, const struct rs_clock_map *
 static void try_clock(void *context, size_t index)
 {
 	struct alignment *alignment = context;
-	struct clock *clock = &alignment->clocks.items[index];
-	double inherited_ns = 0;
+	struct clock *clock = &alignment->clocks.items[alignment->tried.items[index]];
+	double inherited_ns = 0, coverage = 0;
 	samples all = { 0 };
 
-	clock->coverage = 0;
 	RS_EACH(place, clock->ranks)
-		if (!clock->is_aligned && (all.count < ENOUGH_SAMPLES || clock->coverage < 0.5))
-			clock->coverage = fmax(clock->coverage,
-					       gather(alignment, &alignment->attempt.items[*place],
+		if (all.count < ENOUGH_SAMPLES || coverage < 0.5)
+			coverage =
+				fmax(coverage, gather(alignment, &alignment->attempt.items[*place],
 						      &all, &inherited_ns));
 	if (all.count < LEAST_GOOD_SAMPLES)
-		clock->coverage /= 4;
-	if (all.count && clock->coverage >= alignment->least_coverage) {
-		rs_clock_map_fit(&clock->map, all.items, all.count, !alignment->uses_messages);
+		coverage /= 4;
+	if (all.count && coverage >= alignment->way.least_coverage) {
+		rs_clock_map_fit(&clock->map, all.items, all.count, !alignment->way.uses_messages);
 		clock->map.error_ns += inherited_ns;
-		clock->is_aligned = clock->is_fresh = isfinite(clock->map.error_ns);
+		clock->is_aligned = isfinite(clock->map.error_ns);
 		RS_EACH(place, clock->ranks)
 			if (clock->is_aligned)
 				apply(alignment, &clock->map, &alignment->attempt.items[*place]);
@@ -213,33 +225,52 @@ static void try_clock(void *context, size_t index)
 	RS_CLEAR(all);
 }
 
-/* True if it has aligned any. */
-static bool run_round(struct alignment *alignment, bool uses_messages, double least_coverage)
+static int compare_numbers(const void *left, const void *right)
 {
-	bool has_aligned = false;
+	return RS_COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
 
-	alignment->uses_messages = uses_messages;
-	alignment->least_coverage = least_coverage;
-	rs_parallel_for(alignment->clocks.count, try_clock, alignment);
-	RS_EACH(clock, alignment->clocks)
-		has_aligned |= clock->is_fresh;
+static void keep_tried(struct alignment *alignment, bool is_aligned)
+{
+	size_t kept = 0;
+
+	RS_EACH(number, alignment->tried)
+		if (alignment->clocks.items[*number].is_aligned == is_aligned)
+			alignment->tried.items[kept++] = *number;
+	alignment->tried.count = kept;
+}
+
+static void spread_anchors(struct alignment *alignment, const struct clock *clock)
+{
+	RS_EACH(place, clock->ranks)
+		if (alignment->unaligned)
+			write_anchors(alignment, *place, false);
+}
+
+/* True if it has aligned any. */
+static bool run_round(struct alignment *alignment, unsigned way)
+{
+	alignment->way = ways[way];
+	alignment->tried = rs_clock_queue_take(&alignment->queue, way);
+	keep_tried(alignment, false);
+	/* An instance keeps its first anchor, which should be the lowest rank's. */
+	RS_SORT(alignment->tried, compare_numbers);
+	rs_parallel_for(alignment->tried.count, try_clock, alignment);
+	keep_tried(alignment, true);
+	bool has_aligned = alignment->tried.count;
+	alignment->unaligned -= alignment->tried.count;
+	RS_EACH(number, alignment->tried)
+		spread_anchors(alignment, &alignment->clocks.items[*number]);
+	RS_CLEAR(alignment->tried);
 	return has_aligned;
 }
 
-/* False once no clock is left to align. */
-static bool spread_anchors(struct alignment *alignment)
+static void watch_lanes(struct alignment *alignment, uint32_t number)
 {
-	bool is_any_left = false;
-
-	RS_EACH(clock, alignment->clocks)
-		is_any_left |= !clock->is_aligned;
-	RS_EACH(clock, alignment->clocks) {
-		RS_EACH(place, clock->ranks)
-			if (clock->is_fresh && is_any_left)
-				write_anchors(alignment, *place, false);
-		clock->is_fresh = false;
-	}
-	return is_any_left;
+	RS_EACH(place, alignment->clocks.items[number].ranks)
+		RS_EACH(call, alignment->attempt.items[*place].calls)
+			if (call->lane != RS_NONE)
+				rs_clock_queue_watch(&alignment->queue, number, call->lane);
 }
 
 static void find_middle(struct alignment *alignment)
@@ -285,19 +316,19 @@ static void align_attempt(struct alignment *alignment)
 {
 	find_clocks(alignment);
 	find_middle(alignment);
+	for (uint32_t number = 1; number < alignment->clocks.count; number++)
+		watch_lanes(alignment, number);
 	RS_EACH(first, alignment->clocks) {
-		first->is_aligned = first->is_fresh = true;
+		first->is_aligned = true;
+		alignment->unaligned = alignment->clocks.count - 1;
 		RS_EACH(place, first->ranks)
 			alignment->attempt.items[*place].clock_offset_ns =
 				alignment->attempt.items[*place].clock_error_ns = 0;
+		spread_anchors(alignment, first);
 		break;
 	}
-	/* Operations that span the run show the drift too, so those of its start alone come second.
-	 */
-	while (spread_anchors(alignment) &&
-	       (run_round(alignment, false, 0.5) || run_round(alignment, true, 0.5) ||
-		run_round(alignment, false, 0) || run_round(alignment, true, 0)))
-		;
+	for (unsigned way = 0; way < RS_CLOCK_WAYS;)
+		way = run_round(alignment, way) ? 0 : way + 1;
 	warn_of_clocks(alignment);
 	RS_EACH(clock, alignment->clocks)
 		RS_CLEAR(clock->ranks);
@@ -310,7 +341,9 @@ void rs_link_clocks(struct rs_model *model)
 	struct alignment alignment = { .model = model,
 				       .anchors = RS_NEW(struct anchor, model->instance_count) };
 
+	rs_clock_queue_init(&alignment.queue, model->lanes.count);
 	while (rs_model_next_attempt(model, &alignment.attempt))
 		align_attempt(&alignment);
+	rs_clock_queue_fini(&alignment.queue);
 	free(alignment.anchors);
 }

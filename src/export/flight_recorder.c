@@ -19,6 +19,7 @@
  */
 struct process_group {
 	char *name, *ranks;
+	size_t ranks_length;
 	const char *description;
 	int32_t sender, receiver; /* global ranks, of messages */
 	uint32_t recorded_members;
@@ -45,6 +46,7 @@ static void list_members(const struct dumps *dumps, const int32_t *members, size
 		into->recorded_members += rs_attempt_rank(&dumps->attempt, members[i]) != NULL;
 	}
 	rs_text_add(&ranks, "]");
+	into->ranks_length = ranks.count;
 	into->ranks = rs_text_take(&ranks);
 }
 
@@ -264,7 +266,8 @@ static void write_config(const struct dumps *dumps, const struct rs_rank *rank)
 		rs_pickle_begin_dict(dumps->out);
 		put_text(dumps->out, "name", group->name);
 		put_text(dumps->out, "desc", group->description);
-		put_text(dumps->out, "ranks", group->ranks);
+		rs_pickle_text(dumps->out, "ranks");
+		rs_pickle_utf8(dumps->out, group->ranks, group->ranks_length);
 		rs_pickle_end_dict(dumps->out);
 	}
 	rs_pickle_end_dict(dumps->out);

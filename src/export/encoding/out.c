@@ -135,28 +135,32 @@ int rs_out_close(struct rs_out *out, struct rs_error *error)
 	return code;
 }
 
-void rs_out_flush(struct rs_out *out)
+static void write_all(struct rs_out *out, const char *bytes, size_t length)
 {
-	for (size_t done = 0; done < out->used && !out->error;) {
-		ssize_t wrote = write(out->fd, out->buffer + done, out->used - done);
+	for (size_t done = 0; done < length && !out->error;) {
+		ssize_t wrote = write(out->fd, bytes + done, length - done);
 		if (wrote > 0)
 			done += (size_t)wrote;
 		else if (!wrote || errno != EINTR)
 			out->error = wrote ? -errno : -EIO;
 	}
+}
+
+void rs_out_flush(struct rs_out *out)
+{
+	write_all(out, out->buffer, out->used);
 	out->used = 0;
 }
 
 void rs_out_bytes(struct rs_out *out, const void *bytes, size_t length)
 {
-	for (const char *at = bytes; length;) {
-		if (out->used == sizeof out->buffer)
-			rs_out_flush(out);
-		size_t part = RS_MIN(length, sizeof out->buffer - out->used);
-		memcpy(out->buffer + out->used, at, part);
-		out->used += part;
-		at += part;
-		length -= part;
+	if (length > sizeof out->buffer - out->used)
+		rs_out_flush(out);
+	if (length > sizeof out->buffer) {
+		write_all(out, bytes, length);
+	} else if (length) {
+		memcpy(out->buffer + out->used, bytes, length);
+		out->used += length;
 	}
 }
 

@@ -58,15 +58,20 @@ static bool is_ascii(const char *text, size_t length)
 	return !(bits & 0x8080808080808080U);
 }
 
+void rs_pickle_utf8(struct rs_out *out, const char *text, size_t length)
+{
+	put(out, BINUNICODE);
+	put_little_endian(out, length, 4);
+	rs_out_bytes(out, text, length);
+}
+
 void rs_pickle_text(struct rs_out *out, const char *text)
 {
 	struct rs_character character;
 	size_t length = strlen(text);
 
 	if (is_ascii(text, length)) {
-		put(out, BINUNICODE);
-		put_little_endian(out, length, 4);
-		rs_out_bytes(out, text, length);
+		rs_pickle_utf8(out, text, length);
 		return;
 	}
 	length = 0;

@@ -13,6 +13,8 @@ void rs_pickle_bool(struct rs_out *out, bool value);
 void rs_pickle_int(struct rs_out *out, int64_t value);
 /* Broken UTF-8, which Python would refuse, becomes U+FFFD. */
 void rs_pickle_text(struct rs_out *out, const char *text);
+/* For text that is known to be sound. */
+void rs_pickle_utf8(struct rs_out *out, const char *text, size_t length);
 /* Turns the last two values into a tuple. */
 void rs_pickle_make_pair(struct rs_out *out);
 

@@ -22,23 +22,29 @@ static size_t encode(unsigned char *to, uint64_t value)
 	return length;
 }
 
-static void append(struct rs_protobuf *buffer, uint64_t value)
+/* Returns where the value goes, with room for any number. */
+static unsigned char *begin_field(struct rs_protobuf *buffer, unsigned field, unsigned wire)
 {
-	RS_RESERVE(*buffer, buffer->count + LONGEST_VARINT);
-	buffer->count += encode(buffer->items + buffer->count, value);
+	RS_RESERVE(*buffer, buffer->count + 2 * (size_t)LONGEST_VARINT);
+	unsigned char *at = buffer->items + buffer->count;
+	return at + encode(at, field << 3 | wire);
 }
 
 void rs_protobuf_varint(struct rs_protobuf *buffer, unsigned field, uint64_t value)
 {
-	append(buffer, field << 3 | WIRE_VARINT);
-	append(buffer, value);
+	unsigned char *at = begin_field(buffer, field, WIRE_VARINT);
+
+	at += encode(at, value);
+	buffer->count = (size_t)(at - buffer->items);
 }
 
 void rs_protobuf_fixed64(struct rs_protobuf *buffer, unsigned field, uint64_t value)
 {
-	append(buffer, field << 3 | WIRE_FIXED64);
+	unsigned char *at = begin_field(buffer, field, WIRE_FIXED64);
+
 	for (unsigned shift = 0; shift < 64; shift += 8)
-		*RS_PUSH(*buffer) = (unsigned char)(value >> shift);
+		*at++ = (unsigned char)(value >> shift);
+	buffer->count = (size_t)(at - buffer->items);
 }
 
 void rs_protobuf_string(struct rs_protobuf *buffer, unsigned field, const char *text)
@@ -54,8 +60,9 @@ void rs_protobuf_string(struct rs_protobuf *buffer, unsigned field, const char *
 /* Leaves one byte for the length, which is enough for most messages. */
 size_t rs_protobuf_begin(struct rs_protobuf *buffer, unsigned field)
 {
-	append(buffer, field << 3 | WIRE_SIZED);
-	append(buffer, 0);
+	unsigned char *at = begin_field(buffer, field, WIRE_SIZED);
+
+	buffer->count = (size_t)(at + 1 - buffer->items);
 	return buffer->count;
 }
 
@@ -64,10 +71,12 @@ void rs_protobuf_end(struct rs_protobuf *buffer, size_t begun)
 	unsigned char prefix[LONGEST_VARINT];
 	size_t length = buffer->count - begun, extra = encode(prefix, length) - 1;
 
-	if (extra) {
-		RS_RESERVE(*buffer, buffer->count + extra);
-		memmove(buffer->items + begun + extra, buffer->items + begun, length);
-		buffer->count += extra;
+	if (!extra) {
+		buffer->items[begun - 1] = (unsigned char)length;
+		return;
 	}
+	RS_RESERVE(*buffer, buffer->count + extra);
+	memmove(buffer->items + begun + extra, buffer->items + begun, length);
+	buffer->count += extra;
 	memcpy(buffer->items + begun - 1, prefix, extra + 1);
 }

@@ -15,7 +15,7 @@ static bool knows_members(const struct rs_group *group)
 	return group->size > 0;
 }
 
-struct rs_phrase rs_group_label(const struct rs_group *group)
+struct rs_phrase rs_group_make_label(const struct rs_group *group)
 {
 	bool is_described = group->description && *group->description;
 	struct rs_text text = { 0 };

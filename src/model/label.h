@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "model/model.h"
 
-/* Its description, or else its name, and its members if all are known: "tp [2,3]". */
-struct rs_phrase rs_group_label(const struct rs_group *group);
+/* Its description, or else its name, and its members if all are known. It reads every member. */
+struct rs_phrase rs_group_make_label(const struct rs_group *group);
 /* Makes a label that is NULL the value, and one that differs from it "mixed". */
 void rs_label_merge(const char **label, const char *value);
 /* The end of a site, without the folders: "train.py:88". NULL for NULL. */

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "format/members.h"
+#include "model/label.h"
 #include "model/link.h"
 
 /* Damaged input may claim any size; this bounds the memory that all groups take together. */
@@ -251,6 +252,8 @@ void rs_link_groups(struct rs_model *model)
 		       model->groups.items[next_group].attempt == attempt.number;
 		     next_group++)
 			complete_if_world(&model->groups.items[next_group], attempt.world_size);
+	RS_EACH(group, model->groups)
+		group->label = rs_model_string(model, rs_group_make_label(group).text);
 	survey_replays(model, drafts);
 	RS_EACH(rank, model->ranks)
 		link_calls(model, rank, drafts);

@@ -137,6 +137,7 @@ struct rs_rank {
 struct rs_group {
 	const char *name; /* never NULL; distinct within an attempt and backend */
 	const char *description, *backend;
+	const char *label; /* for people, as in "tp [2,3]" */
 	int32_t attempt;
 	int32_t size;
 	int32_t *members; /* global ranks in group order; -1 where no input says */

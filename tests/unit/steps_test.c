@@ -122,12 +122,12 @@ static void a_group_is_labelled_by_description_and_members(void **state)
 	struct rs_group group = { .name = "7", .size = 4, .members = members };
 
 	(void)state;
-	assert_string_equal(rs_group_label(&group).text, "7 [2-4,8]");
+	assert_string_equal(rs_group_make_label(&group).text, "7 [2-4,8]");
 	group.description = "tp";
 	group.size = 2;
-	assert_string_equal(rs_group_label(&group).text, "tp [2,3]");
+	assert_string_equal(rs_group_make_label(&group).text, "tp [2,3]");
 	group.size = 5;
-	assert_string_equal(rs_group_label(&group).text, "tp");
+	assert_string_equal(rs_group_make_label(&group).text, "tp");
 }
 
 int main(void)

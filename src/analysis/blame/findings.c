@@ -79,8 +79,7 @@ static void say_slow_link(struct rs_text *text, const struct rs_graph *graph,
 		return;
 	}
 	rs_text_add(text, "Transfers in group %s take %.1f times as long as in groups like it",
-		    rs_group_label(&graph->model->groups.items[suspect->group]).text,
-		    suspect->slowdown);
+		    graph->model->groups.items[suspect->group].label, suspect->slowdown);
 	if (suspect->place != RS_NONE)
 		rs_text_add(text, ", and rank %d is in every slow group", straggler->rank);
 	rs_text_add(text, "; `ringside run --net` would name the link.");

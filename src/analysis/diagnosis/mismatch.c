@@ -296,7 +296,7 @@ static void add_sides(struct rs_case *facts, const struct dispute *dispute)
 		struct rs_evidence *evidence = rs_add_evidence(
 			facts, "side", &side->ranks, "%s called %s on group %s",
 			rs_say_ranks(&side->ranks).text, say_call(facts, side, dispute->seq).text,
-			rs_group_label(rs_case_group(facts, dispute->lane)).text);
+			rs_case_group(facts, dispute->lane)->label);
 		evidence->group = facts->model->lanes.items[dispute->lane].group;
 		evidence->seq = dispute->seq;
 		evidence->op_kind = rs_op_call(side->first->rank, side->op)->kind;
@@ -313,8 +313,8 @@ static void tell_of_dispute(struct rs_case *facts, const struct dispute *dispute
 	rs_text_add(&facts->answer, "%s called %s on group %s, where %s called %s.",
 		    rs_capitalised(rs_say_who(facts, &odd->ranks)).text,
 		    say_call(facts, odd, dispute->seq).text,
-		    rs_group_label(rs_case_group(facts, dispute->lane)).text,
-		    rs_say_ranks(&most->ranks).text, say_call(facts, most, 0).text);
+		    rs_case_group(facts, dispute->lane)->label, rs_say_ranks(&most->ranks).text,
+		    say_call(facts, most, 0).text);
 	if (dispute->is_tie)
 		rs_text_add(&facts->answer,
 			    " Neither side is a majority, so either may be at fault.");

@@ -81,7 +81,7 @@ struct rs_phrase rs_say_wait(const struct rs_case *facts, const struct rs_wait_p
 		rs_text_add(&text, " #%u", wait->seq);
 	if (rs_kind_is_p2p(kind) && peer >= 0)
 		rs_text_add(&text, " %s rank %d", kind == RS_SEND ? "to" : "from", peer);
-	rs_text_add(&text, " on group %s", rs_group_label(group).text);
+	rs_text_add(&text, " on group %s", group->label);
 	return rs_text_phrase(&text);
 }
 

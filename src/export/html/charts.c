@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "export/html/parts.h"
-#include "model/label.h"
 
 enum {
 	MOST_POINTS = 200,
@@ -66,7 +65,7 @@ static void put_point(struct rs_json_writer *json, struct point *point)
 
 	rs_json_begin_object(json, NULL);
 	rs_json_put_string(json, "op", rs_kind_name(median->kind));
-	rs_page_put_text(json, "group", rs_group_label(median->group).text, RS_NAME_BYTES);
+	rs_page_put_text(json, "group", median->group->label, RS_NAME_BYTES);
 	rs_json_put_uint(json, "rows", point->rows.count);
 	rs_json_put_uint(json, "count", point->count);
 	rs_json_put_uint(json, "bytes", median->bytes);
@@ -74,7 +73,7 @@ static void put_point(struct rs_json_writer *json, struct point *point)
 	rs_json_put_double(json, "whole", median->busbw_gbs);
 	rs_json_put_double(json, "transfer", median->transfer_busbw_gbs);
 	rs_json_put_double(json, "slowest", pace_of(slowest));
-	rs_page_put_text(json, "slowestGroup", rs_group_label(slowest->group).text, RS_NAME_BYTES);
+	rs_page_put_text(json, "slowestGroup", slowest->group->label, RS_NAME_BYTES);
 	rs_json_end_object(json);
 }
 

@@ -1,6 +1,6 @@
 /* The timeline: a row for the rank that stands for each band. page/timeline_data.js reads it. */
+#include "base/text.h"
 #include "export/html/overview.h"
-#include "model/label.h"
 
 enum {
 	/* Slices that begin before a stretch of detail, or all at one moment, are not in its count.
@@ -59,7 +59,7 @@ static void put_group(struct writer *writer, const struct rs_group *group)
 	const uint64_t *known = rs_map_find(&writer->numbers, (uintptr_t)group);
 
 	rs_json_put_uint(&writer->page->json, NULL,
-			 known ? *known : add_name(writer, group, rs_group_label(group).text));
+			 known ? *known : add_name(writer, group, group->label));
 }
 
 /* Opens a slice with its distance from the one before and its length, if it is to be drawn. */

@@ -2,8 +2,8 @@
  * Who waits for whom, in a picture of a few boxes. Ranks stand in rows by their distance from a
  * culprit, and share a box if they wait in the same call or, when the row is full, in like calls.
  */
+#include "base/text.h"
 #include "export/html/parts.h"
-#include "model/label.h"
 
 enum {
 	DEPTHS = 5,
@@ -177,8 +177,7 @@ static void put_call(struct rs_json_writer *json, const struct picture *picture,
 	if (wait->group == RS_NONE)
 		return;
 	const struct rs_group *group = &picture->model->groups.items[wait->group];
-	rs_page_put_text(json, "group",
-			 box->has_many_calls ? group->description : rs_group_label(group).text,
+	rs_page_put_text(json, "group", box->has_many_calls ? group->description : group->label,
 			 RS_NAME_BYTES);
 }
 

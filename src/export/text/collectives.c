@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "export/encoding/table.h"
 #include "export/text/report.h"
-#include "model/label.h"
 
 enum {
 	MOST_ROWS = 20
@@ -64,7 +63,7 @@ static void add_row(struct sheet *sheet, const struct rs_collective_row *row)
 	struct rs_table *table = &sheet->table;
 	const struct rs_group *group = row->group;
 
-	rs_table_add_text(table, rs_group_label(group).text);
+	rs_table_add_text(table, group->label);
 	rs_table_add_count(table, RS_PLAIN, (uint64_t)group->size);
 	if (sheet->has_restarts)
 		rs_table_add(table, RS_PLAIN, "%d", group->attempt);

@@ -21,7 +21,7 @@ static void add_row(struct rs_table *table, const struct rs_site_row *row, doubl
 	rs_table_add_text(table, rs_site_label(row->site));
 	rs_table_add_text(table, rs_kind_name(row->kind));
 	if (row->groups == 1)
-		rs_table_add_text(table, rs_group_label(row->group).text);
+		rs_table_add_text(table, row->group->label);
 	else
 		rs_table_add(table, RS_PLAIN, "%u groups", row->groups);
 	rs_table_add_text(table, has_size ? rs_human_bytes((uint64_t)row->mean_bytes).text : NULL);

@@ -7,7 +7,6 @@
 #include "base/pool.h"
 #include "export/timeline/details.h"
 #include "export/timeline/shelves.h"
-#include "model/label.h"
 
 enum {
 	MOST_GROUPS_APART = 16, /* a rank with more shows them on shared tracks */
@@ -240,8 +239,7 @@ static uint32_t track_of_op(struct walk *walk, const struct mark *mark, const st
 	if (!shelf->track) {
 		char name[LONGEST_NAME];
 		snprintf(name, sizeof name, "%s%.200s%s", is_apart ? "group " : "all groups",
-			 is_apart ? rs_group_label(&walk->model->groups.items[call->group]).text
-				  : "",
+			 is_apart ? walk->model->groups.items[call->group].label : "",
 			 suffixes[mark->shape]);
 		open_track(walk, shelf, name);
 	}

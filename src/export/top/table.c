@@ -102,7 +102,7 @@ static void add_operation(struct rs_text *cells, const struct rs_fold *fold)
 	if (fold->group_count > 1)
 		rs_text_add(&cells[GROUP], "%zu groups", fold->group_count);
 	else
-		rs_text_add(&cells[GROUP], "%s", rs_group_label(all->group).text);
+		rs_text_add(&cells[GROUP], "%s", all->group->label);
 	if (all->bytes != RS_NO_BYTES)
 		rs_text_add(&cells[SIZE], "%s", rs_human_bytes(all->bytes).text);
 	if (all->site)

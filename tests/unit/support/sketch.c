@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "model/label.h"
+
 struct rs_model *sketch_model(const char *group, int ranks, uint32_t collectives)
 {
 	struct rs_model *model = rs_model_create();
@@ -17,6 +19,8 @@ struct rs_model *sketch_model(const char *group, int ranks, uint32_t collectives
 	*RS_PUSH(model->groups) = (struct rs_group){
 		.name = group, .backend = "nccl", .size = ranks, .members = members
 	};
+	model->groups.items->label =
+		rs_model_string(model, rs_group_make_label(model->groups.items).text);
 	*RS_PUSH(model->lanes) = (struct rs_lane){
 		.sender = -1, .receiver = -1, .first_seq = 1, .count = collectives
 	};

@@ -10,7 +10,6 @@ from torch_jobs import VERSIONS, Launcher, python_with  # noqa: E402
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run tests/stress at full size")
-    parser.addoption("--instructions", action="store_true", help="judge scale under valgrind")
     parser.addoption("--seed", type=int, default=1, help="the seed of tests/stress")
 
 

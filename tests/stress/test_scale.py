@@ -2,12 +2,13 @@
 
 import contextlib
 import json
+import mmap
 import os
-import re
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import pytest
@@ -24,18 +25,15 @@ SHAPES = {
 }
 HANG = GRID | {"tensor": 8, "pipeline": 8, "data": 256, "steps": 28, "fault": "absent"}
 GROWTH = 10
-# Caches hold less of a larger job, so an operation may cost this much more in it.
-TIME_SLACK, MEMORY_SLACK = 1.5, 1.1
-# Sorting grows a little faster than its input.
-INSTRUCTION_SLACK = 1.05
-COUNTER = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=/dev/null"]
+# One run of a shared machine may differ from the next by this much.
+TIME_SLACK, MEMORY_SLACK = 1.3, 1.1
+SMALL_RUNS_A_SIDE = 2
 PIECE_BYTES = 1 << 20
 
 
 class Job(NamedTuple):
     folder: Path
     truth: dict
-    counts_instructions: bool
 
 
 class Run(NamedTuple):
@@ -45,13 +43,12 @@ class Run(NamedTuple):
     user_s: float
     kernel_s: float
     peak_bytes: float
-    instructions: int  # 0 unless counted
 
 
 def measure(name, job, *arguments, status=0):
     """Output goes through a pipe, as a timeline may not fit on the disk."""
     # A direct child's peak memory would start from this process's own.
-    tools = ["time", "-f", "%U %S %M", *COUNTER * job.counts_instructions]
+    tools = ["time", "-f", "%U %S %M"]
     command = [str(word) for word in (*tools, RINGSIDE, name, job.folder, *arguments)]
     kept, size, lines = [], 0, 0
     with tempfile.TemporaryFile() as errors:
@@ -66,9 +63,7 @@ def measure(name, job, *arguments, status=0):
     assert verb.returncode == status, said
     user_s, kernel_s, peak_kib = map(float, said.split()[-3:])
     text = b"".join(kept).decode(errors="replace")
-    counted = re.search(rb"I +refs: +([\d,]+)", said)
-    instructions = int(counted[1].replace(b",", b"")) if counted else 0
-    return Run(text, size, lines, max(user_s, 0.01), kernel_s, peak_kib * 1024, instructions)
+    return Run(text, size, lines, max(user_s, 0.01), kernel_s, peak_kib * 1024)
 
 
 def report_text(job):
@@ -159,13 +154,12 @@ VERBS += [export_csv, export_chrome, export_perfetto, export_prometheus, export_
 
 
 @contextlib.contextmanager
-def two_jobs(small, growing, config):
+def two_jobs(small, growing):
     large = small | {growing: GROWTH * small[growing]}
     with tempfile.TemporaryDirectory() as name:
         folders = Path(name, "small"), Path(name, "large")
         yield [
-            Job(path, generate(path, None, **size), config.getoption("instructions"))
-            for path, size in zip(folders, (small, large))
+            Job(path, generate(path, None, **size)) for path, size in zip(folders, (small, large))
         ]
 
 
@@ -173,39 +167,47 @@ def two_jobs(small, growing, config):
 def jobs(request, full, seed):
     growing, at_full, at_short = SHAPES[request.param]
     small = GRID | TROUBLE | (at_full if full else at_short) | {"seed": seed}
-    with two_jobs(small, growing, request.config) as both:
+    with two_jobs(small, growing) as both:
         yield both
 
 
-def cpu_s(run):
-    return run.user_s + run.kernel_s
+def warm_pages(size):
+    """
+    A virtual machine gives free pages back to its host, and they then cost ten times as much to
+    touch. A small job would get pages that were just used, and a large one would not.
+    """
+    with mmap.mmap(-1, int(size), flags=mmap.MAP_PRIVATE) as pages:
+        with contextlib.suppress(OSError):
+            pages.madvise(mmap.MADV_HUGEPAGE)
+        pages[:: mmap.PAGESIZE] = bytes(len(range(0, len(pages), mmap.PAGESIZE)))
 
 
-def assert_work_grows_in_proportion(jobs, verb, figure):
-    small, large = (verb(job).instructions for job in jobs)
-    growth = jobs[1].truth["ops"] / jobs[0].truth["ops"]
-    figure(f"{large:,} instructions, {large / small:.2f} times for {growth:.2f} times the input")
-    assert large / small <= INSTRUCTION_SLACK * growth
+def run_in_turns(jobs, verb, small_peak_bytes):
+    """The smaller job runs before and after the larger, as a machine's speed wanders."""
+    runs = [], []
+    for size in [0] * SMALL_RUNS_A_SIDE + [1] + [0] * SMALL_RUNS_A_SIDE:
+        warm_pages(small_peak_bytes * GROWTH**size)
+        runs[size].append(verb(jobs[size]))
+    return runs[0], runs[1][0]
 
 
 def assert_grows_in_proportion(jobs, verb, full, figure):
-    if jobs[0].counts_instructions:
-        assert_work_grows_in_proportion(jobs, verb, figure)
-        return
-    # The smaller job's runs are short enough for noise to count, so the middle one is taken.
-    repeats = sorted((verb(jobs[0]) for _ in range(3 if full else 1)), key=cpu_s)
-    small, large = repeats[len(repeats) // 2], verb(jobs[1])
+    first = verb(jobs[0])
+    small, large = run_in_turns(jobs, verb, first.peak_bytes) if full else ([first], verb(jobs[1]))
     truth = jobs[1].truth
     growth = truth["ops"] / jobs[0].truth["ops"]
-    time, memory = large.user_s / small.user_s, large.peak_bytes / small.peak_bytes
+    cpu_s = large.user_s + large.kernel_s
+    time = cpu_s / fmean(run.user_s + run.kernel_s for run in small)
+    own_time = large.user_s / fmean(run.user_s for run in small)
+    memory = large.peak_bytes / fmean(run.peak_bytes for run in small)
     figure(
         f"{truth['ranks']:,} ranks, {truth['ops']:,} operations, {growth:.1f} times the smaller: "
-        f"{cpu_s(large):.1f} CPU s ({cpu_s(large) / cpu_s(small):.1f} times, {time:.1f} outside "
-        f"the kernel), {large.peak_bytes / 2**30:.2f} GiB ({memory:.1f} times)"
+        f"{cpu_s:.1f} CPU s ({time:.1f} times, {own_time:.1f} outside the kernel), "
+        f"{large.peak_bytes / 2**30:.2f} GiB ({memory:.1f} times)"
     )
     assert memory <= MEMORY_SLACK * growth
     # The kernel's time goes on fresh pages, whose cost in a virtual machine is up to its host.
-    assert not full or time <= TIME_SLACK * growth
+    assert not full or own_time <= TIME_SLACK * growth
 
 
 @pytest.mark.parametrize("verb", VERBS)
@@ -213,9 +215,9 @@ def test_cost_grows_no_faster_than_the_input(jobs, verb, full, figure):
     assert_grows_in_proportion(jobs, verb, full, figure)
 
 
-def test_a_hang_of_ten_times_the_ranks_is_diagnosed(full, seed, figure, pytestconfig):
+def test_a_hang_of_ten_times_the_ranks_is_diagnosed(full, seed, figure):
     if full and os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < 20 << 30:
         pytest.skip("needs 20 GiB of memory")
     small = HANG | {"seed": seed} | ({} if full else {"data": 1, "steps": 4})
-    with two_jobs(small, "data", pytestconfig) as both:
+    with two_jobs(small, "data") as both:
         assert_grows_in_proportion(both, diagnose, full, figure)

@@ -12,13 +12,13 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from generated import generate
-from support import RINGSIDE, environment
+from support import RINGSIDE, environment, ringside
 
 GROWTH = 10
 # Sorting grows a little faster than its input, and larger numbers print longer.
 SLACK = 1.03
-# A quadratic function grows about ten times more than the input. Tiny ones are let off.
-FUNCTION_SLACK, LEAST_SHARE = 4, 0.001
+# Functions with less of the total are let off.
+LEAST_SHARE = 0.001
 
 GRID = {"tensor": 2, "pipeline": 2, "data": 2, "steps": 4, "microbatches": 2, "layers": 1}
 # The setting that grows, with the smaller job's settings.
@@ -76,23 +76,31 @@ def count_instructions(verb, folder):
     return found
 
 
+def grown_past(times, before, after):
+    least = LEAST_SHARE * sum(after.values())
+    return {name for name, count in before.items() if after[name] > max(times * count, least)}
+
+
 def assert_grows_in_proportion(shape, trouble, verb, folder, seed):
     """Returns the growth for exactly ten times the operations."""
     growing, sizes = SHAPES[shape]
     settings = GRID | sizes | TROUBLES[trouble] | {"offset_ms": 50, "seed": seed}
-    small_ops = generate(folder / "small", **settings)["ops"]
-    settings[growing] *= GROWTH
-    growth = generate(folder / "large", **settings)["ops"] / small_ops
-    small, large = (count_instructions(verb, folder / name) for name in ("small", "large"))
-    total = sum(large.values())
-    steep = {
-        function: round(large[function] / count)
-        for function, count in small.items()
-        if large[function] > max(FUNCTION_SLACK * growth * count, LEAST_SHARE * total)
-    }
-    assert not steep
-    assert total / sum(small.values()) <= SLACK * growth
-    return total / sum(small.values()) * GROWTH / growth
+
+    def measure(times):
+        job = folder / str(times)
+        generate(job, **settings | {growing: times * settings[growing]})
+        # Not the number planted, which leaves out earlier attempts and includes lost logs.
+        ops = ringside("export", job, "--format", "csv", "-o", "-").stdout.count("\n") - 1
+        return ops, count_instructions(verb, job)
+
+    (small_ops, small), (large_ops, large) = measure(1), measure(GROWTH)
+    growth = large_ops / small_ops
+    # A path that only the larger job takes looks steep too, but does not stay so.
+    if steep := grown_past(2.5 * growth, small, large):
+        assert not steep & grown_past(3, large, measure(2 * GROWTH)[1])
+    times = sum(large.values()) / sum(small.values()) * GROWTH / growth
+    assert times <= SLACK * GROWTH
+    return times
 
 
 @pytest.mark.parametrize(("shape", "trouble", "verb"), SHORT)

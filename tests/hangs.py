@@ -35,8 +35,10 @@ def wait_until(condition):
 
 
 def is_running(pid):
+    """A killed process is a zombie while its last thread still holds its memory and its ring."""
     with suppress(OSError):
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
+        state = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0]
+        return state != "Z" or len(list(Path(f"/proc/{pid}/task").iterdir())) > 1
     return False
 
 

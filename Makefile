@@ -70,8 +70,9 @@ stress: with-tests
 	$(pytest) tests/stress --full $(STRESS_FLAGS)
 
 # These two install nothing, as GPU machines are often offline; python3 must be the one with PyTorch.
+# NCCL lists the libraries to test on, in place of PyTorch's own. GPU_FLAGS go to pytest.
 test-gpu: all
-	python3 -m pytest tests/gpu
+	python3 -m pytest tests/gpu $(addprefix --nccl=,$(NCCL)) $(GPU_FLAGS)
 
 bench: all
 	@$(call compile,$(BUILD)) --target benchmarks

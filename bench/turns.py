@@ -63,7 +63,7 @@ def change(values: Sequence[float], baseline: Sequence[float]) -> str:
     percents = [100 * (value / base - 1) for value, base in zip(values, baseline)]
     t = T_95[min(len(percents), len(T_95)) - 1]
     margin = t * statistics.stdev(percents) / math.sqrt(len(percents))
-    return f"{statistics.mean(percents):+.1f}% ± {margin:.1f}"
+    return f"{statistics.mean(percents):+.2f}% ± {margin:.2f}"
 
 
 def compare(

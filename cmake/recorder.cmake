@@ -1,6 +1,6 @@
 # The half that runs inside the job: one library that needs only libc.
 sources_in(recorder_sources format recorder probes)
-list(FILTER recorder_sources EXCLUDE REGEX /nccl_shim/preload/)
+list(FILTER recorder_sources EXCLUDE REGEX /interposer/preload/)
 add_library(recorder SHARED ${recorder_sources})
 set_target_properties(recorder PROPERTIES OUTPUT_NAME nccl-profiler-ringside)
 target_link_libraries(recorder PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
@@ -17,8 +17,8 @@ if(has_lto AND NOT RINGSIDE_SANITIZE)
 endif()
 
 # Preloaded into every process of a job, so it is tiny, never sanitized, and asks little of libc.
-sources_in(interposer_sources probes/nccl_shim/preload)
-set(interposer_exports ${PROJECT_SOURCE_DIR}/src/probes/nccl_shim/preload/exports.map)
+sources_in(interposer_sources probes/interposer/preload)
+set(interposer_exports ${PROJECT_SOURCE_DIR}/src/probes/interposer/preload/exports.map)
 add_library(interposer SHARED ${interposer_sources})
 set_target_properties(interposer PROPERTIES
   OUTPUT_NAME ringside-interposer LINK_DEPENDS ${interposer_exports})

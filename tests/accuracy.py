@@ -60,17 +60,17 @@ def offset_errors(job):
 
 
 def time_errors(job):
-    """For each exported start and end: its error, and the stated bound, in µs."""
+    """For each exported start and end: its error, and the stated bound, in µs. None is far off."""
     with generated(job | ONE_CLOCK) as (_, folder):
         true_rows = export_csv(folder)
     with generated(job) as (_, folder):
         rows, ranks = export_csv(folder), report(folder)["ranks"]
     times = [
-        (int(row["rank"]), int(true[key]), int(row[key]))
+        (int(row["rank"]), int(true[key]), int(row[key] or 0))
         for true, row in zip(true_rows, rows, strict=True)
         for key in ("start_ns", "end_ns")
     ]
-    first = sorted(entry[1:] for entry in times if entry[0] == 0)
+    first = sorted(entry[1:] for entry in times if entry[0] == 0 and entry[2])
     (true_from, seen_from), (true_to, seen_to) = first[0], first[-1]
     rate = (seen_to - seen_from) / (true_to - true_from)
     return [

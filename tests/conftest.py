@@ -11,6 +11,9 @@ from torch_jobs import VERSIONS, Launcher, python_with  # noqa: E402
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run tests/stress at full size")
     parser.addoption("--seed", type=int, default=1, help="the seed of tests/stress")
+    parser.addoption(
+        "--nccl", action="append", default=[], help="a libnccl.so.2 for tests/gpu to run on"
+    )
 
 
 def pytest_sessionstart():

@@ -87,8 +87,9 @@ def test_a_delegated_all_to_all_is_one_operation(tmp_path, version):
 
 
 @each_interface
-def test_batched_messages_launch_after_their_calls_return(tmp_path, version):
-    rows = record(tmp_path, version, "batched-messages batched-messages")
+@pytest.mark.parametrize("scene", ["batched-messages", "deferred-messages"])
+def test_batched_messages_launch_after_their_calls_return(tmp_path, version, scene):
+    rows = record(tmp_path, version, f"{scene} {scene}")
     batch = [("send", 2), ("recv", 0), ("send", 0), ("recv", 2)]
     assert fields(rows, "op peer seq") == [(*ends, seq) for seq in (1, 2) for ends in batch]
     source = "host" if version == 3 else "first_thread"

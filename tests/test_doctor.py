@@ -39,13 +39,27 @@ def test_each_kind_of_variable_is_named_with_its_effect(tmp_path):
     assert "FASTRAK" not in json.dumps(found)
 
 
+def test_defaults_and_the_newest_variables_are_no_cause_for_a_warning():
+    found = doctor(
+        NCCL_IB_DISABLE=0,
+        NCCL_P2P_DISABLE=0,
+        NCCL_NVLS_ENABLE=2,
+        NCCL_CFT_ENABLE=0,
+        NCCL_BUFFSIZE=8388608,
+        NCCL_SHM_DISABLE="01",
+    )
+    warned = [w["message"] for w in found["warnings"] if w["code"].startswith("variable-")]
+    assert [message.split()[0] for message in warned] == ["NCCL_SHM_DISABLE=01"]
+
+
 @pytest.mark.parametrize(
     ("number", "how", "defect"),
     [
         (22105, "by the interposer", "no profiler interface"),
-        (22809, "interface v5", "stale GPU times"),
-        (22907, "interface v6", "NCCL_ALLGATHERV_ENABLE=0"),
-        (23102, "interface v7", "slow and wrong kernel events"),
+        (22602, "interface v3", "slows jobs down"),
+        (22707, "interface v4", "does not tell a plugin its streams"),
+        (22809, "interface v5", None),
+        (23203, "interface v7", None),
     ],
 )
 def test_nccl_is_named_with_its_interface_and_defects(tmp_path, number, how, defect):
@@ -54,7 +68,8 @@ def test_nccl_is_named_with_its_interface_and_defects(tmp_path, number, how, def
     found = doctor(LD_LIBRARY_PATH=tmp_path, PATH="/nonexistent")
     [nccl] = [check["message"] for check in found["checks"] if check["subject"] == "NCCL"]
     assert how in nccl and str(tmp_path) in nccl
-    assert any(defect in text for text in messages(found, "nccl-defect"))
+    defects = " ".join(messages(found, "nccl-defect"))
+    assert defect in defects if defect else not defects
     assert messages(found, "no-compiler") and messages(found, "no-pytorch")
 
 

@@ -5,7 +5,17 @@ import json
 import pytest
 
 from support import BUILD, PLUGIN, report, ringside, run
-from tapes import RANKS, job, job_warnings, operations, play, read_tape, rows_of
+from tapes import (
+    JOB,
+    RANKS,
+    job,
+    job_warnings,
+    operations,
+    play,
+    read_tape,
+    recording_into,
+    rows_of,
+)
 
 VERSIONS = range(1, 8)
 KERNEL_EVENTS = 0x40
@@ -39,15 +49,6 @@ def test_gpu_times_need_interface_4(tmp_path, version):
     assert sources == {"kernel"} if version >= 4 else sources <= {"proxy", "host"}
 
 
-@pytest.mark.parametrize("version", [4, 5, 6])
-def test_a_good_channel_sets_the_clock_of_repaired_times(tmp_path, version):
-    """Repaired samples alone would put each start at its call."""
-    job(tmp_path, f"interface={version} gpu-ahead=700 comms=1 drifted=5 finalize")
-    timed = [row for row in rows_of(tmp_path) if row["start_ns"] is not None]
-    assert [row["source"] for row in timed] == ["repaired"] * 5
-    assert all(row["start_ns"] - row["enqueue_ns"] > 19_000_000 for row in timed)
-
-
 @pytest.mark.parametrize("version", VERSIONS)
 def test_grouped_calls_stay_apart(tmp_path, version):
     job(tmp_path, f"interface={version} comms=1 elements=10 group=40 finalize")
@@ -75,18 +76,30 @@ def test_without_kernel_events_the_proxy_gives_the_times(tmp_path):
         assert abs(row["end_ns"] - op.network_end_ns) < 500_000
 
 
-def test_kernel_events_stay_off_where_they_are_slow(tmp_path):
+@pytest.mark.parametrize(("version", "release"), [(3, 22602), (4, 22707), (7, 23102)])
+def test_kernel_events_stay_off_where_they_fail_or_slow_a_job(tmp_path, version, release):
     result = job(
         tmp_path,
-        "interface=7 comms=3 mask ops=5 finalize",
+        f"interface={version} comms=3 mask ops=5 finalize",
         RINGSIDE_KERNEL_EVENTS="auto",
-        FAKE_NCCL_VERSION=23102,
+        FAKE_NCCL_VERSION=release,
     )
     assert not int(result.stdout) & KERNEL_EVENTS
     assert len(job_warnings(result)) == 1
     assert [(row["state"], row["end_ns"]) for row in rows_of(tmp_path)] == [
         ("unverified", None)
     ] * 5
+
+
+@pytest.mark.parametrize(("version", "are_asked_for"), [(5, False), (7, True)])
+def test_a_small_shm_costs_kernel_events_only_where_they_need_it(tmp_path, version, are_asked_for):
+    if run("unshare", "-rm", "true", status=None).returncode:
+        pytest.skip("needs user namespaces")
+    shell = 'mount -t tmpfs -o size=64m none /dev/shm && exec "$@"'
+    command = [JOB, f"interface={version}", "comms=1", "mask", "finalize"]
+    env = recording_into(tmp_path, RINGSIDE_KERNEL_EVENTS="auto")
+    result = run("unshare", "-rm", "sh", "-c", shell, "sh", *command, env=env)
+    assert bool(int(result.stdout) & KERNEL_EVENTS) == are_asked_for
 
 
 def test_net_adds_every_wait_of_every_step(tmp_path):

@@ -36,12 +36,13 @@ def test_transfers_that_never_stop_are_not_waited_for(tmp_path):
     ]
 
 
-def test_with_no_network_the_last_member_gives_the_end(tmp_path):
+def test_with_no_network_and_no_witness_the_end_is_unknown(tmp_path):
     for rank in range(2):
         rank_job(tmp_path, rank, "comms=1 tree=1 ops=1 finalize")
     first, last = rows_of(tmp_path)
     assert first["source"] == last["source"] == "first_thread"
-    assert first["start_ns"] < last["start_ns"] <= first["end_ns"] == last["end_ns"]
+    assert first["start_ns"] < last["start_ns"]
+    assert [(row["state"], row["end_ns"]) for row in (first, last)] == [("done", None)] * 2
 
 
 def test_it_is_not_done_while_a_member_is_absent(tmp_path):

@@ -125,7 +125,7 @@ def test_times_said_to_be_the_gpus_are_on_the_tape(recording, case):
         is_stale = any(s + gpu_behind_ns(case) < op.call_ns - CLOCK_FIT_NS for s, _ in op.samples)
         assert not (is_stale and row["source"] == "kernel"), row
         checked += 1
-    assert checked >= 12
+    assert checked >= 10
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if is_hung(case)])

@@ -86,9 +86,11 @@ class Job:
 class Launcher:
     """Runs one job at a time. A rank that outlives its limit ends by SIGALRM."""
 
-    def __init__(self, python, folder, recorded=True, env=None, prefix=(), modules=()):
+    def __init__(self, python, folder, recorded=True, env=None, prefix=(), modules=(), nccl=None):
         self.python, self.recorded = python, recorded
         variables = recording_variables(folder) if recorded else {}
+        if nccl:
+            variables["LD_PRELOAD"] = f"{variables.get('LD_PRELOAD', '')} {nccl}".strip()
         self.server = subprocess.Popen(
             [*map(str, prefix), python, ROOT / "tests" / "torch_server.py", *modules],
             env=environment(**LOOPBACK, **variables, **(env or {})),

@@ -28,7 +28,8 @@ def become_rank(request, rank):
     os.dup2(output, 2)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.environ.update(request["env"], RANK=str(rank), WORLD_SIZE=str(request["ranks"]))
-    os.environ["NCCL_HOSTID"] = f"node{rank}"  # NCCL lets ranks share a GPU if they seem apart
+    if "NCCL_MULTI_RANK_GPU_ENABLE" not in os.environ:
+        os.environ["NCCL_HOSTID"] = f"node{rank}"  # NCCL lets ranks share a GPU if they seem apart
     tempfile.tempdir = None
     faulthandler.register(signal.SIGALRM, chain=True)  # says where it was stuck
     signal.alarm(request["limit_s"])

@@ -3,6 +3,7 @@
 #define RS_ANALYSIS_ACTIVITY_H
 
 #include "analysis/intervals.h"
+#include "model/ends.h"
 #include "model/model.h"
 
 struct rs_activity {
@@ -21,9 +22,8 @@ void rs_activity_fini(struct rs_activity *activity);
 /* Timed, and not work of the CPU's, which kernels do not hide. */
 static inline bool rs_op_ran_on_gpu(const struct rs_rank *rank, const struct rs_op *op)
 {
-	bool is_by_host = op->source == RS_SOURCE_HOST || op->source == RS_SOURCE_APPROXIMATE;
-
-	return rs_op_is_timed(op) && (!is_by_host || rs_op_call(rank, op)->stream);
+	return rs_op_is_timed(op) &&
+	       (!rs_op_time_is(op, RS_BY_HOST) || rs_op_call(rank, op)->stream);
 }
 
 /* Wholly or in part. The operation must be timed. */

@@ -6,6 +6,7 @@
 #include "analysis/intervals.h"
 #include "base/parallel.h"
 #include "base/stats.h"
+#include "model/ends.h"
 #include "model/label.h"
 
 /* What a row needs only while it is being built. */
@@ -143,7 +144,7 @@ static uint32_t count_op(struct builder *builder, const struct rs_rank *rank,
 		*shortcut = shortcut_to(builder, call, bytes);
 	}
 	shortcut->ops++;
-	shortcut->timed_ops += rs_op_is_timed(op);
+	shortcut->timed_ops += rs_op_has_duration(op);
 	shortcut->instances += is_matched && is_new_to_row(builder, instance, shortcut->row);
 	return shortcut->row;
 }
@@ -166,10 +167,11 @@ static void count_ops(struct builder *builder)
 
 static void gather_op(struct tally *tally, const struct rs_op *op, int64_t split_ns)
 {
-	if (rs_op_is_timed(op))
+	if (rs_op_has_duration(op))
 		*tally->durations_end++ = (double)rs_elapsed_ns(op->start_ns, op->end_ns);
 	if (split_ns != RS_NO_TIME) {
-		*tally->transfers_end++ = (double)rs_elapsed_ns(split_ns, op->end_ns);
+		if (rs_op_has_duration(op))
+			*tally->transfers_end++ = (double)rs_elapsed_ns(split_ns, op->end_ns);
 		tally->wait_ns += rs_elapsed_ns(op->start_ns, split_ns);
 	}
 }

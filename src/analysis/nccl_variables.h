@@ -1,4 +1,4 @@
-/* nccl_variables.h - what is known of each NCCL_ variable, as of NCCL 2.30. */
+/* nccl_variables.h - what is known of each NCCL_ variable, as of NCCL 2.32. */
 #ifndef RS_ANALYSIS_NCCL_VARIABLES_H
 #define RS_ANALYSIS_NCCL_VARIABLES_H
 
@@ -19,5 +19,7 @@ struct rs_nccl_variables {
 
 extern const struct rs_nccl_variables rs_nccl_variables[];
 extern const size_t rs_nccl_variable_rows;
+/* Settings that are no cause for a warning, such as defaults: " NAME=VALUE NAME=VALUE ". */
+extern const char rs_nccl_usual_settings[];
 
 #endif

@@ -38,6 +38,16 @@ static const struct rs_nccl_variables *look_up(const char *name, struct rs_text 
 	return NULL;
 }
 
+static bool is_usual(const char *name, const char *value)
+{
+	struct rs_text setting = { 0 };
+
+	rs_text_add(&setting, " %s=%s ", name, value);
+	bool is_listed = strstr(rs_nccl_usual_settings, setting.items);
+	RS_CLEAR(setting);
+	return is_listed;
+}
+
 void rs_check_setting(struct rs_model *model, const char *name, const char *value,
 		      const char *origin)
 {
@@ -51,7 +61,7 @@ void rs_check_setting(struct rs_model *model, const char *name, const char *valu
 	const char *where = origin ? rs_model_format(model, " in %s", origin) : "";
 	struct rs_text nearest = { 0 };
 
-	if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
+	if (strncmp(name, PREFIX, strlen(PREFIX)) != 0 || is_usual(name + strlen(PREFIX), value))
 		return;
 	const struct rs_nccl_variables *row = look_up(name + strlen(PREFIX), &nearest);
 	/* Plugins and frameworks have names of their own, so only a near miss is pointed out. */
@@ -97,24 +107,14 @@ void rs_check_nccl_version(struct rs_model *model, const char *version)
 		const char *defect;
 	} defects[] = {
 		{ 1, 22299,
-		  "has no profiler interface, so only its calls are interposed: no algorithms, "
-		  "network progress or graph replays; 2.28 has them all" },
-		{ 22300, 22699,
-		  "gives no GPU times, so operations are timed from the host where that is "
-		  "possible; 2.27 and later give them" },
+		  "has no profiler interface, so only its calls are interposed: no algorithms or "
+		  "network progress; 2.23 and later report them" },
+		{ 22300, 22799,
+		  "does not tell a plugin its streams, so a program that loads it privately, as "
+		  "vLLM "
+		  "does, may get no GPU times; 2.28 and later tell them" },
 		{ 22602, 22602,
 		  "slows jobs down with its own profiling code; use 2.26.3 or later" },
-		{ 22600, 23099,
-		  "reports stale GPU times after an all-to-all, or graphs mixed with eager calls; "
-		  "Ringside repairs or replaces them" },
-		{ 22700, 23099,
-		  "does not report symmetric-memory kernels, which are left without times" },
-		{ 22902, 23099,
-		  "does not report broadcasts, which are left without times; "
-		  "NCCL_ALLGATHERV_ENABLE=0 restores them" },
-		{ 23100, 23199,
-		  "has slow and wrong kernel events, so GPU times are off unless forced with "
-		  "--kernel-events on; use another version" },
 	};
 	long number = version_number(version);
 

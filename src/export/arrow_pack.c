@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "export/encoding/unicode.h"
+#include "model/ends.h"
 
 struct packer {
 	const struct rs_model *model;
@@ -71,7 +72,7 @@ static void write_ops(struct packer *packer, const struct rs_rank *rank, struct 
 			.bytes = op->bytes <= INT64_MAX ? (int64_t)op->bytes : RS_PACK_NULL,
 			.enqueue_ns = op->enqueue_ns,
 			.start_ns = op->start_ns,
-			.end_ns = op->end_ns,
+			.end_ns = rs_op_known_end_ns(op),
 			.call = number_call(packer, rank, op),
 		};
 		rs_out_bytes(out, &packed, sizeof packed);

@@ -1,6 +1,7 @@
 /* csv.c - a row for each operation. */
 #include "export/encoding/csv_field.h"
 #include "export/formats.h"
+#include "model/ends.h"
 
 static void next_text(struct rs_out *out, const char *text)
 {
@@ -34,7 +35,7 @@ static void write_fields(const struct rs_model *model, const struct rs_rank *ran
 		rs_out_uint(out, op->bytes);
 	next_int_if(out, op->enqueue_ns != RS_NO_TIME, op->enqueue_ns);
 	next_int_if(out, op->start_ns != RS_NO_TIME, op->start_ns);
-	next_int_if(out, op->end_ns != RS_NO_TIME, op->end_ns);
+	next_int_if(out, rs_op_known_end_ns(op) != RS_NO_TIME, op->end_ns);
 }
 
 static void write_wide_fields(const struct rs_call *call, const struct rs_op *op,

@@ -9,6 +9,7 @@
 #include "export/encoding/pickle.h"
 #include "export/formats.h"
 #include "format/files.h"
+#include "model/ends.h"
 
 #define DUMP_FILE "%s/trace_%d"
 #define DUMP_VERSION "2.10"
@@ -245,7 +246,7 @@ static void write_entry(const struct dumps *dumps, const struct rs_rank *rank,
 	put_int(out, "time_created_ns", op->enqueue_ns);
 	put_int(out, "time_discovered_started_ns", op->start_ns);
 	put_int(out, "time_discovered_completed_ns",
-		op->state == RS_DONE ? op->end_ns : RS_NO_TIME);
+		op->state == RS_DONE ? rs_op_known_end_ns(op) : RS_NO_TIME);
 	put_frames(out, call->site);
 	rs_pickle_end_dict(out);
 }

@@ -10,7 +10,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
 
-#define RS_FORMAT_VERSION 1
+#define RS_FORMAT_VERSION 2
 #define RS_MAGIC "RINGSIDE"
 
 /* A ring is read while it is written, so all access to it is atomic. */
@@ -95,7 +95,10 @@ enum {
 	/* The GPU end is one thread's, and others ran on. Start ticks are then the network's end.
 	 */
 	RS_OP_SPLIT = 0x04,
-	RS_OP_ANCHORED = 0x08, /* though repaired, its end ticks are as good as a prompt sighting */
+	RS_OP_ANCHORED =
+		0x08, /* in format 1: though repaired, its end ticks are a prompt sighting */
+	RS_OP_WITNESSED = 0x10, /* its state comes from its stream, not from NCCL's reports */
+	RS_OP_HAD_LINKS = 0x20, /* with no witness: the proxy reported transfers of it */
 };
 
 struct rs_op_shape {
@@ -196,9 +199,10 @@ enum rs_catalog_type {
 };
 
 enum rs_group_event {
-	RS_GROUP_CLOSED = 1,    /* the value is when, in ticks */
-	RS_GROUP_SERVES,        /* this communicator carries the group whose id is the value */
-	RS_GROUP_HIDES_REPLAYS, /* a graph was captured while kernel events were off */
+	RS_GROUP_CLOSED = 1,        /* the value is when, in ticks */
+	RS_GROUP_SERVES,            /* this communicator carries the group whose id is the value */
+	RS_GROUP_HIDES_REPLAYS,     /* a graph was captured while kernel events were off */
+	RS_GROUP_MISCOUNTS_REPLAYS, /* some of its replays were seen, and some not */
 };
 
 enum {

@@ -58,7 +58,7 @@ enum rs_source {
 	RS_SOURCE_NONE,
 	RS_SOURCE_KERNEL,      /* the GPU's timer, on every channel */
 	RS_SOURCE_CHANNELS,    /* the GPU's timer, on the channels that were not stale */
-	RS_SOURCE_REPAIRED,    /* stale GPU samples, moved to the operation they belong to */
+	RS_SOURCE_REPAIRED,    /* in format 1: stale samples, moved to their own operation */
 	RS_SOURCE_PROXY,       /* the network proxy's first and last event */
 	RS_SOURCE_HOST,        /* the host's clock, read as the work began and ended */
 	RS_SOURCE_APPROXIMATE, /* the host's clock, read some time after */
@@ -66,6 +66,9 @@ enum rs_source {
 	/* Readers make these two of a split operation. Its start is by the GPU's timer. */
 	RS_SOURCE_PROXY_END,    /* the end is the network proxy's last event */
 	RS_SOURCE_FIRST_THREAD, /* the end is a lower bound */
+	RS_SOURCE_STAMP_EVENT,  /* NCCL's stamp of the start, within those events, and the second */
+	RS_SOURCE_MARKERS,      /* marker kernels around the launch in a graph */
+	RS_SOURCE_START_MARKER, /* made by readers where the end had none, and is a lower bound */
 	RS_SOURCE_COUNT
 };
 
@@ -166,7 +169,8 @@ static inline bool rs_kind_counts_shares(unsigned kind)
 static inline bool rs_source_is_gpu_timer(unsigned source)
 {
 	return source == RS_SOURCE_KERNEL || source == RS_SOURCE_CHANNELS ||
-	       source == RS_SOURCE_REPAIRED || source == RS_SOURCE_EVENTS;
+	       source == RS_SOURCE_REPAIRED || source == RS_SOURCE_EVENTS ||
+	       source == RS_SOURCE_STAMP_EVENT || source == RS_SOURCE_MARKERS;
 }
 
 static inline bool rs_state_in_flight(unsigned state)

@@ -79,10 +79,31 @@ static void warn_of_loss(struct rs_model *model, enum rs_loss loss)
 	RS_CLEAR(ranks);
 }
 
+static void warn_of_drift(struct rs_model *model, const struct rs_attempt *attempt)
+{
+	rank_list ranks = { 0 };
+	uint64_t total = 0;
+
+	RS_EACH(rank, *attempt)
+		if (rank->drifted_ops) {
+			*RS_PUSH(ranks) = rank->rank;
+			total += rank->drifted_ops;
+		}
+	if (total)
+		rs_model_warn(
+			model, "stale-gpu-times",
+			"on %s, %llu operations have no times, as NCCL gave them those of other "
+			"operations; a new recording on NVIDIA's driver does not rely on NCCL's",
+			rs_human_ranks(ranks.items, ranks.count).text, (unsigned long long)total);
+	RS_CLEAR(ranks);
+}
+
 void rs_link_warn_of_gaps(struct rs_model *model)
 {
-	for (struct rs_attempt attempt = { 0 }; rs_model_next_attempt(model, &attempt);)
+	for (struct rs_attempt attempt = { 0 }; rs_model_next_attempt(model, &attempt);) {
 		warn_of_missing_ranks(model, &attempt);
+		warn_of_drift(model, &attempt);
+	}
 	for (enum rs_loss loss = 0; loss < RS_LOSS_COUNT; loss++)
 		warn_of_loss(model, loss);
 }

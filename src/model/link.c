@@ -32,8 +32,9 @@ void rs_model_link(struct rs_model *model)
 	rs_link_attempts(model);
 	rs_link_groups(model);
 	rs_link_lanes(model);
+	rs_link_own_ends(model);
 	rs_link_clocks(model);
-	rs_link_ends(model);
+	rs_link_shared_ends(model);
 	rs_parallel_for(model->ranks.count, sort_spans, model);
 	rs_link_warn_of_gaps(model);
 }

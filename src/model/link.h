@@ -10,10 +10,12 @@ void rs_link_ranks(struct rs_model *model);
 void rs_link_attempts(struct rs_model *model);
 void rs_link_groups(struct rs_model *model);
 void rs_link_lanes(struct rs_model *model);
+/* Settles what each rank's own record says of its operations' times and states. */
+void rs_link_own_ends(struct rs_model *model);
 /* Moves all times onto the lowest rank's clock. */
 void rs_link_clocks(struct rs_model *model);
 /* Corrects, by the other members, the ends that are only lower bounds. */
-void rs_link_ends(struct rs_model *model);
+void rs_link_shared_ends(struct rs_model *model);
 /* Warns of the ranks that have no data, and of the records that were lost. */
 void rs_link_warn_of_gaps(struct rs_model *model);
 

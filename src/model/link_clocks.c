@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "model/clock_map.h"
 #include "model/clock_queue.h"
+#include "model/ends.h"
 #include "model/link.h"
 
 enum {
@@ -54,10 +55,8 @@ typedef RS_ARRAY(struct rs_clock_sample) samples;
 static inline struct anchor *anchor_of(const struct alignment *alignment,
 				       const struct rs_rank *rank, const struct rs_op *op)
 {
-	size_t instance =
-		op->state == RS_DONE && rs_op_is_timed(op) && op->source != RS_SOURCE_FIRST_THREAD
-			? rs_op_instance(rank, op)
-			: RS_NO_INSTANCE;
+	size_t instance = op->state == RS_DONE && rs_op_has_duration(op) ? rs_op_instance(rank, op)
+									 : RS_NO_INSTANCE;
 
 	return instance == RS_NO_INSTANCE ? NULL : &alignment->anchors[instance];
 }

@@ -223,7 +223,8 @@ static void survey_replays(struct rs_model *model, struct draft *drafts)
 		RS_EACH(call, rank->calls) {
 			struct rs_membership *membership =
 				&rank->memberships.items[call->membership];
-			membership->hides_replays &= !call->replayed;
+			membership->hides_replays &=
+				membership->miscounts_replays || !call->replayed;
 			drafts[membership->group].shows_replays |= call->replayed;
 		}
 		RS_EACH(membership, rank->memberships) {
@@ -231,7 +232,8 @@ static void survey_replays(struct rs_model *model, struct draft *drafts)
 			if (membership->hides_replays)
 				rs_model_warn(model, "replays-unseen",
 					      "CUDA graph replays are not recorded on some ranks, "
-					      "which had kernel events off or used the interposer; "
+					      "which could neither mark their graphs nor use "
+					      "kernel events; "
 					      "only eager operations are matched");
 		}
 	}

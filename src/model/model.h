@@ -36,8 +36,10 @@ struct rs_call {
 	int32_t peer;        /* within the group: the other end, or the root; -1 for none */
 	uint32_t stream;     /* operations with the same non-zero stream run in order */
 	uint8_t kind, dtype, channels;
-	bool replayed : 1; /* by a CUDA graph */
-	bool is_share : 1; /* until linking, bytes is one member's share of the size */
+	bool replayed : 1;     /* by a CUDA graph */
+	bool is_witnessed : 1; /* its stream was watched, so its state needs no stamp of NCCL's */
+	bool had_links : 1;    /* NCCL's proxy reported transfers of it */
+	bool is_share : 1;     /* until linking, bytes is one member's share of the size */
 	/* Set by linking. */
 	uint32_t group;
 	uint32_t lane; /* RS_NONE for a send or receive whose peer is unknown */
@@ -55,6 +57,7 @@ struct rs_membership {
 	int32_t device;           /* or -1 */
 	bool key_is_unique;       /* no other job or attempt has the key, as with NCCL's ids */
 	bool hides_replays;       /* this rank could not see the group's graph replays */
+	bool miscounts_replays;   /* it saw only some of them */
 	uint32_t replays_before;  /* of its collectives before the first that was kept */
 	uint32_t finished_before; /* collectives known to be over, where none was kept */
 	int64_t closed_ns;        /* when the rank destroyed or aborted it, or RS_NO_TIME */
@@ -115,19 +118,21 @@ struct rs_rank {
 	struct rs_map call_numbers;
 
 	uint64_t lost[RS_LOSS_COUNT];
-	uint64_t unread_ops; /* older than the tail, where only that was read */
+	uint64_t unread_ops;  /* older than the tail, where only that was read */
+	uint64_t drifted_ops; /* whose stamps turned out to be other operations' */
 	int64_t began_ns;
 	int64_t last_seen_ns; /* its last heartbeat, or its end; RS_NO_TIME when unknown */
 	int64_t last_beat_ns; /* far earlier if it was frozen; likewise */
 	int64_t beat_age_ns;  /* of a live rank on this machine, when it was read; otherwise 0 */
 	uint8_t ending;
-	bool end_is_exact;   /* last_seen_ns is the moment it ended */
-	int32_t status;      /* exit status or signal, by ending */
-	bool has_early_ends; /* some operation's source is RS_SOURCE_FIRST_THREAD */
-	bool hides_open_ops; /* the input shows only operations that finished */
-	bool hides_ends;     /* the input shows calls, and not whether they finished */
-	bool is_dump;        /* its last calls at one moment; the importer warns of what is lost */
-	bool ends_early;     /* it made calls after the last that is known */
+	bool end_is_exact;       /* last_seen_ns is the moment it ended */
+	int32_t status;          /* exit status or signal, by ending */
+	bool has_probes_reports; /* its states and times are as probes heard them, until linking */
+	bool has_early_ends;     /* some operation's end is only a lower bound */
+	bool hides_open_ops;     /* the input shows only operations that finished */
+	bool hides_ends;         /* the input shows calls, and not whether they finished */
+	bool is_dump;    /* its last calls at one moment; the importer warns of what is lost */
+	bool ends_early; /* it made calls after the last that is known */
 	bool steps_are_inferred;
 	bool is_hidden; /* outside the window: analyses use it, but no row or export shows it */
 
@@ -213,6 +218,11 @@ void rs_rank_add_transport(struct rs_rank *rank, const char *transport);
 void rs_rank_sort_spans(struct rs_rank *rank);
 /* Operations dropped, overwritten or left unread, whatever the cause. */
 uint64_t rs_rank_lost_ops(const struct rs_rank *rank);
+
+static inline bool rs_rank_left_cleanly(const struct rs_rank *rank)
+{
+	return rank->ending == RS_ENDING_EXITED && !rank->status;
+}
 
 static inline const struct rs_call *rs_op_call(const struct rs_rank *rank, const struct rs_op *op)
 {

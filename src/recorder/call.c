@@ -1,5 +1,7 @@
 #include "recorder/call.h"
 
+#include <string.h>
+
 _Thread_local struct rs_open_call rs_open_call;
 bool rs_calls_are_recorded;
 
@@ -33,9 +35,38 @@ static void forget_unjoined(struct rs_open_call *call)
 	unsigned kept = 0;
 
 	for (unsigned i = 0; i < call->unjoined_count; i++)
-		if (call->unjoined[i].op && call->unjoined[i].group != call->group)
+		if (call->unjoined[i].group != call->group)
 			call->unjoined[kept++] = call->unjoined[i];
 	call->unjoined_count = kept;
+}
+
+static bool is_call_for(const struct rs_unjoined *call, const struct rs_library_call *wanted)
+{
+	const struct rs_op_slot *op = rs_op_find(call->op);
+
+	if (!op || (wanted->served && wanted->served != call->group) ||
+	    RS_LOAD(op->shape.kind) != wanted->kind)
+		return false;
+	/* A pair's own communicator numbers its two ranks differently. */
+	if (rs_kind_is_p2p(wanted->kind))
+		return wanted->size == 2 || RS_LOAD(op->shape.peer) == wanted->peer;
+	return !wanted->size ||
+	       (wanted->size == RS_LOAD(call->group->size) && wanted->bytes == RS_LOAD(op->bytes));
+}
+
+struct rs_unjoined rs_call_take_unjoined(const struct rs_library_call *wanted)
+{
+	struct rs_open_call *call = RS_LOAD(rs_calls_are_recorded) ? &rs_open_call : NULL;
+
+	for (unsigned i = 0; call && i < call->unjoined_count; i++) {
+		struct rs_unjoined found = call->unjoined[i];
+		if (!is_call_for(&found, wanted))
+			continue;
+		memmove(&call->unjoined[i], &call->unjoined[i + 1],
+			(--call->unjoined_count - i) * sizeof found);
+		return found;
+	}
+	return (struct rs_unjoined){ 0 };
 }
 
 void rs_call_leave(rs_ref ref, enum ringside_outcome outcome)
@@ -53,7 +84,8 @@ void rs_call_leave(rs_ref ref, enum ringside_outcome outcome)
 	} else if (op && is_alone && outcome == RINGSIDE_CAPTURED) {
 		rs_slot_cancel(op, ref); /* NCCL reports each replay */
 	} else if (op && is_alone) {
-		rs_group_number(call->group, op);
+		if (!RS_LOAD(call->group->is_numbered_by_stream))
+			rs_group_number(call->group, op);
 		RS_STORE(op->shape.state, RS_UNVERIFIED);
 		remember_unjoined(call);
 		rs_slot_rehold(op, ref, RS_HOLD_OWNER, RS_HOLD_LINGER);

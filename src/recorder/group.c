@@ -62,6 +62,7 @@ struct rs_live_group *rs_group_open(const struct rs_group_record *record)
 		RS_STORE(group->index, record->index);
 		RS_STORE(group->collectives, 0);
 		RS_STORE(group->replays, 0);
+		RS_STORE(group->is_numbered_by_stream, false);
 		RS_STORE(group->id, entry.id);
 	} else if (group) {
 		give_back(group);

@@ -11,6 +11,7 @@ struct rs_live_group {
 	unsigned forks; /* of the process that opened it */
 	int32_t size, index;
 	uint32_t collectives, replays;
+	bool is_numbered_by_stream; /* it has graphs, so a witness numbers work as that begins */
 	uint32_t peer_capacity;
 	uint32_t *messages; /* two counters a peer: sent, received */
 	struct rs_live_group *next_free;
@@ -35,6 +36,13 @@ static inline uint32_t *rs_group_counter(struct rs_live_group *group, unsigned k
 	if ((uint32_t)peer >= group->peer_capacity)
 		return NULL;
 	return &group->messages[2 * (size_t)peer + (kind == RS_RECV)];
+}
+
+/* Whether the job's thread may number it. Otherwise it would race with the witness's poller. */
+static inline bool rs_group_may_number(const struct rs_live_group *group,
+				       const struct rs_op_slot *op)
+{
+	return !RS_LOAD(group->is_numbered_by_stream) || rs_kind_is_p2p(RS_LOAD(op->shape.kind));
 }
 
 /* Call before changing what a numbered operation is, as a kill may come between two stores. */

@@ -39,7 +39,7 @@ def old_job(tmp_path):
 
 
 def lengths_us(rows):
-    return [(row["end_ns"] - row["start_ns"]) / 1e3 for row in rows]
+    return [(row["end_ns"] - row["start_ns"]) / 1e3 for row in rows if row["source"]]
 
 
 @pytest.mark.parametrize(
@@ -53,11 +53,11 @@ def test_a_pytorch_job_gets_the_plugins_counts(tmp_path, case, ranks):
             ).rows()
             for name, env in [("plugin", {}), ("interposer", {"RINGSIDE_INTERPOSE": "on"})]
         )
-    assert plugin and "events" not in {row["source"] for row in plugin}
+    assert plugin
     assert [[row[key] for key in SAME] for row in interposer] == [
         [row[key] for key in SAME] for row in plugin
     ]
-    assert {(row["state"], row["source"]) for row in interposer} == {("done", "events")}
+    assert {row["state"] for row in interposer} == {"done"}
     medians = [statistics.median(lengths_us(rows)) for rows in (plugin, interposer)]
     print(f"{case}: {len(plugin)} operations; median us by plugin and interposer: {medians}")
 

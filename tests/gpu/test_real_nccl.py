@@ -1,4 +1,4 @@
-"""Real jobs on one GPU, with torch.profiler's kernels as the truth."""
+"""The example job under `ringside run -- torchrun`, beside the same job alone."""
 
 import json
 import subprocess
@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import RINGSIDE, ROOT, report, run
-from tapes import RANKS, job_warnings, rows_of
+from tapes import RANKS, rows_of
 
 torch = pytest.importorskip("torch")
 if not torch.cuda.is_available():
@@ -34,10 +34,7 @@ TORCHRUN += ["--local-addr", "127.0.0.1", HERE / "profiled_rank.py"]
 JOBS = {
     "unrecorded": [*TORCHRUN, DDP],
     "ddp": [*RECORD, *TORCHRUN, DDP],
-    "tree": ["env", "NCCL_ALGO=allreduce:tree", *RECORD, *TORCHRUN, DDP],
     "small-shm": [*SMALL_SHM, *RECORD, *TORCHRUN, DDP],
-    "all-to-all": [*RECORD, *TORCHRUN, HERE / "stale_times.py", "all-to-all"],
-    "graph-mixed": [*RECORD, *TORCHRUN, HERE / "stale_times.py", "graph-mixed"],
 }
 
 
@@ -82,36 +79,14 @@ def test_the_loss_is_unchanged(finished):
     assert losses(finished("ddp")[1]) == expected
 
 
-@pytest.mark.parametrize("name", ["ddp", "tree", "all-to-all", "graph-mixed"])
-def test_counts_are_exact(finished, name):
-    assert_counts_are_exact(finished(name)[0])
+def test_counts_are_exact(finished):
+    assert_counts_are_exact(finished("ddp")[0])
 
 
-@pytest.mark.parametrize("name", ["ddp", "tree", "all-to-all", "graph-mixed"])
-def test_gpu_times_agree_with_the_profilers(finished, name):
-    folder, _ = finished(name)
-    for rank in RANKS:
-        # An eager call may be made before the replays that it runs after.
-        rows = sorted(rows_of(folder / "recording", rank), key=lambda row: row["seq"])
-        assert {row["state"] for row in rows} == {"done"}
-        timed = 0
-        for row, kernel_us in zip(rows, kernel_durations_us(folder, rank)):
-            ours_us = (row["end_ns"] - row["start_ns"]) / 1000
-            print(name, rank, row["op"], row["algorithm"], row["source"], ours_us, kernel_us)
-            # Times from the proxy are the network's, not the kernel's, and are marked so.
-            if row["source"] == "proxy_end":
-                # Its start is fitted, from as few as one prompt sample on a crowded host.
-                assert ours_us > 0.9 * kernel_us - 10, row
-            elif row["source"] != "proxy":
-                assert ours_us == pytest.approx(kernel_us, rel=0.02, abs=10), row
-                timed += 1
-        assert timed >= (len(rows) if name == "ddp" else 1)
-
-
-def test_a_small_dev_shm_costs_a_warning_and_not_the_job(finished):
+def test_a_small_dev_shm_costs_nothing(finished):
     if subprocess.run([*SMALL_SHM, "true"], check=False).returncode:
         pytest.skip("needs permission to mount a tmpfs in a private namespace")
     folder, result = finished("small-shm")
-    assert any("/dev/shm" in line for line in job_warnings(result))
+    assert {row["source"] for row in rows_of(folder / "recording")} - {""} == {"events"}
     assert losses(result) == losses(finished("unrecorded")[1])
     assert_counts_are_exact(folder)

@@ -6,12 +6,15 @@ add_compile_options(-Wno-unused-parameter)
 
 add_library(mock_cuda SHARED mock_cuda.c)
 set_target_properties(mock_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+target_link_libraries(mock_cuda PRIVATE Threads::Threads)
 
 function(add_mock_nccl target name)
-  add_library(${target} SHARED mock_nccl.c)
+  add_library(${target} SHARED mock_nccl.c mock_launches.c ../player/fake_nccl.c
+              ../player/descriptor.c)
+  target_include_directories(${target} PRIVATE ../player)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION 2)
   target_compile_definitions(${target} PRIVATE ${ARGN})
-  target_link_libraries(${target} PUBLIC mock_cuda ${CMAKE_DL_LIBS})
+  target_link_libraries(${target} PUBLIC mock_cuda Threads::Threads ${CMAKE_DL_LIBS})
 endfunction()
 add_mock_nccl(mock_nccl nccl VERSION=22105)
 add_mock_nccl(mock_msccl msccl VERSION=22304 MSCCL)

@@ -4,9 +4,11 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -204,15 +206,17 @@ static void msccl(void)
 
 static void newest_calls(void)
 {
-	struct comm *rest = NULL;
+	struct comm *rest = NULL, *grown = NULL;
 
 	finish(ncclAlltoAll(from, to, 1, FLOAT32, ON_WORLD));
 	finish(ncclGather(from, to, 2, FLOAT32, 0, ON_WORLD));
 	finish(ncclScatter(from, to, 3, FLOAT32, 1, ON_WORLD));
-	if (rank == size - 1)
-		return;
-	finish(ncclCommShrink(world, &(int){ size - 1 }, 1, &rest, NULL, 0));
-	finish(ncclAllGather(from, to, 1, INT8, rest, stream));
+	if (rank < size - 1) {
+		finish(ncclCommShrink(world, &(int){ size - 1 }, 1, &rest, NULL, 0));
+		finish(ncclAllGather(from, to, 1, INT8, rest, stream));
+	}
+	finish(ncclCommGrow(rest, size, NULL, rest ? -1 : rank, &grown, NULL));
+	finish(ncclAllReduceConfig(from, to, 5, INT8, SUM, grown, stream, NULL));
 }
 
 /* One thread drives two GPUs, on their default streams. */
@@ -261,17 +265,94 @@ static void framework(void)
 	all_reduce();
 }
 
-/* Follows JOB_SCRIPT: brackets for groups, and a letter for each call. */
+static int64_t lasts(void *ns, int64_t start_ns)
+{
+	return *(const int64_t *)ns;
+}
+
+static void fork_and_wait(void)
+{
+	pid_t child = fork();
+	int status = 0;
+
+	if (!child) {
+		ncclCommDestroy(world);
+		exit(0);
+	}
+	CHECK(waitpid(child, &status, 0) != child || status);
+}
+
+/* Steps that only the mock driver can take. */
+static void take_mock_step(char step)
+{
+	static int64_t work_ns = 2000000;
+
+	if (step == 'w')
+		mock_launch(stream, 0, lasts, &work_ns);
+	else if (step == 'X')
+		work_ns = -1; /* all later work is stuck, in graphs too */
+	else if (step == 'F')
+		mock_fault();
+	else if (step == 'h' || step == 'H')
+		mock_hold_queries(step == 'h');
+	else
+		CHECK(step);
+}
+
+static void take_step(char step)
+{
+	static void *graph, *runnable;
+
+	switch (step) {
+	case '(':
+		return CHECK(ncclGroupStart());
+	case ')':
+		return finish(ncclGroupEnd());
+	case 'r':
+		return all_reduce();
+	case 'L':
+		return finish(ncclAllReduce(from, to, 2 << 20, FLOAT32, SUM, ON_WORLD));
+	case 'b':
+		return finish(ncclBroadcast(from, to, 5, FLOAT32, 0, ON_WORLD));
+	case 'a':
+		return exchange_with_all();
+	case 'p':
+		return pass_around();
+	case '[':
+		return CHECK(cuStreamBeginCapture_v2(stream, 0));
+	case ']':
+		return CHECK(cuStreamEndCapture(stream, &graph) ||
+			     cuGraphInstantiateWithFlags(&runnable, graph, 0));
+	case 'g':
+		return CHECK(cuGraphLaunch(runnable, stream));
+	case 's':
+		return CHECK(cuStreamSynchronize(stream));
+	case 'd':
+		return CHECK(cuStreamDestroy_v2(stream) || cuStreamCreate(&stream, 1));
+	case 'R':
+		return CHECK(cuDevicePrimaryCtxReset_v2(0));
+	case 'f':
+		return fork_and_wait();
+	case '.':
+	case 'z':
+		return CHECK(usleep(step == '.' ? 50000 : 999999));
+	case 'k':
+		return CHECK(raise(SIGKILL));
+	case 'e':
+		_exit(0);
+	default:
+		return take_mock_step(step);
+	}
+}
+
+/* Follows JOB_SCRIPT, or for one rank JOB_SCRIPT_N, a letter for each step. */
 static void scripted(void)
 {
-	for (const char *step = getenv("JOB_SCRIPT"); step && *step; step++) {
-		if (*step == '(')
-			CHECK(ncclGroupStart());
-		else if (*step == ')')
-			finish(ncclGroupEnd());
-		else
-			(*step == 'r' ? all_reduce : pass_around)();
-	}
+	char own[32];
+
+	snprintf(own, sizeof own, "JOB_SCRIPT_%d", rank);
+	for (const char *step = getenv(getenv(own) ? own : "JOB_SCRIPT"); step && *step; step++)
+		take_step(*step);
 }
 
 static void probe(void)

@@ -1,43 +1,25 @@
 /*
  * An NCCL that moves no data. Like the real one it calls its own interface, launches at the
- * outermost ncclGroupEnd, and from version 2.23 on starts the plugin. MOCK_VERSION is its version;
- * MOCK_STUCK_AT is the launch that never ends. With MSCCL defined it has that fork's functions, and
- * NCCL's newest.
+ * outermost ncclGroupEnd, and from version 2.23 on calls the plugin. MOCK_VERSION is its version.
+ * With MSCCL defined it has that fork's functions, and NCCL's newest.
  */
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define OPTIONAL
-#include "vendor.h"
-
-#define KERNEL_NS 3000000
-
-struct comm {
-	int size, rank, device;
-	bool is_blocking, has_work, is_making;
-	int polls_left; /* until what is in progress ends */
-	struct stream *stream;
-	struct comm *child, **child_place;
-};
+#include "mock_launches.h"
 
 static _Thread_local int depth;
 static _Thread_local struct comm *touched[8];
 static _Thread_local unsigned touched_count;
 
-static int setting(const char *name, int otherwise)
-{
-	const char *text = getenv(name);
-
-	return text ? (int)strtol(text, NULL, 10) : otherwise;
-}
-
 int ncclGetVersion(int *version)
 {
-	*version = setting("MOCK_VERSION", VERSION);
+	*version = mock_setting("MOCK_VERSION", VERSION);
 	return 0;
 }
 
@@ -47,32 +29,25 @@ int ncclGetUniqueId(struct unique_id *id)
 	return 0;
 }
 
-static void start_plugin(const struct comm *comm)
+static void *do_work(void *argument)
 {
-	const char *path = getenv("NCCL_PROFILER_PLUGIN");
-	void *library =
-		path && setting("MOCK_VERSION", VERSION) >= 22300 ? dlopen(path, RTLD_NOW) : NULL;
-	void **plugin = library ? dlsym(library, "ncclProfiler_v4") : NULL, *context;
-	static int mask;
+	struct comm *comm = argument;
+	void *context = NULL, *earlier = NULL;
 
-	if (plugin)
-		((int (*)(void **, int *, const char *, uint64_t, int, int, int, void *))plugin[1])(
-			&context, &mask, NULL, 1, 1, comm->size, comm->rank, NULL);
-}
-
-static void do_work(struct comm *comm)
-{
-	static int launches;
-
+	cuCtxGetCurrent(&earlier);
+	cuDevicePrimaryCtxRetain(&context, comm->device);
+	cuCtxSetCurrent(context);
 	if (comm->is_making)
-		start_plugin(comm);
-	if (comm->child_place)
+		mock_start_plugin(comm);
+	if (comm->child) {
+		mock_start_plugin(comm->child);
 		*comm->child_place = comm->child;
-	if (comm->has_work)
-		mock_launch(comm->stream, comm->device,
-			    ++launches == setting("MOCK_STUCK_AT", 0) ? -1 : KERNEL_NS);
-	comm->has_work = comm->is_making = false;
-	comm->child_place = NULL;
+	}
+	mock_launch_tasks(comm);
+	cuCtxSetCurrent(earlier);
+	comm->is_making = false;
+	comm->child = NULL;
+	return NULL;
 }
 
 int ncclGroupStart(void)
@@ -94,6 +69,7 @@ int ncclGroupEnd(void)
 		comm->polls_left = comm->is_blocking ? 0 : 2;
 		result = comm->is_blocking ? result : IN_PROGRESS;
 	}
+	mock_end_group();
 	return result;
 }
 
@@ -109,11 +85,12 @@ static int submit(struct comm *comm)
 	return ncclGroupEnd();
 }
 
-static struct comm *create(int size, int rank, bool is_blocking)
+static struct comm *create(uint64_t id, int size, int rank, bool is_blocking)
 {
 	struct comm *comm = malloc(sizeof *comm);
 
-	*comm = (struct comm){ .size = size, .rank = rank, .is_blocking = is_blocking };
+	*comm = (struct comm){ { id, .nodes = 1, .size = size, .rank = rank },
+			       .is_blocking = is_blocking };
 	cuCtxGetDevice(&comm->device);
 	return comm;
 }
@@ -123,7 +100,7 @@ int ncclCommInitRankConfig(struct comm **comm, int size, struct unique_id id, in
 {
 	if (id.bytes[0] != ' ' || id.bytes[126] == ' ' || rank >= size)
 		return INVALID_ARGUMENT;
-	*comm = create(size, rank, setting("NCCL_COMM_BLOCKING", 1));
+	*comm = create(1, size, rank, mock_setting("NCCL_COMM_BLOCKING", 1));
 	(*comm)->is_making = true;
 	return submit(*comm);
 }
@@ -136,8 +113,10 @@ int ncclCommInitRank(struct comm **comm, int size, struct unique_id id, int rank
 int ncclCommInitAll(struct comm **comms, int count, const int *devices)
 {
 	for (int i = 0; i < count; i++) {
-		comms[i] = create(count, i, true);
+		comms[i] = create(2, count, i, true);
 		comms[i]->device = i;
+		comms[i]->is_making = true;
+		do_work(comms[i]);
 	}
 	return 0;
 }
@@ -145,10 +124,13 @@ int ncclCommInitAll(struct comm **comms, int count, const int *devices)
 /* Takes the color to be the rank's parity. As in 2.21, it never says that it is in progress. */
 int ncclCommSplit(struct comm *comm, int color, int key, struct comm **child, void *config)
 {
+	static uint64_t splits;
+
 	*child = NULL;
-	comm->child =
-		color < 0 ? NULL
-			  : create((comm->size + 1 - color) / 2, comm->rank / 2, comm->is_blocking);
+	comm->child = color < 0 ? NULL
+				: create(10 + 2 * splits++ + (unsigned)color,
+					 (comm->about.size + 1 - color) / 2, comm->about.rank / 2,
+					 comm->is_blocking);
 	comm->child_place = child;
 	submit(comm);
 	return 0;
@@ -157,26 +139,27 @@ int ncclCommSplit(struct comm *comm, int color, int key, struct comm **child, vo
 int ncclCommGetAsyncError(struct comm *comm, int *state)
 {
 	if (comm->polls_left && !--comm->polls_left)
-		do_work(comm);
+		mock_on_another_thread(do_work, comm);
 	*state = comm->polls_left ? IN_PROGRESS : 0;
 	return 0;
 }
 
 #define GETTER(name, field)                                                                        \
-	int name(struct comm *comm, int *field)                                                    \
+	int name(struct comm *comm, int *value)                                                    \
 	{                                                                                          \
 		if (comm->polls_left)                                                              \
 			abort(); /* the real one takes this for the job's own mistake */           \
-		*field = comm->field;                                                              \
+		*value = comm->field;                                                              \
 		return 0;                                                                          \
 	}
 
-GETTER(ncclCommCount, size)
-GETTER(ncclCommUserRank, rank)
+GETTER(ncclCommCount, about.size)
+GETTER(ncclCommUserRank, about.rank)
 GETTER(ncclCommCuDevice, device)
 
 int ncclCommDestroy(struct comm *comm)
 {
+	mock_stop_plugin(comm);
 	free(comm);
 	return 0;
 }
@@ -188,21 +171,28 @@ int ncclCommAbort(struct comm *comm)
 	return ncclCommDestroy(comm);
 }
 
-static int enqueue(int peer, ON_STREAM)
+static int enqueue(const char *func, size_t count, int type, int peer, ON_STREAM)
 {
-	if (peer >= comm->size) {
+	struct fake_event task = fake_all_reduce(count, 1);
+
+	if (peer >= comm->about.size) {
 		errno = EDOM;
 		return INVALID_ARGUMENT;
 	}
-	comm->has_work = true;
+	task.type = strcmp(func, "Send") == 0 || strcmp(func, "Recv") == 0 ? FAKE_P2P : FAKE_COLL;
+	task.func = func;
+	task.dtype = type == INT8 ? "ncclInt8" : type == INT64 ? "ncclInt64" : "ncclFloat32";
+	task.peer = peer;
 	comm->stream = stream;
+	if (count)
+		mock_add_task(comm, task, depth + 1);
 	return submit(comm);
 }
 
 #define CALL(name, peer, ...)                                                                      \
 	int name(__VA_ARGS__, ON_STREAM)                                                           \
 	{                                                                                          \
-		return enqueue(peer, comm, stream);                                                \
+		return enqueue(&#name[4], count, type, peer, comm, stream);                        \
 	}
 
 CALL(ncclAllReduce, 0, BUFFERS, int op)
@@ -223,16 +213,33 @@ CALL(ncclAlltoAll, 0, BUFFERS)
 CALL(ncclGather, root, BUFFERS, int root)
 CALL(ncclScatter, root, BUFFERS, int root)
 CALL(ncclCustomCollective, 0, BUFFERS, int algorithm)
-CALL(ncclAllToAllv, 0, const void *from, const size_t *sent, const size_t *sent_at, void *to,
-     const size_t *received, const size_t *received_at, int type)
 CALL(mscclRunAlgo, 0, const void *from, const size_t *sent, const size_t *sent_at, void *to,
      const size_t *received, const size_t *received_at, size_t count, int type, int root, int peer,
      int op, int algorithm)
 
+int ncclAllToAllv(const void *from, const size_t *sent, const size_t *sent_at, void *to,
+		  const size_t *received, const size_t *received_at, int type, ON_STREAM)
+{
+	return enqueue("AllToAllv", *sent, type, 0, comm, stream);
+}
+
+int ncclAllReduceConfig(BUFFERS, int op, ON_STREAM, const void *config)
+{
+	return ncclAllReduce(from, to, count, type, op, comm, stream);
+}
+
+int ncclCommGrow(struct comm *comm, int size, const struct unique_id *id, int rank,
+		 struct comm **grown, void *config)
+{
+	*grown = create(3, size, comm ? comm->about.rank : rank, true);
+	(*grown)->is_making = true;
+	return submit(*grown);
+}
+
 int ncclAllToAll(BUFFERS, ON_STREAM)
 {
 	ncclGroupStart();
-	for (int peer = 0; peer < comm->size; peer++) {
+	for (int peer = 0; peer < comm->about.size; peer++) {
 		ncclSend(from, count, type, peer, comm, stream);
 		ncclRecv(to, count, type, peer, comm, stream);
 	}
@@ -243,7 +250,7 @@ int ncclAllToAll(BUFFERS, ON_STREAM)
 int ncclCommShrink(struct comm *comm, int *excluded, int count, struct comm **child, void *config,
 		   int flags)
 {
-	*child = create(comm->size - count, comm->rank, true);
+	*child = create(4, comm->about.size - count, comm->about.rank, true);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 #ifndef VENDOR_H
 #define VENDOR_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -30,9 +31,9 @@ int ncclCommInitRankConfig(struct comm **comm, int size, struct unique_id id, in
 int ncclCommInitAll(struct comm **comms, int count, const int *devices);
 int ncclCommSplit(struct comm *comm, int color, int key, struct comm **child, void *config);
 int ncclCommGetAsyncError(struct comm *comm, int *state);
-int ncclCommCount(struct comm *comm, int *size);
-int ncclCommUserRank(struct comm *comm, int *rank);
-int ncclCommCuDevice(struct comm *comm, int *device);
+int ncclCommCount(struct comm *comm, int *value);
+int ncclCommUserRank(struct comm *comm, int *value);
+int ncclCommCuDevice(struct comm *comm, int *value);
 int ncclCommDestroy(struct comm *comm);
 int ncclCommAbort(struct comm *comm);
 int ncclGroupStart(void);
@@ -57,6 +58,9 @@ OPTIONAL int ncclCommInitRankScalable(struct comm **comm, int size, int rank, in
 				      struct unique_id *ids, void *config);
 OPTIONAL int ncclCommShrink(struct comm *comm, int *excluded, int count, struct comm **child,
 			    void *config, int flags);
+OPTIONAL int ncclCommGrow(struct comm *comm, int size, const struct unique_id *id, int rank,
+			  struct comm **grown, void *config);
+OPTIONAL int ncclAllReduceConfig(BUFFERS, int op, ON_STREAM, const void *config);
 OPTIONAL int ncclAlltoAll(BUFFERS, ON_STREAM);
 OPTIONAL int ncclGather(BUFFERS, int root, ON_STREAM);
 OPTIONAL int ncclScatter(BUFFERS, int root, ON_STREAM);
@@ -77,12 +81,26 @@ int cuStreamCreate(struct stream **stream, unsigned flags);
 int cuStreamSynchronize(struct stream *stream);
 int cuStreamBeginCapture_v2(struct stream *stream, int mode);
 int cuStreamEndCapture(struct stream *stream, void **graph);
+int cuStreamIsCapturing(struct stream *stream, int *status);
+int cuStreamDestroy_v2(struct stream *stream);
+int cuDevicePrimaryCtxReset_v2(int device);
+int cuGraphInstantiateWithFlags(void **runnable, void *graph, unsigned long long flags);
+int cuGraphLaunch(void *runnable, struct stream *stream);
 int cuGraphDestroy(void *graph);
 int cuMemAlloc_v2(void **memory, size_t bytes);
 
-/* The mock driver's own: keeps a stream of the device busy, or with a negative time stuck. */
-void mock_launch(struct stream *stream, int device, int64_t ns);
+/* The mock driver's own. Its GPU's timer is so far ahead of the monotonic clock. */
+#define MOCK_TIMER_AHEAD_NS 5000000000000
+/* Returns for how long a kernel runs that starts then; if that is negative, it is stuck. */
+typedef int64_t mock_kernel(void *argument, int64_t start_ns);
+
+int64_t mock_now_ns(void);
+OPTIONAL void mock_launch(struct stream *stream, int device, mock_kernel *kernel, void *argument);
+void mock_wait_for_event(struct stream *stream);
 void mock_end_stuck_kernels(void);
+OPTIONAL void mock_fault(void);
+/* As while another thread is blocked within the driver. */
+OPTIONAL void mock_hold_queries(bool holds);
 
 #pragma GCC visibility pop
 

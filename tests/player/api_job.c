@@ -135,6 +135,21 @@ static void batched_messages(void)
 		 4, true);
 }
 
+/* PyTorch's nccl2 only queues the calls, and reaches NCCL after all have returned. */
+static void deferred_messages(void)
+{
+	struct fake_event calls[] = { message(true, 2), message(false, 0), message(true, 0),
+				      message(false, 2) };
+	void *handles[4];
+
+	for (int i = 0; i < 4; i++)
+		ringside_op_issued(
+			delegate(i % 2 ? RINGSIDE_RECV : RINGSIDE_SEND, 40, calls[i].peer),
+			RINGSIDE_DONE);
+	fake_enqueue(&comm, calls, 4, handles);
+	run_all(handles, 4);
+}
+
 static void batched_collectives(void)
 {
 	batch_of((struct fake_event[]){ fake_all_reduce(1, 1), fake_all_reduce(2, 1) }, 2, true);
@@ -221,6 +236,7 @@ static const struct {
 	{ "coalesced", coalesced },
 	{ "all-to-all", all_to_all },
 	{ "batched-messages", batched_messages },
+	{ "deferred-messages", deferred_messages },
 	{ "batched-collectives", batched_collectives },
 	{ "graph", graph },
 	{ "alone", alone },

@@ -38,8 +38,8 @@ static int interface;
 static int activation_mask;
 static int64_t epoch_ns;
 
-/* Plugins look this up in the process. $FAKE_NCCL_VERSION overrides it. */
-FAKE_EXPORT int ncclGetVersion(int *version)
+/* Plugins look this up in the process. $FAKE_NCCL_VERSION overrides it; a mock NCCL has its own. */
+FAKE_EXPORT __attribute__((weak)) int ncclGetVersion(int *version)
 {
 	const char *forced = getenv("FAKE_NCCL_VERSION");
 

@@ -21,8 +21,7 @@
 enum {
 	MAX_COMMS = 20000,
 	MAX_THREADS = 256,
-	MAX_GROUP = 256,
-	QUEUED_NS = 20000000
+	MAX_GROUP = 256
 };
 
 static long interface = 5, size = 2, rank, first_id = 0x5700, gpu_ahead_ms;
@@ -192,48 +191,6 @@ static void outlast_kernel(long ms)
 	fake_stop(transfer);
 }
 
-static void report_channel(void *operation, int channel, uint64_t start_ns)
-{
-	struct fake_event event = { FAKE_KERNEL, operation, .channel = channel,
-				    .gpu_ns = start_ns };
-	void *kernel = fake_start(last_comm(), &event);
-
-	fake_state(kernel, FAKE_KERNEL_STOP, start_ns + 1000);
-	fake_stop(kernel);
-}
-
-static uint64_t gpu_time_after_queueing(void)
-{
-	fake_sleep_ns(QUEUED_NS);
-	uint64_t start_ns = (uint64_t)(fake_now_ns() + last_comm()->gpu_ahead_ns);
-	fake_sleep_ns(2000);
-	return start_ns;
-}
-
-/* After a copy to oneself, channel 0 gives the times of the work before; the last has no other. */
-static void run_drifted(long count)
-{
-	struct fake_event calls[2] = { fake_all_reduce(1, 1), fake_all_reduce(1, 1) };
-	void *handles[2];
-
-	for (int i = 0; i < 2; i++) {
-		calls[i].type = FAKE_P2P;
-		calls[i].func = i ? "Recv" : "Send";
-		calls[i].peer = last_comm()->rank;
-	}
-	fake_enqueue(last_comm(), calls, 2, handles);
-	uint64_t earlier_ns = gpu_time_after_queueing();
-	for (long left = count; left >= 0; left--) {
-		calls[0] = fake_all_reduce((uint64_t)elements, left ? 2 : 1);
-		fake_enqueue(last_comm(), calls, 1, handles);
-		uint64_t start_ns = gpu_time_after_queueing();
-		if (left)
-			report_channel(handles[0], 1, start_ns);
-		report_channel(handles[0], 0, earlier_ns);
-		earlier_ns = start_ns;
-	}
-}
-
 static void finalize(long unused)
 {
 	(void)unused;
@@ -331,8 +288,7 @@ static const struct step {
 	{ "group", NULL, run_group },             /* so many all-reduces in one group */
 	{ "copy-engine", NULL, run_copy_engine }, /* all-gathers */
 	{ "late-transfer", NULL, outlast_kernel },
-	{ "drifted", NULL, run_drifted }, /* all-reduces that each queue for 20 ms */
-	{ "hang", NULL, hang },           /* with so many queued behind */
+	{ "hang", NULL, hang }, /* with so many queued behind */
 	{ "finalize", NULL, finalize },
 	{ "forget", NULL, forget_comms },
 	{ "fork", NULL, fork_steps }, /* a child runs so many steps instead */

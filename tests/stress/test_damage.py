@@ -143,7 +143,7 @@ def doubled(path, chance):
 
 
 def newer(path, _):
-    overwrite(path, 8, b"\2")
+    overwrite(path, 8, b"\x7f")
 
 
 def swollen(path, chance):

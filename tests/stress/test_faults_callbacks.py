@@ -41,7 +41,8 @@ def assert_exact(made, rows, version):
     for row in rows:
         is_timed = version >= 3 and row["group"] not in drifted
         assert row["state"] == "done" or (row["state"] == "unverified" and not is_timed), row
-        assert version < 4 or not is_timed or row["start_ns"] <= row["end_ns"], row
+        has_end = version >= 4 and is_timed and row["source"] != "first_thread"
+        assert not has_end or row["start_ns"] <= row["end_ns"], row
 
 
 def try_chaos(build, folder, version, level, seed, rounds):

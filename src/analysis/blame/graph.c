@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/parallel.h"
+#include "model/ends.h"
 
 /* Kernels that follow each other on a stream are closer than this; none of a model's own is. */
 #define BACK_TO_BACK_NS 10000
@@ -47,25 +48,15 @@ static int64_t jitter_ns(const struct rs_op *op)
 	return RS_MIN((op->end_ns - op->start_ns) / 50, MOST_JITTER_NS);
 }
 
-static bool end_is_never_late(const struct rs_op *op)
-{
-	return op->source == RS_SOURCE_KERNEL || op->source == RS_SOURCE_CHANNELS ||
-	       op->source == RS_SOURCE_FIRST_THREAD;
-}
-
-static bool start_is_never_early(const struct rs_op *op)
-{
-	return end_is_never_late(op) || op->source == RS_SOURCE_PROXY_END;
-}
-
 /* A host may learn of an end late, so there only the last arrival is sure to come before it. */
 static bool passes(const struct rs_graph *graph, const struct rs_op *op,
 		   const struct rs_op *earlier, size_t instance)
 {
-	if (end_is_never_late(earlier) && rs_op_is_judged(earlier) &&
+	if (rs_op_time_is(earlier, RS_NEVER_LATE_END) && rs_op_is_judged(earlier) &&
 	    earlier->end_ns - op->start_ns >
-		    (start_is_never_early(op) ? SURE_OVERLAP_NS
-					      : jitter_ns(earlier) + 5 * (int64_t)BACK_TO_BACK_NS))
+		    (rs_op_time_is(op, RS_EXACT_START)
+			     ? SURE_OVERLAP_NS
+			     : jitter_ns(earlier) + 5 * (int64_t)BACK_TO_BACK_NS))
 		return true;
 	return op->start_ns + BACK_TO_BACK_NS + (int64_t)graph->clock_error_ns <
 	       graph->arrivals[instance].last_ns;

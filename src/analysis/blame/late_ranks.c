@@ -5,6 +5,7 @@
 #include "analysis/steps.h"
 #include "base/parallel.h"
 #include "base/stats.h"
+#include "model/ends.h"
 
 #define MAD_TO_SIGMA 1.4826
 /* Where ranks share cores, the scheduler alone holds one up for a few of its slices. */
@@ -264,9 +265,8 @@ static void attribute(const struct rs_rank *rank, const struct rs_op *op,
 	if (excess_ns <= 0)
 		return;
 	overlap_with_spans(rank, &causes->span_cursor, from_ns, op->start_ns, by_kind);
-	bool is_on_cpu = !rs_op_call(rank, op)->stream && !rs_source_is_gpu_timer(op->source) &&
-			 op->source != RS_SOURCE_PROXY_END &&
-			 op->source != RS_SOURCE_FIRST_THREAD && by_kind[RS_SPAN_KERNEL] == 0;
+	bool is_on_cpu = !rs_op_call(rank, op)->stream && !rs_op_time_is(op, RS_BY_GPU) &&
+			 by_kind[RS_SPAN_KERNEL] == 0;
 	if (by_kind[RS_SPAN_KERNEL] > 0)
 		*(node->work_ns - by_kind[RS_SPAN_KERNEL] > excess_ns / 2 ? &causes->host_ns
 									  : &causes->gpu_ns) +=

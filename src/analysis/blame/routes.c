@@ -2,6 +2,7 @@
 
 #include "analysis/roles.h"
 #include "base/stats.h"
+#include "model/ends.h"
 
 enum {
 	MOST_SAMPLES = 512,
@@ -116,8 +117,7 @@ static bool is_worth_timing(const struct rs_call *call, const struct rs_op *op)
 {
 	return rs_op_is_judged(op) && op->seq > WARM_UP_SEQS && op->bytes &&
 	       op->bytes != RS_NO_BYTES &&
-	       (call->kind != RS_RECV ||
-		(op->source != RS_SOURCE_HOST && op->source != RS_SOURCE_APPROXIMATE));
+	       (call->kind != RS_RECV || !rs_op_time_is(op, RS_BY_HOST));
 }
 
 /* What is known of a call from its previous operation. */

@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "analysis/diagnosis/case.h"
+#include "model/ends.h"
 
 #define TOGETHER_NS RS_SECOND_NS /* the spread of one kill, with heartbeats and clocks */
 #define SAME_MOMENT_NS (5 * RS_MILLISECOND_NS)
@@ -102,7 +103,8 @@ static bool is_victim(const struct rs_case *facts, const struct rs_party *party,
 				       rs_party_quiet_ns(party) > left_early_ns(party, ends)))
 			return true;
 	}
-	return false;
+	/* It may have waited in its last operation, if no other rank missed it in a later one. */
+	return !facts->waits.count && rs_rank_ends_unverified(rank);
 }
 
 /* For each party: by how long a rank that needed it outlived it, and since when it was missed. */
@@ -171,7 +173,7 @@ static bool ended_before_others(const struct rs_case *facts, const struct rs_par
 {
 	const struct rs_rank *rank = party->rank;
 	int64_t end_ns = rank->last_seen_ns;
-	bool is_clean = rank->ending == RS_ENDING_EXITED && !rank->status;
+	bool is_clean = rs_rank_left_cleanly(rank);
 	/* Its sockets close, and its peers fail, just before its end is seen from outside. */
 	int64_t slack_ns = rank->end_is_exact && !is_clean ? HEARTBEAT_NS : SAME_MOMENT_NS;
 	/* With no failure on its own clock: it went in mid-work, and its own calls were sound. */
@@ -349,7 +351,7 @@ static void tell_of_death(struct rs_case *facts, const struct rs_party *party,
 			    culprits->count == 1 ? "It was" : "The first was", where.text);
 	rs_tell_of_waiters(facts);
 
-	if (rank->ending == RS_ENDING_EXITED && !rank->status)
+	if (rs_rank_left_cleanly(rank))
 		rs_advise(facts, "Look for what lets it finish early, such as fewer batches than "
 				 "the other ranks have.");
 	else if (rank->ending == RS_ENDING_VANISHED || signal_of(rank) == SIGKILL)

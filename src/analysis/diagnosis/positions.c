@@ -211,6 +211,9 @@ static void find_open_ops(void *context, size_t index)
 	for (uint32_t i = 0; i < rank->ops.count; i++) {
 		const struct rs_op *op = &rank->ops.items[i];
 		bool is_open = rs_state_in_flight(op->state) || op->state == RS_FAILED;
+		/* Unseen replays may be ahead of it on its stream, so it has no place yet. */
+		if (!op->seq && op->state == RS_QUEUED && rs_op_call(rank, op)->is_witnessed)
+			continue;
 		if (places[op->call] == RS_NONE) {
 			party->unaddressed =
 				is_open && party->unaddressed == RS_NONE ? i : party->unaddressed;
@@ -219,7 +222,8 @@ static void find_open_ops(void *context, size_t index)
 		struct rs_position *position = &party->positions.items[places[op->call]];
 		uint32_t *last = &numbered[places[op->call]];
 		*last = RS_MAX(*last, op->seq);
-		if (position->open != RS_NONE) {
+		/* A replay is recorded as it begins, after the calls that were queued behind it. */
+		if (position->open != RS_NONE && (!op->seq || op->seq >= position->open_seq)) {
 			/* The lane has gone on since, so that was no hang. */
 			if (op->state == RS_DONE && op->seq > position->open_seq &&
 			    op->seq <= survey->laggards[position->lane].seq &&

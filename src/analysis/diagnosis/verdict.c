@@ -1,6 +1,7 @@
 /* The order in which causes are tried: each earlier one also produces the signs of the later. */
 #include "analysis/diagnosis/case.h"
 #include "analysis/roles.h"
+#include "model/ends.h"
 
 const char *rs_verdict_name(enum rs_verdict verdict)
 {
@@ -18,6 +19,29 @@ static int64_t usual_patience_ns(const struct rs_case *facts)
 		patience_ns = RS_MAX(patience_ns,
 				     facts->parties[i].usual_ns + facts->parties[i].usual_ns / 2);
 	return patience_ns;
+}
+
+/* A long silence is no sign of health if the last operation was not seen to end. */
+static bool judge_unverified_end(struct rs_case *facts)
+{
+	rs_rank_list ranks = { 0 };
+
+	RS_EACH(rank, facts->attempt)
+		if (rs_rank_ends_unverified(rank) && !rs_rank_left_cleanly(rank))
+			*RS_PUSH(ranks) = rank->rank;
+	bool is_unknown = ranks.count;
+	if (is_unknown) {
+		facts->diagnosis->verdict = RS_VERDICT_UNKNOWN;
+		rs_text_add(
+			&facts->answer,
+			"No rank missed a call, but nothing shows whether the last operation of "
+			"%s finished: the job may be idle, or stuck in it.",
+			rs_say_ranks(&ranks).text);
+		rs_advise(facts,
+			  "See whether their GPUs are busy (nvidia-smi), and check their links.");
+	}
+	RS_CLEAR(ranks);
+	return is_unknown;
 }
 
 static void judge_quiet_job(struct rs_case *facts)
@@ -54,6 +78,10 @@ static void judge_quiet_job(struct rs_case *facts)
 		rs_advise(facts, "Record the job with `ringside run`.");
 		return;
 	}
+	bool is_long_quiet =
+		(alive || cut_off) && quiet_ns != INT64_MAX && quiet_ns > facts->patience_ns;
+	if (is_long_quiet && judge_unverified_end(facts))
+		return;
 	if (cut_off && !alive && rs_judge_unseen_death(facts))
 		return;
 	facts->diagnosis->verdict = cut_off && !alive ? RS_VERDICT_INTERRUPTED : RS_VERDICT_HEALTHY;
@@ -71,7 +99,7 @@ static void judge_quiet_job(struct rs_case *facts)
 		rs_advise(facts,
 			  "No rank's exit status is known, and a launcher that ends the job "
 			  "as soon as one rank dies leaves the same signs: check its output.");
-	if ((alive || cut_off) && quiet_ns != INT64_MAX && quiet_ns > facts->patience_ns)
+	if (is_long_quiet)
 		rs_text_add(&facts->answer,
 			    " No rank had communicated for %s, so if it is stuck, it is stuck in "
 			    "something else.",

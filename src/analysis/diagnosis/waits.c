@@ -60,8 +60,7 @@ static void join(struct rs_case *facts, struct rs_map *numbers, uint64_t key,
 	struct rs_wait_point *wait = &facts->waits.items[number];
 	int64_t own_ns = waited_ns(party, fresh.op);
 	/* A rank that exits in good order has left behind only what nobody needed. */
-	bool has_left = party->rank->ending == RS_ENDING_EXITED && !party->rank->status &&
-			!failed_by_itself(party, fresh.op) &&
+	bool has_left = rs_rank_left_cleanly(party->rank) && !failed_by_itself(party, fresh.op) &&
 			(!fresh.op || fresh.op->state != RS_DONE);
 	wait->is_stuck |= !has_left && (own_ns == RS_NO_TIME || own_ns >= facts->patience_ns ||
 					failed_by_itself(party, fresh.op));

@@ -7,6 +7,7 @@
 #include "analysis/diff/parts.h"
 #include "analysis/intervals.h"
 #include "analysis/steps.h"
+#include "model/ends.h"
 #include "model/label.h"
 
 #define LEAST_NOISE 0.05
@@ -109,10 +110,10 @@ static void tally_op(struct matcher *matcher, const struct rs_rank *rank, const 
 	int64_t split_ns = rs_transfer_start_ns(&matcher->arrivals, rank, op);
 
 	matcher->diff->rows.items[row].ops[matcher->run]++;
-	if (rs_op_is_timed(op))
+	if (rs_op_has_duration(op))
 		rs_series_add(&tally->durations[matcher->run], place, count,
 			      (double)rs_elapsed_ns(op->start_ns, op->end_ns));
-	if (split_ns != RS_NO_TIME)
+	if (split_ns != RS_NO_TIME && rs_op_has_duration(op))
 		rs_series_add(&tally->transfers[matcher->run], place, count,
 			      (double)rs_elapsed_ns(split_ns, op->end_ns));
 }

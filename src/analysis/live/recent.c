@@ -8,6 +8,7 @@
 #include "analysis/steps.h"
 #include "analysis/window.h"
 #include "base/stats.h"
+#include "model/ends.h"
 
 #define SHORTEST_WINDOW_NS 30e9
 
@@ -113,8 +114,11 @@ static struct rs_traffic traffic_of(const struct rs_model *model, const struct r
 	if (!rs_op_is_judged(op))
 		return (struct rs_traffic){ .ops = 1 };
 	double ns = (double)rs_elapsed_ns(op->start_ns, op->end_ns);
-	double gbs = rs_algorithm_gbs(call->kind, op->bytes, ns) *
-		     rs_bus_factor(call->kind, model->groups.items[call->group].size);
+	double gbs =
+		!rs_op_has_duration(op)
+			? 0
+			: rs_algorithm_gbs(call->kind, op->bytes, ns) *
+				  rs_bus_factor(call->kind, model->groups.items[call->group].size);
 	/* A group of one moves nothing over any bus. */
 	return (struct rs_traffic){ 1, 1, ns, gbs > 0 ? gbs * ns : 0, gbs > 0 ? ns : 0 };
 }

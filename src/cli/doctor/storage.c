@@ -23,7 +23,7 @@ static uint64_t room_in(const struct statfs *system)
 static uint64_t count_gpus(void)
 {
 	glob_t found;
-	uint64_t count = glob("/dev/nvidia[0-9]*", 0, NULL, &found) ? 1 : found.gl_pathc;
+	uint64_t count = glob("/dev/dri/renderD*", 0, NULL, &found) ? 1 : found.gl_pathc;
 
 	globfree(&found);
 	return count;
@@ -34,14 +34,17 @@ static void check_shared_memory(struct rs_checkup *checkup)
 	uint64_t wanted = (count_gpus() * USUAL_GROUPS * 34 + 48) * MIB;
 	struct statfs system;
 	uint64_t room = statfs("/dev/shm", &system) ? 0 : room_in(&system);
+	bool has_amd_gpus = !access("/dev/kfd", F_OK);
 
-	if (room >= wanted)
-		rs_checkup_add(checkup, "/dev/shm", NULL,
-			       "has room for NCCL's kernel events, at 34 MiB for each rank and "
-			       "communicator");
+	if (room >= wanted || !has_amd_gpus)
+		rs_checkup_add(
+			checkup, "/dev/shm", NULL, "%s",
+			room >= wanted
+				? "has room for NCCL's kernel events"
+				: "is small, but on NVIDIA's GPUs Ringside needs none of it");
 	else
 		rs_checkup_add(checkup, "/dev/shm", "small-shm",
-			       "/dev/shm has %s free, and NCCL's kernel events take 34 MiB for "
+			       "/dev/shm has %s free, and RCCL's kernel events take 34 MiB for "
 			       "each rank and communicator, so GPU times may be off; "
 			       "enlarge it (docker run --shm-size=1g)",
 			       rs_human_bytes(room).text);

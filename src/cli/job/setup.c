@@ -44,11 +44,11 @@ enum {
 	[GPU_STEPS] = { "gpu-steps", 0, "FIRST-LAST", \
 			.help = "Like --gpu, during these steps; the first is 0" }, \
 	[KERNEL_EVENTS] = { "kernel-events", 0, "MODE", "auto|on|off", \
-			    .help = "Whether to ask NCCL for GPU times; auto, the default, asks " \
-				    "where that is safe" }, \
+			    .help = "Whether to ask NCCL for its kernels' stamps; auto, the default, " \
+				    "asks where that is safe and cheap" }, \
 	[INTERPOSE] = { "interpose", 0, "MODE", "auto|on|off", \
 			.help = "Whether to record NCCL's calls by preloading; auto, the default, " \
-				"does so for MSCCL, MSCCL++ and where NCCL loads no plugin" }, \
+				"does so for MSCCL, MSCCL++ and NCCL before 2.28" }, \
 	[MEMORY] = { "memory", 0, "SIZE", \
 		     .help = "The size of each process's ring, with K, M or G (default: 8M)" }, \
 	[DISK] = { "disk", 0, "SIZE", \

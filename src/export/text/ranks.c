@@ -102,7 +102,9 @@ static void write_sources(const struct rs_by_rank *section, struct rs_out *out)
 		[RS_SOURCE_REPAIRED] = "timed from repaired GPU samples",
 		[RS_SOURCE_PROXY] = "timed by the network proxy",
 		[RS_SOURCE_PROXY_END] = "ended by the network proxy's clock",
-		[RS_SOURCE_FIRST_THREAD] = "may have ended later than NCCL says",
+		[RS_SOURCE_FIRST_THREAD] =
+			"with no known end, as NCCL stamps only their first thread",
+		[RS_SOURCE_START_MARKER] = "replayed with no known end",
 		[RS_SOURCE_APPROXIMATE] = "timed approximately",
 	};
 	struct rs_text line = { 0 };

@@ -113,8 +113,12 @@ static void add_group_event(struct rs_process *process, const struct rs_catalog_
 	struct rs_process_group *group = &process->groups.items[*found];
 	if (record->event == RS_GROUP_CLOSED) {
 		group->closed_ticks = record->value;
-	} else if (record->event == RS_GROUP_HIDES_REPLAYS) {
-		memberships[group->served == RS_NONE ? *found : group->served].hides_replays = true;
+	} else if (record->event == RS_GROUP_HIDES_REPLAYS ||
+		   record->event == RS_GROUP_MISCOUNTS_REPLAYS) {
+		struct rs_membership *hiding =
+			&memberships[group->served == RS_NONE ? *found : group->served];
+		hiding->hides_replays = true;
+		hiding->miscounts_replays |= record->event == RS_GROUP_MISCOUNTS_REPLAYS;
 	} else if (record->event == RS_GROUP_SERVES && served) {
 		group->served = (uint32_t)*served;
 		if (memberships[*served].device < 0)

@@ -24,10 +24,10 @@ struct reading {
 	struct known_shape shapes[RS_SHAPE_PLACES];
 	RS_ARRAY(uint64_t) tickets; /* beside the operations */
 	uint64_t last_ticket;
-	bool is_in_order, has_unverified;
+	bool is_in_order;
 	struct rs_map timer_numbers;
 	RS_ARRAY(struct rs_gpu_timer) timers;
-	uint32_t *timer_of; /* by membership */
+	uint32_t *timer_of; /* by membership and clock */
 	uint32_t *least_seqs;
 	RS_ARRAY(struct split_end) split_ends;
 	struct rs_device_times device_times;
@@ -54,8 +54,25 @@ static uint32_t call_for(struct reading *reading, const struct rs_op_shape *shap
 			.dtype = shape->dtype < RS_DTYPE_COUNT ? shape->dtype : RS_DTYPE_UNKNOWN,
 			.channels = shape->channels,
 			.replayed = shape->flags & RS_OP_REPLAYED,
+			.is_witnessed = shape->flags & RS_OP_WITNESSED,
+			.had_links = shape->flags & RS_OP_HAD_LINKS,
 			.is_share = shape->flags & RS_OP_PER_RANK,
 		});
+}
+
+/* A witness's events count from one of their own. Stamps and markers are on the GPU's timer. */
+enum {
+	GPU_TIMER,
+	EVENTS_CLOCK,
+	CLOCKS
+};
+
+static struct rs_gpu_timer *timer_for(const struct reading *reading, const struct rs_op *op)
+{
+	const struct rs_call *call = rs_op_call(reading->rank, op);
+	unsigned clock = call->is_witnessed && !call->replayed ? EVENTS_CLOCK : GPU_TIMER;
+
+	return &reading->timers.items[reading->timer_of[call->membership * CLOCKS + clock]];
 }
 
 static struct known_shape learn_shape(struct reading *reading, const struct rs_op_shape *shape)
@@ -69,9 +86,8 @@ static struct known_shape learn_shape(struct reading *reading, const struct rs_o
 	uint8_t source = shape->source < RS_SOURCE_COUNT ? shape->source : RS_SOURCE_NONE;
 	bool is_over = state == RS_DONE || state == RS_FAILED;
 
-	reading->has_unverified |= state == RS_UNVERIFIED;
 	return (struct known_shape){
-		.timer = &reading->timers.items[reading->timer_of[membership]],
+		.timer = timer_for(reading, &(struct rs_op){ .call = call }),
 		.blank = { .call = call, .state = state, .source = source },
 		.membership = membership,
 		.is_over = is_over,
@@ -85,10 +101,24 @@ static inline int64_t time_of(struct reading *reading, uint64_t ticks)
 	return ticks ? rs_stored_ns(&reading->process->stored, ticks) : RS_NO_TIME;
 }
 
+/* A replay has no call to follow, and is seen by its last marker. */
+static void take_markers(struct reading *reading, struct rs_op *op, const struct rs_op_slot *slot,
+			 const struct known_shape *known)
+{
+	op->start_ns = (int64_t)slot->gpu_start_ns;
+	op->end_ns = slot->gpu_end_ns ? (int64_t)slot->gpu_end_ns : RS_NO_TIME;
+	rs_gpu_timer_saw(known->timer, slot->gpu_end_ns ? slot->gpu_end_ns : slot->gpu_start_ns,
+			 time_of(reading, slot->end_ticks), true);
+}
+
 /* GPU times stay as they are until the timer has been fitted. */
 static void take_times(struct reading *reading, struct rs_op *op, const struct rs_op_slot *slot,
 		       const struct known_shape *known)
 {
+	if (op->source == RS_SOURCE_MARKERS && slot->gpu_start_ns && slot->end_ticks) {
+		take_markers(reading, op, slot, known);
+		return;
+	}
 	if (known->ended_on_gpu && slot->gpu_start_ns && slot->gpu_end_ns && slot->end_ticks) {
 		op->start_ns = (int64_t)slot->gpu_start_ns;
 		op->end_ns = (int64_t)slot->gpu_end_ns;
@@ -101,7 +131,7 @@ static void take_times(struct reading *reading, struct rs_op *op, const struct r
 	} else if (op->state == RS_RUNNING && slot->gpu_start_ns) {
 		op->start_ns = (int64_t)slot->gpu_start_ns;
 		op->end_ns = RS_NO_TIME;
-		op->source = RS_SOURCE_KERNEL;
+		op->source = rs_source_is_gpu_timer(op->source) ? op->source : RS_SOURCE_KERNEL;
 	} else {
 		op->source = rs_source_is_gpu_timer(op->source) ? RS_SOURCE_NONE : op->source;
 		op->start_ns = known->is_over || op->state == RS_RUNNING
@@ -288,7 +318,7 @@ static void resolve_refs(struct reading *reading)
 }
 
 /* Most processes drive one GPU, and a group with few operations is fitted poorly alone. */
-static void pool_unknown_gpus(struct reading *reading)
+static void pool_unknown_gpus(struct reading *reading, unsigned clock)
 {
 	enum {
 		MOST_POOLED = 256
@@ -297,7 +327,7 @@ static void pool_unknown_gpus(struct reading *reading)
 	uint32_t pool = RS_NONE, tried = 0;
 
 	for (size_t i = 0; i < reading->rank->memberships.count && tried < MOST_POOLED; i++) {
-		uint32_t *own = &reading->timer_of[i];
+		uint32_t *own = &reading->timer_of[i * CLOCKS + clock];
 		if (reading->rank->memberships.items[i].device >= 0 || !timers[*own].windows.count)
 			continue;
 		if (!tried++ || rs_gpu_timer_absorb(&timers[pool], &timers[*own]))
@@ -307,22 +337,28 @@ static void pool_unknown_gpus(struct reading *reading)
 
 static void convert_gpu_times(struct reading *reading)
 {
-	pool_unknown_gpus(reading);
+	RS_EACH(timer, reading->timers)
+		rs_gpu_timer_find_tick(timer);
+	for (unsigned clock = 0; clock < CLOCKS; clock++)
+		pool_unknown_gpus(reading, clock);
 	RS_EACH(timer, reading->timers)
 		rs_gpu_timer_fit(timer);
 	RS_EACH(op, reading->rank->ops) {
 		if (!rs_source_is_gpu_timer(op->source))
 			continue;
-		uint32_t membership = rs_op_call(reading->rank, op)->membership;
-		struct rs_gpu_timer *timer = &reading->timers.items[reading->timer_of[membership]];
+		struct rs_gpu_timer *timer = timer_for(reading, op);
 		uint64_t start = (uint64_t)op->start_ns;
 		op->start_ns = rs_gpu_timer_host_ns(timer, start, start);
 		if (op->end_ns != RS_NO_TIME)
 			op->end_ns = rs_gpu_timer_host_ns(timer, (uint64_t)op->end_ns, start);
+		else if (op->source == RS_SOURCE_MARKERS && op->state != RS_RUNNING)
+			op->source = RS_SOURCE_START_MARKER;
+		reading->rank->has_early_ends |= op->source == RS_SOURCE_START_MARKER;
 	}
 }
 
-static void mend_split_ends(struct reading *reading)
+/* Names the source of each split kernel's end. */
+static void take_split_ends(struct reading *reading)
 {
 	RS_EACH(end, reading->split_ends) {
 		if (end->op == RS_NONE)
@@ -339,59 +375,14 @@ static void mend_split_ends(struct reading *reading)
 	RS_CLEAR(reading->split_ends);
 }
 
-static void put_times_in_order(struct rs_rank *rank)
-{
-	int64_t *busy_until = RS_NEW(int64_t, rank->memberships.count);
-
-	RS_EACH(op, rank->ops) {
-		const struct rs_call *call = rs_op_call(rank, op);
-		/* The proxy takes an operation up while the kernel before it may still run. */
-		if (op->source == RS_SOURCE_PROXY && rs_op_is_timed(op) &&
-		    busy_until[call->membership] < op->end_ns)
-			op->start_ns = RS_MAX(op->start_ns, busy_until[call->membership]);
-		if (rs_op_is_timed(op) && op->end_ns < op->start_ns)
-			op->end_ns = op->start_ns;
-		/* Old NCCL first reports an operation after it has launched the kernel. */
-		if (op->start_ns != RS_NO_TIME && op->start_ns < op->enqueue_ns)
-			op->enqueue_ns = op->start_ns;
-		if (op->end_ns != RS_NO_TIME && !rs_kind_is_p2p(call->kind))
-			busy_until[call->membership] = op->end_ns;
-	}
-	free(busy_until);
-}
-
-static bool was_seen_to_run(unsigned source)
-{
-	return source != RS_SOURCE_NONE && source != RS_SOURCE_HOST &&
-	       source != RS_SOURCE_APPROXIMATE;
-}
-
-/* A communicator's kernels run in turn, so one that is known to have run vouches for those before.
- */
-static void verify_by_later_ops(struct rs_rank *rank)
-{
-	uint32_t *vouching_seqs = RS_NEW(uint32_t, rank->memberships.count);
-
-	for (size_t i = rank->ops.count; i--;) {
-		struct rs_op *op = &rank->ops.items[i];
-		const struct rs_call *call = rs_op_call(rank, op);
-		uint32_t *vouching = &vouching_seqs[call->membership];
-		bool is_p2p = rs_kind_is_p2p(call->kind);
-		if (op->state == RS_UNVERIFIED && *vouching && (is_p2p || op->seq < *vouching))
-			op->state = RS_DONE;
-		else if (!is_p2p && was_seen_to_run(op->source))
-			*vouching = RS_MAX(*vouching, op->seq);
-	}
-	free(vouching_seqs);
-}
-
 /* Groups on one GPU share its timer. Where the GPU is unknown, each starts alone. */
 static void assign_timers(struct reading *reading)
 {
-	for (size_t i = 0; i < reading->rank->memberships.count; i++) {
-		int32_t device = reading->rank->memberships.items[i].device;
-		reading->timer_of[i] = (uint32_t)rs_map_number(&reading->timer_numbers,
-							       device >= 0 ? (uint64_t)device : ~i);
+	for (size_t i = 0; i < reading->rank->memberships.count * CLOCKS; i++) {
+		int32_t device = reading->rank->memberships.items[i / CLOCKS].device;
+		reading->timer_of[i] = (uint32_t)rs_map_number(
+			&reading->timer_numbers,
+			device >= 0 ? (uint64_t)device * CLOCKS + i % CLOCKS : ~i);
 		if (reading->timer_of[i] == reading->timers.count)
 			*RS_PUSH(reading->timers) = (struct rs_gpu_timer){ 0 };
 	}
@@ -414,7 +405,7 @@ int rs_process_read_entries(struct rs_process *process)
 		.process = process,
 		.rank = &process->rank,
 		.is_in_order = true,
-		.timer_of = RS_NEW(uint32_t, process->rank.memberships.count),
+		.timer_of = RS_NEW(uint32_t, process->rank.memberships.count * CLOCKS),
 		.least_seqs = RS_NEW(uint32_t, process->rank.memberships.count),
 	};
 
@@ -431,11 +422,9 @@ int rs_process_read_entries(struct rs_process *process)
 	resolve_refs(&reading);
 	RS_CLEAR(reading.tickets);
 	convert_gpu_times(&reading);
-	mend_split_ends(&reading);
-	put_times_in_order(&process->rank);
+	take_split_ends(&reading);
+	process->rank.has_probes_reports = true;
 	rs_device_times_finish(&reading.device_times, &process->rank);
-	if (reading.has_unverified)
-		verify_by_later_ops(&process->rank);
 	RS_EACH(timer, reading.timers)
 		RS_CLEAR(timer->windows);
 	RS_CLEAR(reading.timers);

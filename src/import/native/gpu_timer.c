@@ -9,6 +9,9 @@
 #define STRETCH_NS 30e9 /* drift is taken as steady for this long */
 #define MOST_DRIFT 200e-6
 #define LAUNCH_DELAY_NS 5e3
+/* Over this long, a timer's rate shows to within this share, whatever the delays in seeing it. */
+#define SHORTEST_RATE_NS 20e6
+#define RATE_TOLERANCE 0.2
 
 static int compare_windows(const void *left, const void *right)
 {
@@ -55,6 +58,33 @@ static int64_t host_ns_of(const struct rs_gpu_timer *timer, struct rs_gpu_sample
 	return timer->origin_host_ns + rs_bounded_ns(sample.at_ns + sample.offset_ns);
 }
 
+static void add_samples(struct rs_gpu_timer *timer, struct rs_gpu_timer *other, uint64_t scale)
+{
+	RS_EACH(window, other->windows) {
+		if (window->has_upper)
+			rs_gpu_timer_saw(timer, gpu_ns_of(other, window->upper) * scale,
+					 host_ns_of(other, window->upper), window->has_prompt);
+		if (window->has_lower)
+			rs_gpu_timer_followed(timer, gpu_ns_of(other, window->lower) * scale,
+					      host_ns_of(other, window->lower));
+	}
+	RS_CLEAR(other->windows);
+}
+
+void rs_gpu_timer_find_tick(struct rs_gpu_timer *timer)
+{
+	static const uint64_t ticks_ns[] = { 10, 40 }; /* AMD's timers run at 100 and 25 MHz */
+	double ticks = timer->latest_seen.at_ns, host_ns = ticks + timer->latest_seen.offset_ns;
+
+	for (size_t i = 0; i < RS_COUNT_OF(ticks_ns) && host_ns > SHORTEST_RATE_NS; i++)
+		if (fabs(host_ns / ticks / (double)ticks_ns[i] - 1) < RATE_TOLERANCE) {
+			struct rs_gpu_timer unscaled = *timer;
+			*timer = (struct rs_gpu_timer){ .tick_ns = ticks_ns[i] };
+			add_samples(timer, &unscaled, ticks_ns[i]);
+			return;
+		}
+}
+
 bool rs_gpu_timer_absorb(struct rs_gpu_timer *timer, struct rs_gpu_timer *other)
 {
 	double lower = -INFINITY, upper = INFINITY;
@@ -64,17 +94,9 @@ bool rs_gpu_timer_absorb(struct rs_gpu_timer *timer, struct rs_gpu_timer *other)
 		     (double)(other->origin_host_ns - timer->origin_host_ns) -
 			     (double)(int64_t)(other->origin_gpu_ns - timer->origin_gpu_ns),
 		     &lower, &upper);
-	if (lower > upper)
+	if (lower > upper || timer->tick_ns != other->tick_ns)
 		return false;
-	RS_EACH(window, other->windows) {
-		if (window->has_upper)
-			rs_gpu_timer_saw(timer, gpu_ns_of(other, window->upper),
-					 host_ns_of(other, window->upper), window->has_prompt);
-		if (window->has_lower)
-			rs_gpu_timer_followed(timer, gpu_ns_of(other, window->lower),
-					      host_ns_of(other, window->lower));
-	}
-	RS_CLEAR(other->windows);
+	add_samples(timer, other, 1);
 	return true;
 }
 

@@ -26,6 +26,8 @@ struct rs_gpu_timer {
 	int64_t origin_host_ns;
 	RS_ARRAY(struct rs_gpu_window) windows;
 	size_t last_used;
+	struct rs_gpu_sample latest_seen;
+	uint64_t tick_ns; /* 0 if its times are nanoseconds */
 };
 
 /* A window lasts about 34 ms, and keeps only its best samples. */
@@ -65,6 +67,7 @@ static inline void rs_gpu_timer_saw(struct rs_gpu_timer *timer, uint64_t gpu_ns,
 
 	if (!window->has_upper || sample.offset_ns < window->upper.offset_ns)
 		window->upper = sample;
+	timer->latest_seen = sample;
 	window->has_upper = true;
 	window->has_prompt |= is_prompt;
 }
@@ -81,6 +84,8 @@ static inline void rs_gpu_timer_followed(struct rs_gpu_timer *timer, uint64_t gp
 	window->has_lower = true;
 }
 
+/* Once all samples are in. Notices a timer that counts slower ticks, as RCCL's may. */
+void rs_gpu_timer_find_tick(struct rs_gpu_timer *timer);
 /* Takes over the samples of another, unless the two cannot be the same GPU. */
 bool rs_gpu_timer_absorb(struct rs_gpu_timer *timer, struct rs_gpu_timer *other);
 void rs_gpu_timer_fit(struct rs_gpu_timer *timer);
@@ -91,6 +96,10 @@ void rs_gpu_timer_seek(struct rs_gpu_timer *timer, int64_t number);
 static inline int64_t rs_gpu_timer_host_ns(struct rs_gpu_timer *timer, uint64_t gpu_ns,
 					   uint64_t near)
 {
+	if (timer->tick_ns) {
+		gpu_ns *= timer->tick_ns;
+		near *= timer->tick_ns;
+	}
 	if (timer->windows.items[timer->last_used].number != rs_gpu_window_number(timer, near))
 		rs_gpu_timer_seek(timer, rs_gpu_window_number(timer, near));
 	const struct rs_gpu_window *window = &timer->windows.items[timer->last_used];

@@ -11,7 +11,7 @@
 enum {
 	RS_NCCL_NEWEST = 7,
 	RS_NCCL_LARGEST_EVENT_BYTES = 136,
-	RS_NCCL_MOST_CHANNELS = 64,
+	RS_NCCL_MOST_CHANNELS = 256, /* in RCCL; NCCL has 64 */
 };
 
 /* An event's type is also its bit in the activation mask. */
@@ -119,6 +119,7 @@ enum rs_nccl_field {
 	RS_COLL_API_CAPTURED,
 	RS_P2P_API_STREAM,
 	RS_P2P_API_CAPTURED,
+	RS_KERNEL_LAUNCH_STREAM,
 	RS_NCCL_FIELD_COUNT
 };
 
@@ -169,6 +170,7 @@ static const struct {
 	[RS_COLL_API_CAPTURED] = { 1, { 0, 0, 0, 0, 64 } },
 	[RS_P2P_API_STREAM] = { 8, { 0, 0, 0, 0, 48 } },
 	[RS_P2P_API_CAPTURED] = { 1, { 0, 0, 0, 0, 56 } },
+	[RS_KERNEL_LAUNCH_STREAM] = { 8, { 0, 0, 0, 0, 24 } },
 };
 
 RS_INLINE size_t rs_nccl_offset(int version, enum rs_nccl_field field)
@@ -190,6 +192,12 @@ RS_INLINE uint64_t rs_nccl_get(const void *event, int version, enum rs_nccl_fiel
 		memcpy(&value, (const char *)event + rs_nccl_offset(version, field),
 		       rs_nccl_width(version, field));
 	return value;
+}
+
+/* Whether a Coll's kernel is one for symmetric memory. Only v7 says. */
+RS_INLINE bool rs_nccl_is_symmetric(const void *event, int version)
+{
+	return version >= 7 && ((const char *)event)[120];
 }
 
 /* Before v5 the type is one byte, and the padding after it may hold anything. */

@@ -1,6 +1,5 @@
 #include "probes/nccl/calls.h"
 
-#include "probes/nccl/drift.h"
 #include "probes/nccl/policy.h"
 #include "recorder/call.h"
 
@@ -16,7 +15,6 @@ rs_handle rs_calls_begin_batch(const struct rs_comm *comm, int32_t depth)
 	uint32_t ref = RS_LOAD(serial) + BATCH_SERIAL_STEP;
 
 	RS_STORE(serial, ref);
-	/* In nested groups NCCL stops the event before it launches, so the stop says nothing. */
 	return rs_handle_make(RS_HANDLE_BATCH, depth <= 2 ? comm->slot : 0, ref | (depth == 1));
 }
 
@@ -43,11 +41,10 @@ void rs_calls_end_batch(rs_handle batch)
 
 void rs_calls_number(struct rs_comm *comm, struct rs_nccl_op *op)
 {
-	struct rs_live_group *served = rs_comm_served(comm);
-	bool is_served = served && RS_LOAD(op->slot.shape.group) == RS_LOAD(comm->served_id);
+	struct rs_live_group *group = rs_comm_group_of(comm, op);
 
-	if (!RS_LOAD(op->slot.seq))
-		rs_group_number(is_served ? served : comm->group, &op->slot);
+	if (!RS_LOAD(op->slot.seq) && rs_group_may_number(group, &op->slot))
+		rs_group_number(group, &op->slot);
 }
 
 /* Symmetric-memory kernels, and broadcasts in some versions, have an API event and no other. */
@@ -56,14 +53,15 @@ void rs_calls_conclude(struct rs_comm *comm)
 	struct rs_nccl_op *op;
 
 	/* Behind a graph's replay a launch comes later, from another thread. */
-	if (comm->has_graphs)
+	if (comm->has_graphs && !comm->streams.witness)
 		return;
 	for (rs_ref ref = comm->first_pending; (op = rs_nccl_op_find(ref));) {
 		rs_ref next = RS_LOAD(op->next_pending);
 		if (rs_slot_holds(op) & RS_HOLD_LAUNCH &&
 		    RS_LOAD(op->slot.shape.state) == RS_UNVERIFIED) {
 			rs_calls_number(comm, op);
-			rs_slot_rehold(op, ref, RS_HOLD_LAUNCH, 0);
+			/* Within nested groups, its launch may be yet to come. */
+			rs_slot_rehold(op, ref, RS_HOLD_LAUNCH, RS_HOLD_LINGER);
 		}
 		ref = next;
 	}
@@ -83,10 +81,8 @@ RS_RARE static void leave_batch(struct rs_comm *comm)
 	rs_calls_conclude(comm);
 }
 
-static void enter_batch(struct rs_comm *comm, const struct rs_nccl_task *task)
+void rs_calls_enter_batch(struct rs_comm *comm, const struct rs_nccl_task *task)
 {
-	if (comm->has_graphs && !task->captured)
-		RS_STORE(comm->had_eager_after_capture, true);
 	if (RS_LOAD(comm->batch) == task->parent && task->parent)
 		return;
 	if (comm->stand_in || comm->first_pending != RS_LOAD(comm->last_launched))
@@ -94,6 +90,9 @@ static void enter_batch(struct rs_comm *comm, const struct rs_nccl_task *task)
 	RS_STORE(comm->batch, task->parent);
 	RS_STORE(comm->is_capturing, false);
 	comm->first_pending = comm->last_pending = comm->stand_in = 0;
+	comm->first_captured_message = 0;
+	if (!RS_LOAD(comm->nccl_handle))
+		RS_STORE(comm->nccl_handle, rs_called_nccl_handle);
 }
 
 static struct rs_nccl_op *adopt(struct rs_comm *comm, rs_ref ref, struct rs_live_group *group)
@@ -122,53 +121,49 @@ struct rs_nccl_op *rs_calls_join(struct rs_comm *comm)
 
 struct rs_nccl_op *rs_calls_join_returned(struct rs_comm *comm, const struct rs_nccl_task *task)
 {
-	if (!RS_LOAD(rs_calls_are_recorded))
-		return NULL;
-	struct rs_open_call *call = &rs_open_call;
-	struct rs_live_group *served = rs_comm_served(comm);
-	for (unsigned i = 0; i < call->unjoined_count; i++) {
-		struct rs_unjoined *unjoined = &call->unjoined[i];
-		struct rs_op_slot *op = rs_op_find(unjoined->op);
-		if (!op || (served && served != unjoined->group) ||
-		    RS_LOAD(op->shape.kind) != task->kind)
-			continue;
-		if (!rs_kind_is_p2p(task->kind) && comm->size &&
-		    comm->size != RS_LOAD(unjoined->group->size))
-			continue;
-		/* A pair's own communicator numbers its two ranks differently. */
-		if (rs_kind_is_p2p(task->kind) && comm->size != 2 &&
-		    RS_LOAD(op->shape.peer) != task->peer)
-			continue;
-		unjoined->op = 0;
-		return adopt(comm, rs_slot_ref(op), unjoined->group);
-	}
-	return NULL;
+	struct rs_unjoined call = rs_call_take_unjoined(&(struct rs_library_call){
+		.served = rs_comm_served(comm),
+		.bytes = rs_task_whole_bytes(comm, task),
+		.size = comm->size,
+		.peer = task->peer,
+		.kind = task->kind,
+	});
+
+	return call.op ? adopt(comm, call.op, call.group) : NULL;
+}
+
+struct rs_op_shape rs_task_shape(const struct rs_comm *comm, const struct rs_nccl_task *task)
+{
+	bool is_replay = rs_handle_type(task->parent) == RS_HANDLE_CAPTURED;
+	bool is_api = rs_handle_type(task->parent) == RS_HANDLE_BATCH;
+
+	return (struct rs_op_shape){
+		.group = RS_LOAD(rs_comm_group(comm)->id),
+		.peer = rs_kind_has_peer(task->kind) ? task->peer : -1,
+		.site = is_replay ? rs_handle_extra(task->parent) : 0,
+		.stream = is_replay ? (uint16_t)task->parent
+			  : is_api  ? rs_stream_number(task->stream)
+				    : 0,
+		.kind = task->kind,
+		.dtype = task->dtype,
+		.flags = (is_replay ? RS_OP_REPLAYED : 0) |
+			 (rs_kind_counts_shares(task->kind) && !comm->size ? RS_OP_PER_RANK : 0),
+	};
 }
 
 struct rs_nccl_op *rs_calls_new_op(struct rs_comm *comm, const struct rs_nccl_task *task,
 				   uint64_t enqueue_ticks)
 {
-	bool is_replay = rs_handle_type(task->parent) == RS_HANDLE_CAPTURED;
-	bool is_share = rs_kind_counts_shares(task->kind);
-	struct rs_live_group *group = rs_comm_group(comm);
-	struct rs_op_shape shape = {
-		.group = RS_LOAD(group->id),
-		.peer = rs_kind_has_peer(task->kind) ? task->peer : -1,
-		.site = is_replay ? rs_handle_extra(task->parent) : 0,
-		.stream = is_replay ? (uint16_t)task->parent : task->stream,
-		.kind = task->kind,
-		.dtype = task->dtype,
-		.flags = (is_replay ? RS_OP_REPLAYED : 0) |
-			 (is_share && !comm->size ? RS_OP_PER_RANK : 0),
-	};
-	uint64_t bytes = rs_task_bytes(task) * (is_share && comm->size ? (uint64_t)comm->size : 1);
-	struct rs_nccl_op *op = (struct rs_nccl_op *)rs_op_claim(&shape, bytes, enqueue_ticks);
+	struct rs_op_shape shape = rs_task_shape(comm, task);
+	struct rs_nccl_op *op = (struct rs_nccl_op *)rs_op_claim(
+		&shape, rs_task_whole_bytes(comm, task), enqueue_ticks);
 
 	if (!op)
 		return NULL;
 	RS_STORE(op->comm_slot, comm->slot);
-	RS_STORE(op->expects_kernels,
-		 is_replay ? task->parent >> 16 & 1 : RS_LOAD(rs_nccl_policy.wants_kernels));
+	RS_STORE(op->expects_kernels, shape.flags & RS_OP_REPLAYED
+					      ? task->parent >> 16 & 1
+					      : RS_LOAD(rs_nccl_policy.wants_kernels));
 	rs_slot_commit(op, RS_HOLD_LAUNCH);
 	return op;
 }
@@ -182,11 +177,8 @@ RS_RARE static rs_handle capture(struct rs_comm *comm, uint16_t stream)
 
 	if (op)
 		rs_slot_cancel(op, rs_slot_ref(op));
-	if (has_kernels)
-		rs_drift_expect_replays(comm);
-	else if (!comm->hides_replays)
-		rs_group_note(comm->group, RS_GROUP_HIDES_REPLAYS, 0);
-	comm->hides_replays |= !has_kernels;
+	if (!has_kernels)
+		rs_comm_hide_replays(comm);
 	comm->has_graphs = true;
 	RS_STORE(comm->is_capturing, !has_kernels);
 	return rs_handle_make(RS_HANDLE_CAPTURED, site, (uint32_t)has_kernels << 16 | stream);
@@ -208,12 +200,11 @@ static void add_pending(struct rs_comm *comm, struct rs_nccl_op *op)
 
 RS_HOT rs_handle rs_calls_collective(struct rs_comm *comm, const struct rs_nccl_task *task)
 {
-	enter_batch(comm, task);
 	if (task->captured)
-		return capture(comm, task->stream);
+		return capture(comm, rs_stream_number(task->stream));
 	struct rs_nccl_op *op = rs_calls_join(comm);
-	if (op)
-		RS_STORE(op->slot.shape.stream, task->stream);
+	if (op || (op = rs_calls_join_returned(comm, task)))
+		RS_STORE(op->slot.shape.stream, rs_stream_number(task->stream));
 	else
 		op = rs_calls_new_op(comm, task, rs_ticks());
 	if (!op)
@@ -252,14 +243,14 @@ static rs_handle add_to_stand_in(struct rs_comm *comm, const struct rs_nccl_task
 
 rs_handle rs_calls_p2p(struct rs_comm *comm, const struct rs_nccl_task *task)
 {
-	enter_batch(comm, task);
 	if (task->captured)
-		return capture(comm, task->stream);
+		return capture(comm, rs_stream_number(task->stream));
 	struct rs_nccl_op *op = rs_calls_join(comm);
 	if (!op)
 		return add_to_stand_in(comm, task);
-	RS_STORE(op->slot.shape.stream, task->stream);
-	if (!rs_kind_is_p2p(RS_LOAD(op->slot.shape.kind)) && comm->size == 1)
+	RS_STORE(op->slot.shape.stream, rs_stream_number(task->stream));
+	if ((!rs_kind_is_p2p(RS_LOAD(op->slot.shape.kind)) && comm->size == 1) ||
+	    (comm->has_graphs && comm->streams.witness))
 		add_pending(comm, op);
 	return rs_handle_make(RS_HANDLE_CALL, 0, rs_slot_ref(op));
 }

@@ -24,23 +24,16 @@ const struct rs_nccl_plugin *rs_next_plugin;
 static struct {
 	int version;
 	int their_mask; /* they may change it at any time */
-	int our_mask;
-	int *nccl_mask;
 	struct pair *pairs;
 	uint32_t last_ref;
 } chain;
 
 static void publish_mask(void)
 {
-	int *nccl_mask = RS_LOAD(chain.nccl_mask);
-	int mask = RS_LOAD(chain.our_mask) |
-		   rs_next_plugin_events(RS_LOAD(chain.their_mask), chain.version);
-
-	if (nccl_mask && RS_LOAD(*nccl_mask) != mask)
-		RS_STORE(*nccl_mask, mask);
+	rs_policy_add_events(rs_next_plugin_events(RS_LOAD(chain.their_mask), chain.version));
 }
 
-bool rs_chain_load(const struct rs_nccl_greeting *greeting, int our_mask)
+void rs_chain_load(const struct rs_nccl_greeting *greeting)
 {
 	static bool has_looked;
 
@@ -51,9 +44,6 @@ bool rs_chain_load(const struct rs_nccl_greeting *greeting, int our_mask)
 		RS_RELEASE(rs_next_plugin, chain.pairs ? plugin : NULL);
 		has_looked = true;
 	}
-	RS_STORE(chain.our_mask, our_mask);
-	RS_STORE(chain.nccl_mask, greeting->mask);
-	return rs_chain_is_active();
 }
 
 /* Falls back to our handle alone when every pair is in use. */
@@ -172,7 +162,9 @@ rs_handle rs_chain_start(rs_handle context_handle, const void *event, int versio
 	if (!context.theirs)
 		return ours;
 	return pair_up(ours, start_theirs(&context, event, version),
-		       rs_handle_type(ours) == RS_HANDLE_CAPTURED, 0);
+		       rs_handle_type(ours) == RS_HANDLE_CAPTURED ||
+			       rs_handle_type(ours) == RS_HANDLE_MARKED,
+		       0);
 }
 
 RS_RARE void rs_chain_stop(rs_handle handle, int version)

@@ -14,8 +14,8 @@ static inline bool rs_chain_is_active(void)
 	return __builtin_expect(RS_LOAD(rs_next_plugin) != NULL, 0);
 }
 
-/* At each init, one at a time. True if there is a next plugin; the chain then keeps the mask. */
-bool rs_chain_load(const struct rs_nccl_greeting *greeting, int our_mask);
+/* At each init, one at a time. Looks for the next plugin. */
+void rs_chain_load(const struct rs_nccl_greeting *greeting);
 /* Returns the context for NCCL. */
 rs_handle rs_chain_greet(const struct rs_nccl_greeting *given, rs_handle our_context);
 /* Returns our own context, to close. */

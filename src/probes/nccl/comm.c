@@ -7,8 +7,10 @@
 #include "probes/nccl/calls.h"
 #include "probes/nccl/policy.h"
 #include "probes/nccl/proxy.h"
+#include "probes/nccl/streams.h"
 
 struct rs_comm *rs_comms[1 << 16];
+_Thread_local const void *rs_called_nccl_handle;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct rs_comm *free_comms;
@@ -57,7 +59,7 @@ static void open_group(struct rs_comm *comm, uint64_t id, const char *name)
 							       .description = name });
 }
 
-rs_handle rs_comm_open(const struct rs_nccl_greeting *greeting)
+rs_handle rs_comm_open(const struct rs_nccl_greeting *greeting, struct rs_witness *witness)
 {
 	pthread_mutex_lock(&lock);
 	struct rs_comm *comm = rs_recording() ? take_comm() : NULL;
@@ -65,6 +67,7 @@ rs_handle rs_comm_open(const struct rs_nccl_greeting *greeting)
 	pthread_mutex_unlock(&lock);
 	if (!comm) {
 		rs_count_loss(RS_LOST_NAMES, 1);
+		rs_witness_close(witness);
 		return handle;
 	}
 
@@ -76,10 +79,11 @@ rs_handle rs_comm_open(const struct rs_nccl_greeting *greeting)
 		.version = greeting->version,
 		.slot = comm->slot,
 		.first_ticket = RS_LOAD(rs_tables[RS_OPS].head),
-		.drift_memory = comm->drift_memory,
+		.is_interposed = rs_policy_is_interposed(greeting),
+		.streams.witness = witness,
 	};
 	rs_slot_fill(comm, &fresh, sizeof fresh);
-	if (greeting->version >= 4)
+	if (greeting->version >= 4 && !fresh.is_interposed)
 		open_group(comm, greeting->id, greeting->name);
 	RS_RELEASE(comm->handle, handle);
 	return handle;
@@ -96,6 +100,30 @@ RS_RARE void rs_comm_serve(struct rs_comm *comm, struct rs_live_group *group)
 	RS_STORE(comm->served_id, RS_LOAD(group->id));
 	RS_STORE(comm->served, group);
 	rs_group_note(comm->group, RS_GROUP_SERVES, RS_LOAD(group->id));
+}
+
+RS_RARE void rs_comm_hide_replays(struct rs_comm *comm)
+{
+	/* A witness may have seen others, which must not pass for all. */
+	if (!comm->hides_replays)
+		rs_group_note(comm->group,
+			      comm->streams.witness ? RS_GROUP_MISCOUNTS_REPLAYS
+						    : RS_GROUP_HIDES_REPLAYS,
+			      0);
+	comm->hides_replays = true;
+}
+
+void rs_comm_abort(const void *nccl_handle)
+{
+	struct rs_witness *witness = NULL;
+
+	pthread_mutex_lock(&lock);
+	for (uint32_t slot = 1; nccl_handle && slot <= last_slot; slot++)
+		if (RS_ACQUIRE(rs_comms[slot]->handle) &&
+		    RS_LOAD(rs_comms[slot]->nccl_handle) == nccl_handle)
+			witness = rs_comms[slot]->streams.witness;
+	pthread_mutex_unlock(&lock);
+	rs_witness_abort(witness);
 }
 
 /* An abort leaves operations in flight. They go to the log as they stand. */
@@ -116,6 +144,8 @@ void rs_comm_close(rs_handle context)
 
 	if (!comm || !__atomic_exchange_n(&comm->handle, 0, __ATOMIC_ACQ_REL))
 		return;
+	if (comm->streams.witness)
+		rs_streams_close(comm);
 	rs_calls_conclude(comm);
 	release_unfinished(comm);
 	rs_proxy_give_up_spares(comm);

@@ -4,7 +4,7 @@
 
 #include "probes/nccl/abi.h"
 #include "probes/nccl/handle.h"
-#include "recorder/entries.h"
+#include "probes/witness/witness.h"
 
 /* The sends and receives of the kernel being launched. */
 struct rs_p2p_launch {
@@ -15,12 +15,18 @@ struct rs_p2p_launch {
 	rs_ref first;
 	bool has_tasks;
 	uint64_t sent_bytes;
-	struct {
-		rs_ref op;
-		int32_t peer;
-		uint8_t channels;
-		bool is_last; /* no other event has come since */
-	} send;
+};
+
+/* The launch that the witness is shown. One thread at a time calls NCCL on a communicator. */
+struct rs_comm_streams {
+	struct rs_witness *witness; /* or NULL */
+	struct rs_launch *launch;   /* begun, and not yet submitted */
+	uint32_t caller, launcher;  /* threads */
+	struct rs_comm *next_in_batch;
+	void *stream;
+	uint64_t bytes;
+	bool is_in_batch, is_nested, is_captured, has_kernel;
+	bool has_silent_launches; /* which have no KernelLaunch event */
 };
 
 /* Its memory is reused but never freed. NCCL serialises the callbacks within each section. */
@@ -32,19 +38,22 @@ struct rs_comm {
 	int32_t size, rank, nodes, device;
 	int version;
 	uint16_t slot;
-	bool has_graphs, hides_replays, has_launched, kernels_are_stale;
+	bool has_graphs, hides_replays, has_launched;
+	bool is_interposed;      /* the interposer makes its operations, and we only add to them */
+	uint16_t stale_channels; /* so many of the lowest */
 	uint64_t first_ticket;
-	struct rs_drift *drift;        /* NULL until NCCL's counters may have drifted */
-	struct rs_drift *drift_memory; /* kept for the next use of this slot */
+	const void *nccl_handle; /* as the interposer saw it in a call, or NULL */
 	struct rs_comm *next_free;
 
 	/* The calling thread's. */
 	_Alignas(64) rs_handle batch;
 	rs_ref first_pending, last_pending; /* the batch's operations, linked in order */
 	rs_ref stand_in;
-	bool is_capturing, had_eager_after_capture;
+	uint32_t last_captured, first_captured_message;
+	bool is_capturing;
 	/* The launching thread's. */
-	uint16_t launch, send_number;
+	struct rs_comm_streams streams;
+	uint16_t launch;
 	rs_ref last_launched;
 	struct rs_p2p_launch p2p;
 
@@ -54,33 +63,29 @@ struct rs_comm {
 	rs_ref spare_links[63];
 
 	/* The thread's that polls the GPU: the proxy, before v7. */
-	_Alignas(64) struct {
-		uint64_t gpu_ns, ticks;
-	} anchor;               /* the sample seen with the least delay lately */
-	uint64_t prompt_gpu_ns; /* once counters drift: the last sample of a good channel */
-	rs_handle trusted_task; /* the last one whose sample passed every check */
-	struct rs_channel {
+	_Alignas(64) struct rs_channel {
 		uint64_t last_start_ns;
 		uint16_t last_launch;
-		bool is_broken; /* stale, and not to be repaired */
+		bool is_broken;
 	} channels[RS_NCCL_MOST_CHANNELS];
 };
 
 /* An operation's slot as the probe sees it. Each counter has one thread that changes it. */
 struct rs_nccl_op {
-	struct rs_op_slot slot;
+	union {
+		struct rs_op_slot slot;
+		struct rs_witnessed_op witnessed;
+	};
 	uint32_t kernels_expected, kernels_seen;
 	uint32_t ended_channels; /* to notice a doubled end */
-	rs_ref partner;          /* the other half of a paired send and receive */
 	rs_ref next_pending;
-	int16_t works_owed; /* units of GPU work whose sample will come with a later operation */
 	int16_t links_open;
 	uint16_t launch, comm_slot;
 	uint16_t called_sends, called_recvs; /* of a stand-in */
-	bool expects_kernels, is_pending, has_many_tasks, had_links;
-	bool is_doubted; /* some sample that came with it was not its own */
-	bool has_own_sample, lacks_sample;
-	bool awaits_links; /* it is split, so only its transfers can say that it is over */
+	bool is_pending;
+	bool lacks_witness; /* so NCCL's reports decide its state and times */
+	bool expects_kernels, has_many_tasks;
+	bool is_doubted; /* some stamp that came with it was not its own */
 };
 
 _Static_assert(sizeof(struct rs_nccl_op) <= RS_STRIDE(RS_OPS), "must fit a slot");
@@ -88,13 +93,20 @@ _Static_assert(sizeof(struct rs_nccl_op) <= RS_STRIDE(RS_OPS), "must fit a slot"
 /* Slot 0 holds a dummy, as a stray callback may reach an operation that has no communicator. */
 extern struct rs_comm *rs_comms[1 << 16];
 
-/* Returns the context for NCCL, which is never 0, even when we will not record. */
-rs_handle rs_comm_open(const struct rs_nccl_greeting *greeting);
+/* Returns the context for NCCL, which is never 0. Takes over the witness, which may be NULL. */
+rs_handle rs_comm_open(const struct rs_nccl_greeting *greeting, struct rs_witness *witness);
 void rs_comm_close(rs_handle context);
 /* Before v4, with the first operation. */
 void rs_comm_identify(struct rs_comm *comm, uint64_t id, int32_t rank);
 /* From now on its operations count as the framework's group's. */
 void rs_comm_serve(struct rs_comm *comm, struct rs_live_group *group);
+/* Some replays of its graphs will not be seen. */
+void rs_comm_hide_replays(struct rs_comm *comm);
+
+/* For the interposer: NCCL's own handle in the call that this thread is making, or NULL. */
+extern _Thread_local const void *rs_called_nccl_handle;
+/* For the interposer, before the job aborts the communicator with that handle. */
+void rs_comm_abort(const void *nccl_handle);
 
 static inline struct rs_comm *rs_comm_find(rs_handle context)
 {
@@ -117,6 +129,16 @@ static inline struct rs_live_group *rs_comm_group(const struct rs_comm *comm)
 
 	return served && (!comm->size || RS_LOAD(served->size) == comm->size) ? served
 									      : comm->group;
+}
+
+/* The group in which it is numbered. */
+static inline struct rs_live_group *rs_comm_group_of(const struct rs_comm *comm,
+						     const struct rs_nccl_op *op)
+{
+	struct rs_live_group *served = rs_comm_served(comm);
+
+	return served && RS_LOAD(op->slot.shape.group) == RS_LOAD(comm->served_id) ? served
+										   : comm->group;
 }
 
 static inline struct rs_nccl_op *rs_nccl_op_find(rs_ref ref)

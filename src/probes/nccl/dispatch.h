@@ -2,20 +2,16 @@
 #ifndef RS_NCCL_DISPATCH_H
 #define RS_NCCL_DISPATCH_H
 
+#include "probes/nccl/captured.h"
 #include "probes/nccl/kernel.h"
-#include "probes/nccl/launch.h"
 #include "probes/nccl/policy.h"
 #include "probes/nccl/proxy.h"
+#include "probes/nccl/streams.h"
+#include "probes/nccl/tasks.h"
 #include "probes/nccl/words.h"
 
 #define RS_GET(field) rs_nccl_get(event, version, field)
 #define RS_WORD(field, word_class) rs_nccl_word(event, version, field, word_class)
-
-/* Never 0, which means unknown. */
-RS_INLINE uint16_t rs_stream_number(uint64_t stream)
-{
-	return (uint16_t)(stream * 0x9e3779b97f4a7c15U >> 48) | 1;
-}
 
 RS_INLINE rs_handle rs_dispatch_api(struct rs_comm *comm, const void *event, int version,
 				    bool is_p2p)
@@ -24,13 +20,20 @@ RS_INLINE rs_handle rs_dispatch_api(struct rs_comm *comm, const void *event, int
 		.parent = RS_GET(RS_EVENT_PARENT),
 		.count = RS_GET(RS_API_COUNT),
 		.peer = is_p2p ? -1 : (int32_t)RS_GET(RS_COLL_API_ROOT),
-		.stream = rs_stream_number(RS_GET(is_p2p ? RS_P2P_API_STREAM : RS_COLL_API_STREAM)),
+		.stream =
+			rs_handle_pointer(RS_GET(is_p2p ? RS_P2P_API_STREAM : RS_COLL_API_STREAM)),
 		.kind = (uint8_t)RS_WORD(RS_API_FUNC, RS_WORD_FUNC),
 		.dtype = (uint8_t)RS_WORD(RS_API_DTYPE, RS_WORD_DTYPE),
 		.captured = RS_GET(is_p2p ? RS_P2P_API_CAPTURED : RS_COLL_API_CAPTURED),
 	};
 
-	return is_p2p ? rs_calls_p2p(comm, &task) : rs_calls_collective(comm, &task);
+	rs_calls_enter_batch(comm, &task);
+	rs_handle call = task.captured && comm->streams.witness ? rs_captured_call(comm, &task)
+			 : is_p2p                               ? rs_calls_p2p(comm, &task)
+								: rs_calls_collective(comm, &task);
+	if (comm->streams.witness)
+		rs_streams_call(comm, &task);
+	return call;
 }
 
 /* A CeColl shares these fields with a Coll. */
@@ -53,9 +56,20 @@ RS_INLINE bool rs_knows_group(struct rs_comm *comm, const void *event, int versi
 	return comm->group;
 }
 
+RS_INLINE rs_handle rs_dispatch_task(struct rs_comm *comm, const struct rs_nccl_task *task,
+				     const void *event, int version)
+{
+	if (version < 5 && comm->is_interposed)
+		return rs_task_interposed((int32_t)RS_GET(RS_EVENT_RANK), task, version);
+	if (rs_handle_type(task->parent) == RS_HANDLE_MARKED)
+		return rs_captured_task(comm, task);
+	return rs_nccl_type(event, version) == RS_NCCL_P2P ? rs_task_p2p(comm, task)
+							   : rs_task_collective(comm, task);
+}
+
 RS_INLINE rs_handle rs_dispatch_coll(struct rs_comm *comm, const void *event, int version)
 {
-	if (!rs_knows_group(comm, event, version))
+	if (!comm->is_interposed && !rs_knows_group(comm, event, version))
 		return 0;
 	uint16_t algorithm = RS_WORD(RS_COLL_ALGORITHM, RS_WORD_ALGORITHM);
 	uint16_t protocol = RS_WORD(RS_COLL_PROTOCOL, RS_WORD_PROTOCOL);
@@ -64,13 +78,14 @@ RS_INLINE rs_handle rs_dispatch_coll(struct rs_comm *comm, const void *event, in
 	bool has_call = version >= 5 && RS_USUALLY(rs_handle_type(parent) == RS_HANDLE_CALL);
 	struct rs_nccl_op *called = has_call ? rs_nccl_op_find((rs_ref)parent) : NULL;
 	if (called)
-		return rs_launch_called(comm, called, algorithm, protocol, channels);
+		return rs_task_called(comm, called, algorithm, protocol, channels);
 
 	struct rs_nccl_task task = rs_decode_collective(event, version);
 	task.algorithm = algorithm;
 	task.protocol = protocol;
 	task.channels = channels;
-	return rs_launch_collective(comm, &task);
+	task.is_symmetric = rs_nccl_is_symmetric(event, version);
+	return rs_dispatch_task(comm, &task, event, version);
 }
 
 RS_INLINE rs_handle rs_dispatch_p2p(struct rs_comm *comm, const void *event, int version)
@@ -84,7 +99,9 @@ RS_INLINE rs_handle rs_dispatch_p2p(struct rs_comm *comm, const void *event, int
 		.channels = (uint8_t)RS_GET(RS_P2P_CHANNELS),
 	};
 
-	return rs_launch_p2p(comm, &task);
+	return comm->is_interposed || rs_knows_group(comm, event, version)
+		       ? rs_dispatch_task(comm, &task, event, version)
+		       : 0;
 }
 
 RS_INLINE rs_handle rs_dispatch_proxy_op(struct rs_comm *comm, const void *event, int version)
@@ -108,7 +125,7 @@ RS_INLINE rs_handle rs_dispatch_kernel(struct rs_comm *comm, const void *event, 
 {
 	if (version <= 3)
 		return version == 3 ? rs_kernel_start_untimed(RS_GET(RS_EVENT_PARENT)) : 0;
-	return rs_kernel_start(comm, RS_GET(RS_EVENT_PARENT), (unsigned)RS_GET(RS_KERNEL_CHANNEL),
+	return rs_kernel_start(comm, RS_GET(RS_EVENT_PARENT), (uint8_t)RS_GET(RS_KERNEL_CHANNEL),
 			       RS_GET(RS_KERNEL_TIME));
 }
 
@@ -121,9 +138,19 @@ RS_INLINE rs_handle rs_dispatch_step(const void *event, int version)
 RS_INLINE rs_handle rs_dispatch_group(struct rs_comm *comm, const void *event, int version)
 {
 	(void)event;
-	rs_launch_begin(comm);
+	rs_tasks_begin(comm);
 	/* Old versions report no task without this handle; with none, new ones spare us a call. */
+	if (comm->streams.witness)
+		return rs_handle_make(RS_HANDLE_GROUP, comm->slot, (rs_ref)comm->handle);
 	return version < 5 ? rs_handle_make(RS_HANDLE_GROUP, 0, 0) : 0;
+}
+
+RS_INLINE rs_handle rs_dispatch_launch(struct rs_comm *comm, const void *event, int version)
+{
+	if (version < 5 || !comm->streams.witness || !comm->group)
+		return 0;
+	rs_streams_begin_kernel(comm, rs_handle_pointer(RS_GET(RS_KERNEL_LAUNCH_STREAM)));
+	return rs_handle_make(RS_HANDLE_LAUNCH, comm->slot, (rs_ref)comm->handle);
 }
 
 RS_INLINE rs_handle rs_dispatch_batch(const struct rs_comm *comm, const void *event, int version)
@@ -152,6 +179,8 @@ RS_INLINE rs_handle rs_dispatch_start(rs_handle context, const void *event, int 
 		return rs_dispatch_proxy_op(comm, event, version);
 	case RS_NCCL_GROUP:
 		return rs_dispatch_group(comm, event, version);
+	case RS_NCCL_KERNEL_LAUNCH:
+		return rs_dispatch_launch(comm, event, version);
 	case RS_NCCL_COLL:
 		return rs_dispatch_coll(comm, event, version);
 	case RS_NCCL_COLL_API:
@@ -159,14 +188,13 @@ RS_INLINE rs_handle rs_dispatch_start(rs_handle context, const void *event, int 
 	case RS_NCCL_GROUP_API:
 		return rs_dispatch_batch(comm, event, version);
 	case RS_NCCL_P2P:
-		return rs_knows_group(comm, event, version) ? rs_dispatch_p2p(comm, event, version)
-							    : 0;
+		return rs_dispatch_p2p(comm, event, version);
 	case RS_NCCL_P2P_API:
 		return comm->group ? rs_dispatch_api(comm, event, version, true) : 0;
 	case RS_NCCL_CE_COLL:
 		task = rs_decode_collective(event, version);
 		if (comm->group)
-			rs_launch_copy_engine(comm, &task);
+			rs_task_copy_engine(comm, &task);
 		return 0;
 	default:
 		return 0;
@@ -179,9 +207,30 @@ RS_INLINE bool rs_heeds_stop(rs_handle handle, int version)
 {
 	unsigned heeded = 1U << RS_HANDLE_STEP | 1U << RS_HANDLE_BATCH | 1U << RS_HANDLE_LINK |
 			  1U << RS_HANDLE_BARE_LINK | 1U << RS_HANDLE_CHAINED |
+			  1U << RS_HANDLE_LAUNCH | (unsigned)(version >= 5) << RS_HANDLE_GROUP |
 			  (unsigned)(version == 3) << RS_HANDLE_KERNEL;
 
 	return (heeded | heeded << 16) >> (handle >> 48 & 31) & 1;
+}
+
+/* The handles of a kernel's launch and of its tasks' group name their communicator. */
+RS_INLINE void rs_dispatch_launch_stop(rs_handle handle)
+{
+	struct rs_comm *comm = rs_comm_find(
+		rs_handle_make(RS_HANDLE_COMM, rs_handle_extra(handle), (rs_ref)handle));
+
+	if (!comm || !comm->streams.witness)
+		return;
+	if (rs_handle_type(handle) == RS_HANDLE_LAUNCH)
+		rs_streams_end_kernel(comm);
+	else
+		rs_streams_end_tasks(comm);
+}
+
+RS_INLINE void rs_dispatch_batch_stop(rs_handle handle)
+{
+	rs_streams_end_batch();
+	rs_calls_end_batch(handle);
 }
 
 RS_INLINE void rs_dispatch_stop(rs_handle handle, int version)
@@ -191,7 +240,9 @@ RS_INLINE void rs_dispatch_stop(rs_handle handle, int version)
 	if (type == RS_HANDLE_STEP)
 		rs_proxy_end_step(handle);
 	else if (type == RS_HANDLE_BATCH)
-		rs_calls_end_batch(handle);
+		rs_dispatch_batch_stop(handle);
+	else if (type == RS_HANDLE_LAUNCH || type == RS_HANDLE_GROUP)
+		rs_dispatch_launch_stop(handle);
 	else if (type == RS_HANDLE_LINK || type == RS_HANDLE_BARE_LINK)
 		rs_proxy_end(handle);
 	else if (type == RS_HANDLE_KERNEL && version == 3)

@@ -16,12 +16,12 @@ enum rs_handle_type {
 	RS_HANDLE_CALL,      /* an API event. ref: the operation that it begins or joins */
 	RS_HANDLE_P2P_CALLS, /* ref: the stand-in for the batch's sends and receives */
 	RS_HANDLE_CAPTURED, /* an API event under graph capture. extra: its site; ref: its stream */
-	RS_HANDLE_GROUP,
-	RS_HANDLE_TASK,      /* a Coll or P2p. ref: its operation */
-	RS_HANDLE_SEND_TASK, /* extra: its number, to ask whether a paired receive outranks it */
-	RS_HANDLE_FOLLOWER,  /* a receive that shares its unit of GPU work with a send */
-	RS_HANDLE_KERNEL,    /* ref: the operation; extra: channel and verdict */
-	RS_HANDLE_LINK,      /* a ProxyOp. ref: the link */
+	RS_HANDLE_MARKED,   /* the same with a witness. ref: its captured operation */
+	RS_HANDLE_LAUNCH,   /* a KernelLaunch. extra: a communicator's slot */
+	RS_HANDLE_GROUP,    /* extra: the slot of a communicator with a witness, or 0 */
+	RS_HANDLE_TASK,     /* a Coll or P2p. ref: its operation */
+	RS_HANDLE_KERNEL,   /* ref: the operation; extra: the channel */
+	RS_HANDLE_LINK,     /* a ProxyOp. ref: the link */
 	RS_HANDLE_BARE_LINK, /* one that got no slot. ref: the operation */
 	RS_HANDLE_STEP,      /* ref: the link; extra: the step */
 	RS_HANDLE_CHAINED,   /* ours and the next plugin's together */

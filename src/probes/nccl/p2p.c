@@ -2,9 +2,9 @@
  * Sends and receives. NCCL reports an all-to-all as one of each for every member, this rank first,
  * and we make it one operation again.
  */
-#include "probes/nccl/drift.h"
-#include "probes/nccl/launch.h"
+#include "probes/nccl/kernel.h"
 #include "probes/nccl/split.h"
+#include "probes/nccl/tasks.h"
 
 static bool is_to_self(const struct rs_comm *comm, const struct rs_nccl_task *task)
 {
@@ -18,6 +18,18 @@ static void make_all_to_all(struct rs_nccl_op *op)
 	rs_op_drop_check(&op->slot);
 	RS_STORE(op->slot.shape.kind, RS_ALL_TO_ALL);
 	RS_STORE(op->slot.shape.peer, -1);
+}
+
+static void drop_stand_in(struct rs_comm *comm, rs_ref ref)
+{
+	struct rs_nccl_op *op = rs_nccl_op_find(ref);
+
+	if (!op)
+		return;
+	comm->p2p.stand_in = ref;
+	comm->p2p.stream = RS_LOAD(op->slot.shape.stream);
+	comm->p2p.enqueue_ticks = RS_LOAD(op->slot.enqueue_ticks);
+	rs_slot_cancel(op, ref);
 }
 
 /* From v5 on, the calls were counted, so a batch's first event settles what the batch is. */
@@ -36,10 +48,7 @@ static struct rs_nccl_op *resolve_stand_in(struct rs_comm *comm, const struct rs
 		make_all_to_all(op);
 		return op;
 	}
-	comm->p2p.stand_in = ref;
-	comm->p2p.stream = RS_LOAD(op->slot.shape.stream);
-	comm->p2p.enqueue_ticks = RS_LOAD(op->slot.enqueue_ticks);
-	rs_slot_cancel(op, ref);
+	drop_stand_in(comm, ref);
 	return NULL;
 }
 
@@ -78,22 +87,22 @@ static struct rs_nccl_op *merge_if_all_to_all(struct rs_comm *comm, const struct
 	take_back_number(comm, op);
 	make_all_to_all(op);
 	p2p->all_to_all = p2p->first_other;
-	rs_drift_reassign_self_copy(comm, p2p->all_to_all);
 	return op;
 }
 
 static struct rs_nccl_op *new_op(struct rs_comm *comm, const struct rs_nccl_task *task)
 {
 	struct rs_p2p_launch *p2p = &comm->p2p;
-	struct rs_nccl_task own = *task;
 	bool was_called = rs_handle_type(task->parent) == RS_HANDLE_P2P_CALLS && p2p->stand_in &&
 			  p2p->stand_in == (rs_ref)task->parent;
 
-	own.stream = was_called ? p2p->stream : 0;
 	struct rs_nccl_op *op =
-		rs_calls_new_op(comm, &own, was_called ? p2p->enqueue_ticks : rs_ticks());
+		rs_calls_new_op(comm, task, was_called ? p2p->enqueue_ticks : rs_ticks());
+
+	if (op && was_called)
+		RS_STORE(op->slot.shape.stream, p2p->stream);
 	if (!op)
-		rs_launch_skip(comm, task);
+		rs_task_skip(comm, task);
 	else if (is_to_self(comm, task))
 		p2p->self[task->kind == RS_RECV] = rs_slot_ref(op);
 	else if (!p2p->first_other)
@@ -106,10 +115,16 @@ static struct rs_nccl_op *op_for(struct rs_comm *comm, const struct rs_nccl_task
 	struct rs_nccl_op *op;
 
 	if (rs_handle_type(task->parent) == RS_HANDLE_P2P_CALLS) {
+		/* A framework may queue a batch's messages, and call NCCL only at its end. */
+		if ((op = rs_calls_join_returned(comm, task))) {
+			drop_stand_in(comm, (rs_ref)task->parent);
+			RS_STORE(op->slot.shape.stream, comm->p2p.stream);
+			return op;
+		}
 		op = resolve_stand_in(comm, task);
 		return op ? op : new_op(comm, task);
 	}
-	op = rs_launch_find_op(comm, task);
+	op = rs_task_find_op(comm, task);
 	if (op || rs_handle_type(task->parent) == RS_HANDLE_CALL)
 		return op;
 	if (task->kind == RS_SEND)
@@ -124,44 +139,6 @@ static struct rs_nccl_op *op_for(struct rs_comm *comm, const struct rs_nccl_task
 	return op;
 }
 
-/* NCCL pairs a send with the receive from the opposite direction, across and within nodes. */
-static bool are_paired(const struct rs_comm *comm, int32_t receiver, int32_t sender)
-{
-	int64_t nodes = comm->nodes > 0 && comm->size % comm->nodes == 0 ? comm->nodes : 1;
-	int64_t local = comm->size / nodes, me = comm->rank;
-
-	return local && ((int64_t)receiver + sender - 2 * me) % local == 0 &&
-	       (receiver / local + sender / local - 2 * (me / local)) % nodes == 0;
-}
-
-/* A pair is one unit of GPU work. The half with more channels stands for it in the counting. */
-static rs_handle handle_for(struct rs_comm *comm, const struct rs_nccl_task *task,
-			    struct rs_nccl_op *op)
-{
-	struct rs_p2p_launch *p2p = &comm->p2p;
-	rs_ref ref = rs_slot_ref(op);
-	bool follows_send = p2p->send.is_last;
-
-	p2p->send.is_last = task->kind == RS_SEND;
-	if (task->kind == RS_SEND) {
-		p2p->send.op = ref;
-		p2p->send.peer = task->peer;
-		p2p->send.channels = task->channels;
-		rs_drift_rank_send(comm, ++comm->send_number, false);
-		return rs_handle_make(RS_HANDLE_SEND_TASK, comm->send_number, ref);
-	}
-	if (!follows_send || (p2p->send.op != ref && !are_paired(comm, p2p->send.peer, task->peer)))
-		return rs_handle_make(RS_HANDLE_TASK, 0, ref);
-
-	bool leads = task->channels > p2p->send.channels;
-	struct rs_nccl_op *send = rs_nccl_op_find(p2p->send.op);
-	if (send && send != op)
-		RS_STORE((leads ? op : send)->partner, leads ? p2p->send.op : ref);
-	if (leads)
-		rs_drift_rank_send(comm, comm->send_number, true);
-	return rs_handle_make(leads ? RS_HANDLE_TASK : RS_HANDLE_FOLLOWER, 0, ref);
-}
-
 /* A copy to oneself has no events that can be relied on, but the GPU counts it. */
 static void launch_self_copy(struct rs_comm *comm, const struct rs_nccl_task *task,
 			     struct rs_nccl_op *op)
@@ -169,24 +146,21 @@ static void launch_self_copy(struct rs_comm *comm, const struct rs_nccl_task *ta
 	bool is_whole = op && (rs_kind_is_p2p(RS_LOAD(op->slot.shape.kind)) || comm->size == 1);
 
 	if (task->kind == RS_SEND)
-		rs_drift_expect_self_copy(comm, op && !is_whole ? rs_slot_ref(op) : 0,
-					  task->channels);
+		rs_kernel_expect_self_copy(comm, task->channels);
 	if (is_whole)
-		rs_launch_add_task(comm, op, 0);
+		rs_task_add(comm, op, 0);
 }
 
-rs_handle rs_launch_p2p(struct rs_comm *comm, const struct rs_nccl_task *task)
+rs_handle rs_task_p2p(struct rs_comm *comm, const struct rs_nccl_task *task)
 {
-	if (!rs_kind_is_p2p(task->kind) || rs_launch_is_phantom(comm, task))
+	if (!rs_kind_is_p2p(task->kind) || rs_task_is_phantom(comm, task))
 		return 0;
 	struct rs_nccl_op *op = op_for(comm, task);
-	rs_split_check_message(comm, op);
+	if (!comm->streams.witness)
+		rs_split_check_message(comm, op);
 	if (is_to_self(comm, task)) {
 		launch_self_copy(comm, task, op);
 		return 0;
 	}
-	if (!op)
-		return rs_handle_make(RS_HANDLE_TASK, 0, 0);
-	rs_launch_add_task(comm, op, task->channels);
-	return handle_for(comm, task, op);
+	return rs_handle_make(RS_HANDLE_TASK, 0, op ? rs_task_add(comm, op, task->channels) : 0);
 }

@@ -5,6 +5,7 @@
 
 #include "probes/nccl/chain.h"
 #include "probes/nccl/dispatch.h"
+#include "probes/witness/driver.h"
 #include "recorder/recorder.h"
 
 uint64_t rs_handle_salt;
@@ -23,21 +24,34 @@ __attribute__((constructor)) static void set_up(void)
 	rs_handle_salt = (uint64_t)getpid() << 52 & RS_SALT_BITS;
 }
 
+/* Only from v5 on does NCCL name the stream. It calls init with the communicator's context set. */
+static struct rs_witness *open_witness(const struct rs_nccl_greeting *greeting)
+{
+	void *context = NULL;
+
+	return greeting->version >= 5 && rs_driver_find() && !rs_driver.get_context(&context)
+		       ? rs_witness_open(context)
+		       : NULL;
+}
+
 static int greet(void **context, const struct rs_nccl_greeting *greeting)
 {
 	int saved_errno = errno;
 	bool is_replaced = RS_LOAD(rs_nccl_policy.is_replaced);
 	bool is_recording = !is_replaced && rs_recorder_start();
+	struct rs_witness *witness = is_recording ? open_witness(greeting) : NULL;
 
 	/* One mask serves all communicators, so the last decision must be the last stored. */
 	pthread_mutex_lock(&lock);
-	int mask = is_recording ? rs_policy_greet(greeting) : 0;
-	if (!rs_chain_load(greeting, mask) && greeting->mask)
-		RS_STORE(*greeting->mask, mask);
+	if (is_recording)
+		rs_policy_greet(greeting, witness);
+	else
+		rs_policy_decline(greeting);
+	rs_chain_load(greeting);
 	pthread_mutex_unlock(&lock);
 
-	rs_handle handle =
-		is_replaced ? rs_handle_make(RS_HANDLE_COMM, 0, 0) : rs_comm_open(greeting);
+	rs_handle handle = is_replaced ? rs_handle_make(RS_HANDLE_COMM, 0, 0)
+				       : rs_comm_open(greeting, witness);
 	*context =
 		rs_handle_pointer(rs_chain_is_active() ? rs_chain_greet(greeting, handle) : handle);
 	errno = saved_errno;
@@ -68,6 +82,7 @@ static int finalize(void *context)
 	STARTER(proxy_op, v)                                                                       \
 	STARTER(batch, v)                                                                          \
 	STARTER(call, v)                                                                           \
+	STARTER(launch, v)                                                                         \
 	STARTER(group, v)                                                                          \
 	STARTER(coll, v)                                                                           \
 	RS_RARE static int start_any_v##v(void *context, void **handle, void *event)               \
@@ -95,6 +110,8 @@ static int finalize(void *context)
 			return start_call_v##v(context, handle, event);                            \
 		if (type == RS_NCCL_GROUP_API)                                                     \
 			return start_batch_v##v(context, handle, event);                           \
+		if (type == RS_NCCL_KERNEL_LAUNCH)                                                 \
+			return start_launch_v##v(context, handle, event);                          \
 		if (type == RS_NCCL_GROUP)                                                         \
 			return start_group_v##v(context, handle, event);                           \
 		return start_any_v##v(context, handle, event);                                     \

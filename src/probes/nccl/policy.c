@@ -11,7 +11,7 @@
 #include "recorder/settings.h"
 #include "recorder/warn.h"
 
-/* What kernel events make NCCL take for each rank and communicator, and what else it needs. */
+/* What kernel events take for each rank and communicator before v7, and what else NCCL needs. */
 #define POOL_BYTES ((uint64_t)34 << 20)
 #define HEADROOM_BYTES ((uint64_t)48 << 20)
 
@@ -19,6 +19,21 @@ struct rs_nccl_policy rs_nccl_policy = { .wants_kernels = true };
 
 static int32_t unlaunched_comms;
 static int library_version;
+static bool kernels_are_chosen, captures_are_watched;
+static struct {
+	int *nccls; /* NCCL has one for the process, and reads it at each call */
+	int ours, next_plugins;
+} mask;
+
+static void publish_mask(void)
+{
+	int *nccls = RS_LOAD(mask.nccls), ours = RS_LOAD(mask.ours);
+	int all = ours | RS_LOAD(mask.next_plugins) |
+		  (ours && RS_LOAD(rs_nccl_policy.wants_kernels) ? RS_NCCL_KERNEL_CH : 0);
+
+	if (nccls && RS_LOAD(*nccls) != all)
+		RS_STORE(*nccls, all);
+}
 
 static int version_in(void *library)
 {
@@ -47,7 +62,7 @@ static void turn_kernels_off(void)
 	RS_STORE(rs_nccl_policy.wants_kernels, false);
 }
 
-static void check_room(const struct rs_nccl_greeting *greeting, uint64_t comms)
+static void check_room(const struct rs_nccl_greeting *greeting, uint64_t comms, bool has_witness)
 {
 	int32_t local_ranks = greeting->nodes > 0 && greeting->size > 0
 				      ? (greeting->size - 1) / greeting->nodes + 1
@@ -65,14 +80,38 @@ static void check_room(const struct rs_nccl_greeting *greeting, uint64_t comms)
 	if (is_unlimited || room >= needed)
 		return;
 	turn_kernels_off();
-	rs_warn(RS_TROUBLE_KERNEL_EVENTS,
-		"GPU times are off: /dev/shm has %llu MiB free, and NCCL could crash unless it has "
-		"%llu "
-		"MiB for kernel events; enlarge it (docker run --shm-size=1g)",
-		(unsigned long long)(room >> 20), (unsigned long long)(needed >> 20));
+	if (!has_witness)
+		rs_warn(RS_TROUBLE_KERNEL_EVENTS,
+			"GPU times are off: /dev/shm has %llu MiB free, and NCCL could crash "
+			"unless it has "
+			"%llu "
+			"MiB for kernel events; enlarge it (docker run --shm-size=1g)",
+			(unsigned long long)(room >> 20), (unsigned long long)(needed >> 20));
 }
 
-static void decide_on_kernels(const struct rs_nccl_greeting *greeting)
+/*
+ * From 2.26.2 to 2.27.7 NCCL merges the kernel events of a batch, and fails the communicator if
+ * their protocols differ. In 2.31 they cost a tenth of an all-reduce.
+ */
+static bool kernel_events_do_harm(int version)
+{
+	return (version >= 22602 && version <= 22707) || version / 100 == 231;
+}
+
+/*
+ * Beside a witness they only sharpen its starts. They would add a host function to a graph's first
+ * launch, as NCCL reads the mask before it tells of a capture, so another probe must tell sooner.
+ */
+static bool kernel_events_help(const struct rs_nccl_greeting *greeting,
+			       const struct rs_witness *witness)
+{
+	if (witness)
+		return rs_witness_can_check_stamps(witness) && RS_LOAD(captures_are_watched);
+	return greeting->version >= 3 && !rs_policy_is_interposed(greeting);
+}
+
+static void decide_on_kernels(const struct rs_nccl_greeting *greeting,
+			      const struct rs_witness *witness)
 {
 	enum rs_choice choice = rs_setting_choice("RINGSIDE_KERNEL_EVENTS");
 	int32_t comms = greeting->size == 1
@@ -80,18 +119,22 @@ static void decide_on_kernels(const struct rs_nccl_greeting *greeting)
 				: __atomic_add_fetch(&unlaunched_comms, 1, __ATOMIC_RELAXED);
 	int version = RS_LOAD(library_version);
 
-	if (choice == RS_CHOSEN_ON && greeting->version >= 3)
+	RS_STORE(kernels_are_chosen, choice == RS_CHOSEN_ON && greeting->version >= 3);
+	if (RS_LOAD(kernels_are_chosen))
 		return;
-	if (choice == RS_CHOSEN_OFF || greeting->version < 3) {
+	if (choice == RS_CHOSEN_OFF || !kernel_events_help(greeting, witness)) {
 		turn_kernels_off();
-	} else if (version / 100 == 231) {
+	} else if (kernel_events_do_harm(version)) {
 		turn_kernels_off();
-		rs_warn(RS_TROUBLE_KERNEL_EVENTS,
-			"GPU times are off: kernel events are slow and wrong in NCCL 2.31; use "
-			"another "
-			"version, or force them with RINGSIDE_KERNEL_EVENTS=on");
-	} else if (RS_LOAD(rs_nccl_policy.wants_kernels)) {
-		check_room(greeting, comms > 1 ? (uint64_t)comms : 1);
+		if (!witness)
+			rs_warn(RS_TROUBLE_KERNEL_EVENTS,
+				"GPU times are off: kernel events can fail or slow a job in NCCL "
+				"%d.%d, and nothing else sees this communicator's streams; use "
+				"2.28 "
+				"to 2.30, or 2.32 or later",
+				version / 10000, version / 100 % 100);
+	} else if (RS_LOAD(rs_nccl_policy.wants_kernels) && greeting->version < 7) {
+		check_room(greeting, comms > 1 ? (uint64_t)comms : 1, witness);
 	}
 }
 
@@ -120,19 +163,58 @@ static void introduce(const struct rs_nccl_greeting *greeting)
 		rs_proxy_time_steps();
 }
 
-int rs_policy_greet(const struct rs_nccl_greeting *greeting)
+void rs_policy_greet(const struct rs_nccl_greeting *greeting, const struct rs_witness *witness)
 {
-	int mask =
+	int ours =
 		RS_NCCL_GROUP | RS_NCCL_COLL | RS_NCCL_P2P | RS_NCCL_PROXY_OP | RS_NCCL_PROXY_STEP;
 
 	RS_STORE(rs_nccl_policy.has_started, true);
 	introduce(greeting);
-	decide_on_kernels(greeting);
-	if (RS_LOAD(rs_nccl_policy.wants_kernels))
-		mask |= RS_NCCL_KERNEL_CH;
+	decide_on_kernels(greeting, witness);
 	if (greeting->version >= 5)
-		mask |= RS_NCCL_GROUP_API | RS_NCCL_COLL_API | RS_NCCL_P2P_API;
-	return greeting->version >= 6 ? mask | RS_NCCL_CE_COLL : mask;
+		ours |= RS_NCCL_GROUP_API | RS_NCCL_COLL_API | RS_NCCL_P2P_API;
+	if (greeting->version >= 6)
+		ours |= RS_NCCL_CE_COLL;
+	if (witness)
+		ours |= RS_NCCL_KERNEL_LAUNCH;
+	RS_STORE(mask.ours, RS_LOAD(mask.ours) | ours);
+	RS_STORE(mask.nccls, greeting->mask);
+	publish_mask();
+}
+
+void rs_policy_decline(const struct rs_nccl_greeting *greeting)
+{
+	RS_STORE(rs_nccl_policy.last_declined_id, greeting->id);
+	RS_STORE(mask.ours, 0);
+	RS_STORE(mask.nccls, greeting->mask);
+	publish_mask();
+}
+
+void rs_policy_add_events(int events)
+{
+	RS_STORE(mask.next_plugins, events);
+	publish_mask();
+}
+
+void rs_policy_spare_kernel_events(void)
+{
+	if (!RS_LOAD(rs_nccl_policy.wants_kernels) || RS_LOAD(kernels_are_chosen))
+		return;
+	turn_kernels_off();
+	publish_mask();
+}
+
+void rs_python_watches_captures(void)
+{
+	RS_STORE(captures_are_watched, true);
+}
+
+void rs_python_capture_begins(void)
+{
+	RS_STORE(captures_are_watched, false); /* for communicators that are yet to be made */
+	/* With no witness, they are all that sees a replay. */
+	if (RS_LOAD(mask.ours) & RS_NCCL_KERNEL_LAUNCH)
+		rs_policy_spare_kernel_events();
 }
 
 RS_RARE void rs_policy_room_taken(void)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "probes/nccl/policy.h"
 #include "probes/nccl/settle.h"
 
 /* A link's slot as the probe sees it. */
@@ -84,22 +85,43 @@ void rs_proxy_give_up_spares(struct rs_comm *comm)
 	rs_link_return_room(RS_LOAD(comm->spare_link_room));
 }
 
+/* With a witness, transfers only show how far an operation has got. */
+static struct rs_nccl_op *op_without_witness(rs_ref ref)
+{
+	struct rs_nccl_op *op = rs_nccl_op_find(ref);
+
+	return op && RS_LOAD(op->lacks_witness) ? op : NULL;
+}
+
+static void open_link(const struct rs_comm *comm, struct rs_nccl_op *op, rs_ref ref)
+{
+	unsigned state = RS_LOAD(op->slot.shape.state);
+
+	if (!rs_had_links(op))
+		__atomic_fetch_or(&op->slot.shape.flags, RS_OP_HAD_LINKS, __ATOMIC_RELAXED);
+	count_links(comm, op, 1);
+	if (state == RS_UNVERIFIED || (state == RS_DONE && rs_is_split(op)))
+		RS_STORE(op->slot.shape.state, state == RS_DONE ? RS_RUNNING : RS_QUEUED);
+	if (!(rs_slot_holds(op) & RS_HOLD_WORK) &&
+	    (state != RS_DONE || rs_is_split(op) || comm->version < 4))
+		rs_slot_rehold(op, ref, RS_HOLD_LINGER, RS_HOLD_WORK);
+}
+
+/* CollNet's transfers, whose peer is the switch, and copies by CUDA start and never stop. */
+static bool will_end(const struct rs_comm *comm, const struct rs_nccl_transfer *transfer)
+{
+	return RS_LOAD(rs_nccl_policy.links_end) && (!comm->size || transfer->peer < comm->size);
+}
+
 RS_HOT rs_handle rs_proxy_begin(struct rs_comm *comm, const struct rs_nccl_transfer *transfer)
 {
-	unsigned type = rs_handle_type(transfer->task);
 	rs_ref ref = (rs_ref)transfer->task;
 
-	if (type != RS_HANDLE_TASK && type != RS_HANDLE_SEND_TASK && type != RS_HANDLE_FOLLOWER)
+	if (rs_handle_type(transfer->task) != RS_HANDLE_TASK || !will_end(comm, transfer))
 		return 0;
-	struct rs_nccl_op *op = rs_nccl_op_find(ref);
-	if (op) {
-		RS_STORE(op->had_links, true);
-		count_links(comm, op, 1);
-		if (RS_LOAD(op->slot.shape.state) == RS_UNVERIFIED)
-			RS_STORE(op->slot.shape.state, RS_QUEUED);
-		if (!(rs_slot_holds(op) & RS_HOLD_WORK))
-			rs_slot_rehold(op, ref, RS_HOLD_LINGER, RS_HOLD_WORK);
-	}
+	struct rs_nccl_op *op = op_without_witness(ref);
+	if (op)
+		open_link(comm, op, ref);
 
 	struct link *link = claim_link(comm);
 	if (!link)
@@ -116,7 +138,7 @@ RS_HOT rs_handle rs_proxy_begin(struct rs_comm *comm, const struct rs_nccl_trans
 
 static void start_work(rs_ref ref)
 {
-	struct rs_nccl_op *op = rs_nccl_op_find(ref);
+	struct rs_nccl_op *op = op_without_witness(ref);
 
 	if (!op || rs_source_is_gpu_timer(RS_LOAD(op->slot.shape.source)))
 		return;
@@ -153,7 +175,7 @@ RS_HOT RS_RARE void rs_proxy_end(rs_handle handle)
 		if (!owner || !keep_spare_link(owner, link, (rs_ref)handle))
 			rs_slot_cancel(link, (rs_ref)handle);
 	}
-	struct rs_nccl_op *op = rs_nccl_op_find(ref);
+	struct rs_nccl_op *op = op_without_witness(ref);
 	if (op && count_links(rs_comms[RS_LOAD(op->comm_slot)], op, -1) <= 0)
 		rs_settle_by_links(op, ref);
 }

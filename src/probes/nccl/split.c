@@ -1,15 +1,10 @@
 #include "probes/nccl/split.h"
 
-#include "probes/nccl/policy.h"
-
 static struct split_algorithm {
 	const char *text;
-	bool links_end; /* CollNet's transfers start and never stop */
 	uint16_t name;
 } algorithms[] = {
-	{ "TREE", true },           { "NVLS", true },
-	{ "NVLS_TREE", true },      { "COLLNET_DIRECT", false },
-	{ "COLLNET_CHAIN", false },
+	{ "TREE" }, { "NVLS" }, { "NVLS_TREE" }, { "COLLNET_DIRECT" }, { "COLLNET_CHAIN" },
 };
 
 static uint16_t ring_name;
@@ -25,12 +20,10 @@ void rs_split_learn_algorithm(const char *text, uint16_t name)
 			RS_STORE(algorithms[i].name, name);
 }
 
-static void mark(struct rs_nccl_op *op, bool links_end)
+static void mark(struct rs_nccl_op *op)
 {
-	if (!op || !RS_LOAD(op->expects_kernels))
-		return;
-	RS_STORE(op->slot.shape.flags, RS_LOAD(op->slot.shape.flags) | RS_OP_SPLIT);
-	RS_STORE(op->awaits_links, links_end && RS_LOAD(rs_nccl_policy.links_end));
+	if (op && RS_LOAD(op->expects_kernels))
+		RS_STORE(op->slot.shape.flags, RS_LOAD(op->slot.shape.flags) | RS_OP_SPLIT);
 }
 
 RS_HOT void rs_split_check_collective(struct rs_nccl_op *op, uint16_t algorithm)
@@ -39,7 +32,7 @@ RS_HOT void rs_split_check_collective(struct rs_nccl_op *op, uint16_t algorithm)
 		return;
 	for (size_t i = 0; i < ALGORITHM_COUNT; i++)
 		if (RS_LOAD(algorithms[i].name) == algorithm)
-			mark(op, algorithms[i].links_end);
+			mark(op);
 }
 
 void rs_split_check_message(struct rs_comm *comm, struct rs_nccl_op *op)
@@ -47,8 +40,8 @@ void rs_split_check_message(struct rs_comm *comm, struct rs_nccl_op *op)
 	struct rs_p2p_launch *p2p = &comm->p2p;
 
 	if (p2p->has_tasks) {
-		mark(rs_nccl_op_find(p2p->first), true);
-		mark(op, true);
+		mark(rs_nccl_op_find(p2p->first));
+		mark(op);
 	}
 	p2p->first = op && !p2p->has_tasks ? rs_slot_ref(op) : 0;
 	p2p->has_tasks = true;

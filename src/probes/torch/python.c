@@ -5,12 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "probes/torch/frames.h"
 #include "recorder/table.h"
 #include "recorder/warn.h"
 
 enum {
 	DEEPEST_STACK = 64,
 	KNOWN_CODES = 256,
+	KNOWN_LINES = 4, /* of each */
 };
 
 /* Python 3.9 and later. Objects, frames and thread states are opaque here. */
@@ -38,6 +40,7 @@ static struct {
 
 static struct {
 	char *torch_folder, *probe_folder;
+	const struct rs_frame_layout *layout; /* or NULL */
 	bool has_gil, is_attached;
 } attached;
 
@@ -46,9 +49,22 @@ struct known_code {
 	void *code, *file_object;
 	const char *file;
 	bool is_users, is_autograd;
+	uint8_t next_line;
+	struct known_line {
+		uint64_t place;
+		int line;
+	} lines[KNOWN_LINES];
 };
 
-int rs_python_attach(const char *torch_folder, const char *probe_folder, int has_gil)
+static _Thread_local struct known_code known_codes[KNOWN_CODES];
+
+static struct known_code *place_for(struct known_code *codes, const void *code)
+{
+	return &codes[(uintptr_t)code * 0x9e3779b97f4a7c15U >> 56];
+}
+
+int rs_python_attach(const char *torch_folder, const char *probe_folder, int has_gil,
+		     int minor_version)
 {
 	static const char *const symbols[] = {
 		"Py_IsInitialized",
@@ -88,6 +104,7 @@ int rs_python_attach(const char *torch_folder, const char *probe_folder, int has
 	attached.torch_folder = strdup(torch_folder);
 	attached.probe_folder = strdup(probe_folder);
 	attached.has_gil = has_gil;
+	attached.layout = rs_frame_layout_of(minor_version);
 	RS_RELEASE(attached.is_attached, attached.torch_folder && attached.probe_folder);
 	return attached.is_attached;
 }
@@ -115,9 +132,8 @@ static bool is_users_file(const char *file)
 
 static const struct known_code *code_of(void *frame)
 {
-	static _Thread_local struct known_code codes[KNOWN_CODES];
 	void *code = python.code_of(frame);
-	struct known_code *known = &codes[(uintptr_t)code * 0x9e3779b97f4a7c15U >> 56];
+	struct known_code *known = place_for(known_codes, code);
 
 	if (known->code == code) {
 		python.release(code);
@@ -125,7 +141,7 @@ static const struct known_code *code_of(void *frame)
 	}
 	python.release(known->code);
 	python.release(known->file_object);
-	known->code = code;
+	*known = (struct known_code){ code };
 	known->file_object = python.attribute(code, "co_filename");
 	known->file = known->file_object ? python.text_of(known->file_object) : NULL;
 	if (!known->file) {
@@ -154,6 +170,50 @@ static void write_site(char *site, size_t size, const char *file, int line)
 	memcpy(mempcpy(site, file + length - kept, kept), start, tail);
 }
 
+/* The thread's innermost frame of the user's, if all the code up to there is known. */
+static const char *known_users_frame(const void *thread, struct known_code **code)
+{
+	const struct rs_frame_layout *layout = attached.layout;
+	struct known_code *codes = known_codes;
+	const char *frame = layout ? rs_frame_top(layout, thread) : NULL;
+
+	for (int depth = 0; frame && depth < DEEPEST_STACK; depth++) {
+		const void *object = rs_pointer_at(frame, layout->code);
+		*code = place_for(codes, object);
+		if ((*code)->code != object)
+			return NULL;
+		if ((*code)->is_users)
+			return frame;
+		frame = rs_frame_caller(layout, frame);
+	}
+	return NULL;
+}
+
+static bool recall_site(const void *thread, char *site, size_t size)
+{
+	struct known_code *code = NULL;
+	const char *frame = known_users_frame(thread, &code);
+	uint64_t place = frame ? rs_frame_place(attached.layout, frame) : 0;
+
+	for (size_t i = 0; frame && i < KNOWN_LINES; i++)
+		if (code->lines[i].line && code->lines[i].place == place) {
+			write_site(site, size, code->file, code->lines[i].line);
+			return true;
+		}
+	return false;
+}
+
+/* Only where the frames as we read them lead to the same code as Python's own functions did. */
+static void remember_line(const void *thread, const struct known_code *users, int line)
+{
+	struct known_code *code = NULL;
+	const char *frame = known_users_frame(thread, &code);
+
+	if (frame && code == users)
+		code->lines[code->next_line++ % KNOWN_LINES] =
+			(struct known_line){ rs_frame_place(attached.layout, frame), line };
+}
+
 static bool find_site(void *thread, bool only_in_backward, char *site, size_t size)
 {
 	void *frame = python.top_frame(thread);
@@ -162,8 +222,12 @@ static bool find_site(void *thread, bool only_in_backward, char *site, size_t si
 		const struct known_code *code = code_of(frame);
 		if (only_in_backward && !depth && !code->is_autograd)
 			break;
-		if (code->is_users)
-			write_site(site, size, code->file, python.line_of(frame));
+		if (code->is_users) {
+			int line = python.line_of(frame);
+			write_site(site, size, code->file, line);
+			if (!only_in_backward)
+				remember_line(thread, code, line);
+		}
 		void *caller = *site ? NULL : python.caller_of(frame);
 		python.release(frame);
 		frame = caller;
@@ -178,7 +242,7 @@ void rs_python_site(char *site, size_t size)
 	if (!RS_ACQUIRE(attached.is_attached) || !python.is_initialized() || python.is_finalizing())
 		return;
 	void *own = python.own_thread();
-	if (!own)
+	if (!own || recall_site(own, site, size))
 		return;
 	int gil = python.take_gil();
 	/* Autograd's threads have no user's frame; the thread that called backward() waits for

@@ -17,7 +17,8 @@ extern "C" {
  * Frames in files under the first two folders are not the user's. Without a GIL, other threads'
  * frames are not looked at. Returns 0 if this interpreter cannot be used. Call it holding the GIL.
  */
-RINGSIDE_API int rs_python_attach(const char *torch_folder, const char *probe_folder, int has_gil);
+RINGSIDE_API int rs_python_attach(const char *torch_folder, const char *probe_folder, int has_gil,
+				  int minor_version);
 /* Writes the user's "file:line" that led to this call, or "", in 16 bytes or more. Takes the GIL.
  */
 RINGSIDE_API void rs_python_site(char *site, size_t size);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import functools
 import gc
 import os
 import re
@@ -53,6 +54,19 @@ def _choose_watcher(groups: Groups) -> Watcher | None:
     return bridge
 
 
+def _watch_captures() -> None:
+    """NCCL's kernel events would slow a graph, and NCCL tells of a capture too late."""
+    begin = torch.cuda.CUDAGraph.capture_begin
+
+    @functools.wraps(begin)
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        api.rs_python_capture_begins()
+        return begin(*args, **kwargs)
+
+    setattr(torch.cuda.CUDAGraph, "capture_begin", watched)  # noqa: B010
+    api.rs_python_watches_captures()
+
+
 class Probe:
     def __init__(self, c10d: ModuleType) -> None:
         self._c10d = c10d
@@ -66,8 +80,12 @@ class Probe:
         self._is_installed = True
         has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
         folders = (os.path.dirname(torch.__file__), os.path.dirname(__file__))
-        if api.rs_python_attach(*(os.fsencode(folder + os.sep) for folder in folders), has_gil):
+        paths = (os.fsencode(folder + os.sep) for folder in folders)
+        # Other builds, as with free threading or for debugging, lay their frames out differently.
+        is_plain = sys.implementation.name == "cpython" and not sys.abiflags
+        if api.rs_python_attach(*paths, has_gil, sys.version_info.minor if is_plain else 0):
             gc.callbacks.append(api.rs_python_on_collection)
+        _watch_captures()
         self._watcher = _choose_watcher(self._groups)
         if self._watcher:
             register_optimizer_step_post_hook(self._steps)

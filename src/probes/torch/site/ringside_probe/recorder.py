@@ -51,6 +51,8 @@ _SIGNATURES = {
     "ringside_op_issued": (None, (c_uint64, c_int)),
     "rs_python_optimizer_stepped": (None, ()),
     "rs_python_profiler_starts": (None, ()),
+    "rs_python_watches_captures": (None, ()),
+    "rs_python_capture_begins": (None, ()),
     "rs_python_site": (None, (c_char_p, c_size_t)),
     "rs_python_on_collection": (None, (ctypes.py_object, ctypes.py_object)),
 }

@@ -91,17 +91,6 @@ def test_kernel_events_stay_off_where_they_fail_or_slow_a_job(tmp_path, version,
     ] * 5
 
 
-@pytest.mark.parametrize(("version", "are_asked_for"), [(5, False), (7, True)])
-def test_a_small_shm_costs_kernel_events_only_where_they_need_it(tmp_path, version, are_asked_for):
-    if run("unshare", "-rm", "true", status=None).returncode:
-        pytest.skip("needs user namespaces")
-    shell = 'mount -t tmpfs -o size=64m none /dev/shm && exec "$@"'
-    command = [JOB, f"interface={version}", "comms=1", "mask", "finalize"]
-    env = recording_into(tmp_path, RINGSIDE_KERNEL_EVENTS="auto")
-    result = run("unshare", "-rm", "sh", "-c", shell, "sh", *command, env=env)
-    assert bool(int(result.stdout) & KERNEL_EVENTS) == are_asked_for
-
-
 def test_net_adds_every_wait_of_every_step(tmp_path):
     def slices(name, **variables):
         play("graph", tmp_path / name, **variables)

@@ -9,7 +9,7 @@ import stat
 import pytest
 
 from running_jobs import assert_numbered, bytes_in, counts, files_in, paused_job, resume
-from support import report, run
+from support import report, ringside, run
 from tapes import JOB, job, job_warnings, recording_into, rows_of
 
 
@@ -232,6 +232,13 @@ def test_files_are_private_whatever_the_umask(tmp_path):
     assert files_in(out)
     for path in [out, *out.rglob("*")]:
         assert not path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO), path
+
+
+def test_folders_above_the_output_are_made_as_mkdir_would(tmp_path):
+    run(JOB, "comms=1", env=recording_into(f"{tmp_path}/a/b/"), umask=0o002)
+    ringside("run", "-o", f"{tmp_path}/c/d/", "--", "true", umask=0o002)
+    modes = [stat.S_IMODE((tmp_path / name).stat().st_mode) for name in ("a", "a/b", "c", "c/d")]
+    assert modes == [0o775, 0o700] * 2
 
 
 def test_only_nccls_settings_are_stored(tmp_path):

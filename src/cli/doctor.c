@@ -59,7 +59,6 @@ static int run(const struct rs_arguments *arguments)
 		arguments->values[OUTPUT] ? arguments->values[OUTPUT] : getenv("RINGSIDE_DIR");
 	struct rs_checkup checkup = { .notes = rs_model_create() };
 
-	rs_import_collect_orphans();
 	rs_check_libraries(&checkup);
 	check_sqlite(&checkup);
 	rs_check_storage(&checkup, folder && *folder ? folder : ".");

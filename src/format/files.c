@@ -135,11 +135,23 @@ int rs_folder_make(const char *path)
 	if (!mkdir(path, 0700) || errno == EEXIST)
 		return 0;
 	for (char *slash = partial.text; *slash && (slash = strchr(slash + 1, '/'));) {
+		if (!slash[strspn(slash, "/")])
+			break;
 		*slash = 0;
-		mkdir(partial.text, 0700);
+		mkdir(partial.text, 0777);
 		*slash = '/';
 	}
 	return mkdir(path, 0700) && errno != EEXIST ? -errno : 0;
+}
+
+int rs_process_folder_make(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	int err = slash && slash > path
+			  ? rs_folder_make(rs_path_of("%.*s", (int)(slash - path), path).text)
+			  : 0;
+
+	return err ? err : rs_folder_make(path);
 }
 
 int rs_file_status(int fd, struct stat *about)

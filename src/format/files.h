@@ -34,8 +34,11 @@ int rs_file_read(const char *path, struct rs_buffer *content);
 int rs_file_read_from(const char *path, uint64_t offset, struct rs_buffer *content);
 int rs_file_write_at(int fd, const void *bytes, size_t length, uint64_t offset);
 
-/* Makes it, and any folder above it, private. Returns 0, also if the path exists, or -errno. */
+/* Makes it private, and any above it as `mkdir -p` would. Returns 0, also if it exists, or -errno.
+ */
 int rs_folder_make(const char *path);
+/* The same, with the output folder above it private too. */
+int rs_process_folder_make(const char *path);
 /*
  * fstat(), past any preloaded wrapper. The recorder still writes when the destructors of those
  * have run, and libfaketime's would then crash the job.

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -148,11 +147,4 @@ struct rs_path rs_ring_locate(const char *process_folder)
 			return path;
 	path.text[0] = 0;
 	return path;
-}
-
-/* Elsewhere a page may wait for a server, or need new room when it is written again. */
-bool rs_can_hold_ring(const struct statfs *system)
-{
-	return system->f_type == EXT4_SUPER_MAGIC || system->f_type == XFS_SUPER_MAGIC ||
-	       system->f_type == TMPFS_MAGIC || system->f_type == OVERLAYFS_SUPER_MAGIC;
 }

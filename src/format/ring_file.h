@@ -2,8 +2,6 @@
 #ifndef RS_FORMAT_RING_FILE_H
 #define RS_FORMAT_RING_FILE_H
 
-#include <sys/vfs.h>
-
 #include "format/files.h"
 #include "format/state.h"
 
@@ -33,7 +31,5 @@ bool rs_is_own_file(const char *path);
  * it. The path is empty if there is neither.
  */
 struct rs_path rs_ring_locate(const char *process_folder);
-
-bool rs_can_hold_ring(const struct statfs *system);
 
 #endif

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "format/mounts.h"
 #include "format/parked.h"
 #include "format/ring_file.h"
 
@@ -88,7 +89,7 @@ static void discard(const struct remains *remains)
 static int provide_folder(const struct rs_state_image *image, const char *folder)
 {
 	if (!image->catalog_offset)
-		return rs_folder_make(folder);
+		return rs_process_folder_make(folder);
 	return mkdir(folder, 0700) && errno != EEXIST ? -errno : 0;
 }
 
@@ -134,8 +135,9 @@ static void remove_unfinished(const char *path)
 	close(fd);
 }
 
-static void collect_orphan(const char *ring_path, bool delivers)
+static void collect_orphan(const char *ring_path, bool *should_deliver)
 {
+	const bool delivers = *should_deliver;
 	struct remains remains = { .ring_path = ring_path };
 	bool has_ring = !access(ring_path, F_OK);
 
@@ -154,12 +156,12 @@ static void collect_orphan(const char *ring_path, bool delivers)
 	rs_buffer_fini(&remains.state);
 }
 
-static void collect_orphans(bool delivers)
+static void visit_node_rings(void (*visit)(const char *ring_path, bool *flag), bool *flag)
 {
 	struct rs_path prefix = rs_node_ring_prefix();
 
 	for (unsigned i = 0; rs_node_folder(i); i++) {
-		DIR *folder = opendir(rs_node_folder(i));
+		DIR *folder = rs_is_local(rs_node_folder(i)) ? opendir(rs_node_folder(i)) : NULL;
 		if (!folder)
 			continue;
 		for (struct dirent *entry; (entry = readdir(folder));) {
@@ -168,23 +170,40 @@ static void collect_orphans(bool delivers)
 			    (strcmp(suffix, RS_NODE_RING_SUFFIX) != 0 &&
 			     strcmp(suffix, RS_PARKED_SUFFIX) != 0))
 				continue;
-			collect_orphan(rs_path_of("%s/%.*s" RS_NODE_RING_SUFFIX, rs_node_folder(i),
-						  (int)(suffix - name), name)
-					       .text,
-				       delivers);
+			visit(rs_path_of("%s/%.*s" RS_NODE_RING_SUFFIX, rs_node_folder(i),
+					 (int)(suffix - name), name)
+				      .text,
+			      flag);
 		}
 		closedir(folder);
 	}
 }
 
+static void note_orphan(const char *ring_path, bool *has_any)
+{
+	struct rs_ring_file ring;
+
+	rs_ring_file_open(ring_path, &ring);
+	*has_any |= !ring.writer_lives;
+	rs_ring_file_close(&ring);
+}
+
+bool rs_has_orphans(void)
+{
+	bool has_any = false;
+
+	visit_node_rings(note_orphan, &has_any);
+	return has_any;
+}
+
 void rs_park_orphans(void)
 {
-	collect_orphans(false);
+	visit_node_rings(collect_orphan, &(bool){ false });
 }
 
 /* All are parked first, as the first folder that stalls ends the round. */
 void rs_seal_orphans(void)
 {
 	rs_park_orphans();
-	collect_orphans(true);
+	visit_node_rings(collect_orphan, &(bool){ true });
 }

@@ -7,8 +7,9 @@
 #include "format/vocabulary.h"
 
 /*
- * On starting, a recorder sends the path of its process folder as one datagram to the abstract
- * Unix socket that this variable names (the name without its leading zero byte).
+ * On starting, a recorder sends the path of its process folder as one datagram to each abstract
+ * Unix socket that this variable names: without its leading zero byte, innermost `run` first, and
+ * parted by colons.
  */
 #define RS_WATCHER_VARIABLE "RINGSIDE_WATCHER"
 
@@ -27,6 +28,8 @@ struct rs_witness {
  */
 int rs_seal(const char *process_folder, const struct rs_witness *witness);
 
+/* Whether this node has a ring or a parked state whose process has ended. */
+bool rs_has_orphans(void);
 /* Parks this user's orphaned rings on this node. It waits for no output folder. */
 void rs_park_orphans(void);
 /* Seals, or removes if their folder is gone, this user's orphaned rings on this node. */

@@ -3,16 +3,13 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <time.h>
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "format/seal.h"
 #include "import/native/tail.h"
 #include "import/search.h"
 
 enum {
-	SWEEP_PATIENCE_SECONDS = 3,
 	FOLDER_WEIGHT_BYTES = 1 << 20, /* for showing progress */
 };
 
@@ -191,30 +188,6 @@ static int load_found(struct rs_search *search, const struct rs_import_options *
 		       "%s: no recording here; make one with `ringside run -o DIR -- COMMAND`. The "
 		       "known formats are %s",
 		       first_path, format_names(model));
-}
-
-static bool is_sweeping;
-
-static void *sweep(void *unused)
-{
-	rs_seal_orphans();
-	__atomic_store_n(&is_sweeping, false, __ATOMIC_RELAXED);
-	return unused;
-}
-
-/* Another job's folder may hang, and must not take this command with it. */
-void rs_import_collect_orphans(void)
-{
-	struct timespec deadline;
-	pthread_t thread;
-
-	if (__atomic_exchange_n(&is_sweeping, true, __ATOMIC_RELAXED))
-		return;
-	clock_gettime(CLOCK_REALTIME, &deadline);
-	deadline.tv_sec += SWEEP_PATIENCE_SECONDS;
-	if (!pthread_create(&thread, NULL, sweep, NULL) &&
-	    pthread_timedjoin_np(thread, NULL, &deadline))
-		pthread_detach(thread);
 }
 
 static int search_and_load(struct rs_search *search, const char *const *paths, size_t count,

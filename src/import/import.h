@@ -24,7 +24,8 @@ struct rs_import_options {
 int rs_import(const char *const *paths, size_t count, const struct rs_import_options *options,
 	      struct rs_model **out, struct rs_error *error);
 
-/* Seals the rings that dead processes left on this node. rs_import() does this too. */
+/* Seals the rings that dead processes left on this node, waiting 3 s at most. rs_import() calls it.
+ */
 void rs_import_collect_orphans(void);
 
 static inline int rs_import_recordings(const char *const *paths, size_t count,

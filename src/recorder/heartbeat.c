@@ -8,7 +8,6 @@
 #include "recorder/thread.h"
 #include "recorder/warn.h"
 
-#define BEAT_NS (100 * RS_MS)
 #define STALL_BEATS 50
 
 void rs_warn_of_stall(const struct rs_session *session)
@@ -48,7 +47,7 @@ void *rs_heartbeat_run(void *argument)
 {
 	struct rs_session *session = argument;
 
-	while (!rs_wait_while(&session->phase, RS_PHASE_RECORDING, BEAT_NS)) {
+	while (!rs_wait_while(&session->phase, RS_PHASE_RECORDING, RS_BEAT_NS)) {
 		rs_heartbeat_beat(session->ring.header);
 		rs_warn_of_write_failure(session);
 		uint32_t busy = RS_LOAD(session->busy_beats);

@@ -1,10 +1,7 @@
 #include "recorder/output.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "format/folder_name.h"
 #include "recorder/journal.h"
@@ -30,54 +27,47 @@ void rs_output_init(struct rs_output *output, const char *folder, uint64_t budge
 	output->log_limit_bytes = least(limit, rs_largest_file_bytes());
 }
 
-/* A job may close our descriptors and get the numbers for its own files, which we must not touch.
- */
-static int check_file(struct rs_output_file *file)
+static int act_on(struct rs_output *output, struct rs_output_file *file, enum rs_disk_action action,
+		  uint64_t offset)
 {
-	struct stat about;
-
-	if (!file->is_open)
-		return -EBADF;
-	if (rs_file_status(file->fd, &about) || about.st_dev != file->device ||
-	    about.st_ino != file->inode) {
-		file->is_open = false;
-		return -EBADF;
-	}
-	return about.st_nlink ? 0 : -ENOENT;
+	return rs_disk_call(&output->disk, action, &file->handle, NULL, 0, offset);
 }
 
-static void close_file(struct rs_output_file *file)
+static void remove_file(struct rs_output *output, const char *path)
 {
-	if (check_file(file) != -EBADF)
-		close(file->fd);
-	file->is_open = file->is_resting = false;
+	rs_disk_call_on_path(&output->disk, RS_DISK_REMOVE, NULL, path);
 }
 
-static int ensure_open(struct rs_output_file *file, const char *path)
+static int check_file(struct rs_output *output, struct rs_output_file *file)
 {
-	struct stat about;
-	int err = check_file(file);
+	int err = file->is_open ? act_on(output, file, RS_DISK_CHECK, 0) : -EBADF;
+
+	file->is_open = err != -EBADF;
+	return err;
+}
+
+static void close_file(struct rs_output *output, struct rs_output_file *file)
+{
+	if (file->is_open)
+		act_on(output, file, RS_DISK_CLOSE, 0);
+	file->is_open = false;
+}
+
+static int ensure_open(struct rs_output *output, struct rs_output_file *file, const char *path)
+{
+	int err = check_file(output, file);
 
 	if (err != -EBADF)
 		return err;
-	int fd = rs_file_open(path, O_WRONLY | (file->is_resting ? 0 : O_CREAT));
-	if (fd < 0)
-		return fd;
-	if (rs_file_status(fd, &about)) {
-		close(fd);
-		return -EIO;
-	}
-	*file = (struct rs_output_file){ .fd = fd,
-					 .is_open = true,
-					 .device = about.st_dev,
-					 .inode = about.st_ino,
-					 .bytes = file->bytes };
-	return 0;
+	err = rs_disk_call_on_path(&output->disk, RS_DISK_OPEN, &file->handle, path);
+	file->is_open = !err;
+	return err;
 }
 
-static int put(struct rs_output_file *file, const void *bytes, size_t length, uint64_t offset)
+static int put(struct rs_output *output, struct rs_output_file *file, const void *bytes,
+	       size_t length, uint64_t offset)
 {
-	int err = rs_file_write_at(file->fd, bytes, length, offset);
+	int err = rs_disk_call(&output->disk, RS_DISK_WRITE, &file->handle, bytes, length, offset);
 
 	file->needs_sync = true;
 	if (!err && offset + length > file->bytes)
@@ -85,12 +75,25 @@ static int put(struct rs_output_file *file, const void *bytes, size_t length, ui
 	return err;
 }
 
-static int sync_file(struct rs_output_file *file)
+static int sync_file(struct rs_output *output, struct rs_output_file *file)
 {
-	if (!file->needs_sync || check_file(file))
+	if (!file->needs_sync || check_file(output, file))
 		return 0;
 	file->needs_sync = false;
-	return fdatasync(file->fd) && errno != EINVAL && errno != ENOSYS ? -errno : 0;
+	return act_on(output, file, RS_DISK_SYNC, 0);
+}
+
+int rs_output_prepare(struct rs_output *output, const char *ring_folder)
+{
+	struct rs_output_file note = { 0 };
+	int err = rs_disk_call_on_path(&output->disk, RS_DISK_MAKE_FOLDER, NULL, output->folder);
+
+	/* Whoever reads the recording later need not have the variable set. */
+	if (!err && *ring_folder &&
+	    !ensure_open(output, &note, rs_path_of("%s/" RS_NODE_FOLDER_FILE, output->folder).text))
+		put(output, &note, ring_folder, strlen(ring_folder), 0);
+	close_file(output, &note);
+	return err;
 }
 
 int rs_output_catalog(struct rs_output *output)
@@ -104,11 +107,12 @@ int rs_output_catalog(struct rs_output *output)
 		size_t length = rs_cursor_left(&unwritten);
 		if (!length)
 			return 0;
-		int err = ensure_open(file, rs_path_of("%s/" RS_CATALOG_FILE, output->folder).text);
+		int err = ensure_open(output, file,
+				      rs_path_of("%s/" RS_CATALOG_FILE, output->folder).text);
 		if (!err && !offset)
-			err = put(file, &header, sizeof header, 0);
+			err = put(output, file, &header, sizeof header, 0);
 		if (!err)
-			err = put(file, unwritten.at, length, sizeof header + offset);
+			err = put(output, file, unwritten.at, length, sizeof header + offset);
 		if (err)
 			return err;
 		rs_journal_mark_written(length);
@@ -127,7 +131,7 @@ static void drop_oldest_log(struct rs_output *output)
 	rs_count_loss(RS_LOST_OPS_DISK_LIMIT, (int64_t)log->ops);
 	rs_count_loss(RS_LOST_SPANS, (int64_t)log->spans);
 	output->log_bytes -= log->bytes;
-	unlink(log_path(output, output->oldest_log++).text);
+	remove_file(output, log_path(output, output->oldest_log++).text);
 }
 
 static void make_room_for_log(struct rs_output *output)
@@ -148,7 +152,7 @@ static int start_log(struct rs_output *output)
 
 	make_room_for_log(output);
 	output->log.bytes = 0;
-	int err = ensure_open(&output->log, path.text);
+	int err = ensure_open(output, &output->log, path.text);
 	if (err)
 		return err;
 	rs_buffer_add(&start, &header, sizeof header);
@@ -156,10 +160,10 @@ static int start_log(struct rs_output *output)
 	rs_buffer_add_varint(&start, output->logged_ops);
 	rs_folder_name_write(&start, output->folder);
 	rs_block_end(&start, block);
-	err = start.failed ? -ENOMEM : put(&output->log, start.bytes, start.length, 0);
+	err = start.failed ? -ENOMEM : put(output, &output->log, start.bytes, start.length, 0);
 	if (err) {
-		close_file(&output->log);
-		unlink(path.text);
+		close_file(output, &output->log);
+		remove_file(output, path.text);
 	} else {
 		output->logs[output->next_log++ % RS_MOST_LOGS] =
 			(struct rs_log_account){ start.length };
@@ -189,13 +193,11 @@ int rs_output_prepare_log(struct rs_output *output)
 {
 	struct rs_output_file *log = &output->log;
 
-	if (log->is_resting)
-		ensure_open(log, log_path(output, output->next_log - 1).text);
-	if (!check_file(log) &&
+	if (!check_file(output, log) &&
 	    log->bytes + 2 * rs_output_block_bytes(output) <= output->log_limit_bytes)
 		return 0;
-	sync_file(log);
-	close_file(log);
+	sync_file(output, log);
+	close_file(output, log);
 	return give_up_room(output, start_log(output));
 }
 
@@ -204,17 +206,18 @@ int rs_output_block(struct rs_output *output, const struct rs_buffer *block, siz
 {
 	struct rs_log_account *account = &output->logs[(output->next_log - 1) % RS_MOST_LOGS];
 	struct rs_output_file *log = &output->log;
-	int err = block->failed ? -ENOMEM : put(log, block->bytes, block->length, log->bytes);
+	int err =
+		block->failed ? -ENOMEM : put(output, log, block->bytes, block->length, log->bytes);
 
 	if (err) {
 		/* The codec has moved on past what the file holds, so this log must end here. */
 		if (!account->ops && !account->spans) {
 			output->log_bytes -= account->bytes;
-			unlink(log_path(output, --output->next_log).text);
-		} else if (ftruncate(log->fd, (off_t)log->bytes)) {
-			err = -errno;
+			remove_file(output, log_path(output, --output->next_log).text);
+		} else {
+			act_on(output, log, RS_DISK_TRUNCATE, log->bytes);
 		}
-		close_file(log);
+		close_file(output, log);
 		return give_up_room(output, err);
 	}
 	account->bytes += block->length;
@@ -234,40 +237,24 @@ static struct rs_path state_path(const struct rs_output *output)
 int rs_output_state(struct rs_output *output, const struct rs_buffer *state)
 {
 	struct rs_output_file *file = &output->states[output->generation % 2];
-	int err = sync_file(&output->catalog);
+	int err = sync_file(output, &output->catalog);
 
 	if (!err)
-		err = sync_file(&output->log);
+		err = sync_file(output, &output->log);
 	if (!err)
-		err = ensure_open(file, state_path(output).text);
+		err = ensure_open(output, file, state_path(output).text);
 	if (!err)
-		err = put(file, state->bytes, state->length, 0);
+		err = put(output, file, state->bytes, state->length, 0);
 	if (!err && file->bytes > state->length + 4096 &&
-	    !ftruncate(file->fd, (off_t)state->length))
+	    !act_on(output, file, RS_DISK_TRUNCATE, state->length))
 		file->bytes = state->length;
 	if (!err)
-		err = sync_file(file);
+		err = sync_file(output, file);
 	output->generation += !err;
 	return give_up_room(output, err);
 }
 
 void rs_output_remove_older_state(struct rs_output *output)
 {
-	unlink(state_path(output).text);
-}
-
-int rs_output_rest(struct rs_output *output)
-{
-	struct rs_output_file *files[] = { &output->catalog, &output->log, &output->states[0],
-					   &output->states[1] };
-	int err = 0;
-
-	for (size_t i = 0; i < sizeof files / sizeof(void *); i++)
-		if (files[i]->is_open) {
-			int sync_err = sync_file(files[i]);
-			err = err ? err : sync_err;
-			close_file(files[i]);
-			files[i]->is_resting = true;
-		}
-	return err;
+	remove_file(output, state_path(output).text);
 }

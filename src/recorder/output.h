@@ -4,21 +4,20 @@
 
 #include "format/codec.h"
 #include "format/files.h"
+#include "recorder/disk.h"
 
 enum {
 	RS_MOST_LOGS = 1024
 };
 
 struct rs_output_file {
-	int fd;
+	struct rs_disk_file handle;
 	bool is_open, needs_sync;
-	bool is_resting; /* closed only until it is next needed */
-	dev_t device;
-	ino_t inode;
 	uint64_t bytes;
 };
 
 struct rs_output {
+	struct rs_disk disk;
 	const char *folder;
 	uint64_t budget_bytes, log_limit_bytes;
 	struct rs_output_file catalog, log, states[2];
@@ -31,8 +30,10 @@ struct rs_output {
 	uint64_t generation;
 };
 
-/* Those that return int give 0 or -errno. */
+/* The caller sets up the disk. Those that return int give 0 or -errno. */
 void rs_output_init(struct rs_output *output, const char *folder, uint64_t budget_bytes);
+/* Makes the process's folder, and notes there a folder that the user chose for the ring. */
+int rs_output_prepare(struct rs_output *output, const char *ring_folder);
 int rs_output_catalog(struct rs_output *output);
 /* Opens a log with room for a block, whose entries are then encoded with output->codec. */
 int rs_output_prepare_log(struct rs_output *output);
@@ -42,8 +43,6 @@ int rs_output_block(struct rs_output *output, const struct rs_buffer *block, siz
 		    size_t spans);
 /* Makes all written so far durable, then replaces the older of the two states. */
 int rs_output_state(struct rs_output *output, const struct rs_buffer *state);
-/* Closes the files, for a folder whose server could hold the process's exit while any is open. */
-int rs_output_rest(struct rs_output *output);
 /* After the last state. */
 void rs_output_remove_older_state(struct rs_output *output);
 

@@ -8,6 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "format/mounts.h"
 #include "format/seal.h"
 #include "recorder/clock.h"
 #include "recorder/identity.h"
@@ -20,7 +21,7 @@
 #include "recorder/warn.h"
 
 #define MIB ((uint64_t)1 << 20)
-/* The longest that the folder may hold up the job, once at the start and once at exit. */
+/* The longest that the job waits for its writer: at exit, and for a local disk at the start. */
 #define PATIENCE_NS (2000 * RS_MS)
 #define ROOM_PATIENCE_NS (100 * RS_MS)
 #define SHORTEST_CALIBRATION_NS RS_MS
@@ -33,7 +34,8 @@ static unsigned forks;
 static struct rs_session *create_session(const char *output_folder)
 {
 	struct rs_session *session = calloc(1, sizeof *session);
-	const char *watcher = rs_setting(RS_WATCHER_VARIABLE);
+	const char *watchers = rs_setting(RS_WATCHER_VARIABLE);
+	const char *ring_folder = rs_setting("RINGSIDE_RING_DIR");
 	char here[PATH_MAX];
 
 	if (!session)
@@ -48,7 +50,11 @@ static struct rs_session *create_session(const char *output_folder)
 	session->memory_bytes = rs_setting_memory_bytes();
 	session->disk_bytes =
 		rs_setting_bytes("RINGSIDE_DISK", 256 * MIB, MIB / 16, 256 * MIB << 10);
-	snprintf(session->watcher, sizeof session->watcher, "%s", watcher ? watcher : "");
+	snprintf(session->watchers, sizeof session->watchers, "%s", watchers ? watchers : "");
+	if (ring_folder && rs_is_local(ring_folder) && realpath(ring_folder, here))
+		session->ring_folder = rs_path_of("%s", here);
+	session->is_local = rs_is_local(session->output_folder.text);
+	rs_disk_init(&session->output.disk, session->is_local);
 	return session;
 }
 
@@ -64,6 +70,9 @@ static bool folder_answers(struct rs_session *session)
 
 static int obtain_ring(struct rs_session *session)
 {
+	if (!session->is_local)
+		return rs_ring_create_on_node(&session->ring, session->folder.text,
+					      session->memory_bytes);
 	if (!folder_answers(session)) {
 		rs_warn_of_stall(session);
 	} else if (session->folder_err) {
@@ -81,22 +90,32 @@ static int obtain_ring(struct rs_session *session)
 	return rs_ring_create_on_node(&session->ring, session->folder.text, session->memory_bytes);
 }
 
-static void announce(const struct rs_session *session)
+static void announce_to(const struct rs_session *session, const char *watcher, size_t length)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	size_t length = strlen(session->watcher);
-	int fd = length ? socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0) : -1;
+	int fd = length < sizeof address.sun_path ? socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)
+						  : -1;
 
 	if (fd < 0)
 		return;
 	/* The watcher's queue is short, and many ranks start together. */
 	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ .tv_usec = 200000 },
 		   sizeof(struct timeval));
-	memcpy(address.sun_path + 1, session->watcher, length);
+	memcpy(address.sun_path + 1, watcher, length);
 	sendto(fd, session->folder.text, strlen(session->folder.text), MSG_NOSIGNAL,
 	       (struct sockaddr *)&address,
 	       (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length));
 	close(fd);
+}
+
+static void announce(const struct rs_session *session)
+{
+	size_t length;
+
+	for (const char *name = session->watchers; *name; name += length + (name[length] == ':')) {
+		length = strcspn(name, ":");
+		announce_to(session, name, length);
+	}
 }
 
 static void begin_recording(struct rs_session *session)
@@ -105,8 +124,8 @@ static void begin_recording(struct rs_session *session)
 		rs_sleep(SHORTEST_CALIBRATION_NS);
 	rs_heartbeat_beat(session->ring.header);
 	rs_identity_record();
-	if (*session->watcher)
-		rs_journal_fact("watcher", "%s", session->watcher);
+	if (*session->watchers)
+		rs_journal_fact("watcher", "%s", session->watchers);
 	rs_journal_attach(session->ring.header, session->disk_bytes / 4);
 	RS_RELEASE(current, session);
 	rs_tables_attach(session->ring.header);
@@ -168,7 +187,8 @@ __attribute__((destructor)) static void finish(void)
 		return;
 	rs_wake(&session->phase);
 	summon_writer(session);
-	if (!rs_wait_while(&session->phase, RS_PHASE_FINISHING, PATIENCE_NS))
+	int64_t busy_ns = (int64_t)RS_LOAD(session->busy_beats) * RS_BEAT_NS;
+	if (!rs_wait_while(&session->phase, RS_PHASE_FINISHING, PATIENCE_NS - busy_ns))
 		rs_warn_of_stall(session);
 	rs_warn_of_write_failure(session);
 }

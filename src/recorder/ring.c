@@ -11,6 +11,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "format/mounts.h"
 #include "format/ring_file.h"
 #include "recorder/settings.h"
 #include "recorder/table.h"
@@ -110,31 +111,14 @@ static int create_file(struct rs_ring_mapping *ring, const char *path, const cha
 	return 0;
 }
 
-/* Whoever reads the recording later need not have the variable set. */
-static void note_chosen_folder(const char *folder, const char *chosen)
-{
-	int fd = rs_file_open(rs_path_of("%s/" RS_NODE_FOLDER_FILE, folder).text,
-			      O_WRONLY | O_CREAT);
-	char absolute[PATH_MAX];
-
-	if (fd < 0)
-		return;
-	if (realpath(chosen, absolute))
-		rs_file_write_at(fd, absolute, strlen(absolute), 0);
-	close(fd);
-}
-
 int rs_ring_create_in_folder(struct rs_ring_mapping *ring, const char *folder, size_t budget_bytes)
 {
-	const char *chosen = rs_setting("RINGSIDE_RING_DIR");
 	struct statfs system;
 
+	if (rs_setting("RINGSIDE_RING_DIR"))
+		return -EREMOTE;
 	if (statfs(folder, &system))
 		return -errno;
-	if (chosen)
-		note_chosen_folder(folder, chosen);
-	if (chosen || !rs_can_hold_ring(&system))
-		return -EREMOTE;
 	if (strncmp(folder, "/dev/shm/", 9) == 0 &&
 	    (uint64_t)system.f_bavail * (uint64_t)system.f_bsize < SHM_RESERVE_BYTES)
 		return -EREMOTE;
@@ -146,10 +130,10 @@ static int create_in_node_folder(struct rs_ring_mapping *ring, const char *node_
 {
 	struct statfs system;
 
+	if (!rs_is_local(node_folder))
+		return -EREMOTE;
 	if (statfs(node_folder, &system))
 		return -errno;
-	if (!rs_can_hold_ring(&system))
-		return -EREMOTE;
 	if (strcmp(node_folder, "/dev/shm") == 0 &&
 	    (uint64_t)system.f_bavail * (uint64_t)system.f_bsize < SHM_RESERVE_BYTES + budget_bytes)
 		return -ENOSPC;

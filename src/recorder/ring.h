@@ -13,7 +13,7 @@ struct rs_ring_mapping {
 /* The most that a file may take under the process's limits. */
 uint64_t rs_largest_file_bytes(void);
 
-/* In the process folder. -EREMOTE where a mapped page could stall or fault. */
+/* In the process folder, which must be local. -EREMOTE if the ring belongs on the node. */
 int rs_ring_create_in_folder(struct rs_ring_mapping *ring, const char *folder, size_t budget_bytes);
 /* On this node, or failing that in memory, with a warning. Never touches the process folder. */
 int rs_ring_create_on_node(struct rs_ring_mapping *ring, const char *folder, size_t budget_bytes);

@@ -4,8 +4,11 @@
 
 #include "recorder/drain.h"
 #include "recorder/ring.h"
+#include "recorder/thread.h"
 
-/* The folder may hang, so the writer prepares it while the job waits only for a while. */
+#define RS_BEAT_NS (100 * RS_MS)
+
+/* Even a local disk may be slow, so the writer prepares it and the job waits only for a while. */
 enum rs_preparation {
 	RS_PREPARING,
 	RS_PREPARED,
@@ -22,8 +25,10 @@ enum rs_phase {
 struct rs_session {
 	pid_t pid;
 	struct rs_path output_folder, folder;
+	struct rs_path ring_folder; /* that the user chose, or empty */
+	bool is_local, has_folder;
 	uint64_t memory_bytes, disk_bytes;
-	char watcher[100];
+	char watchers[256];
 
 	uint32_t preparation, phase;
 	int folder_err, ring_err, write_err;

@@ -1,6 +1,5 @@
 #include "recorder/thread.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
@@ -28,31 +27,9 @@ int rs_thread_start(const char *name, void *(*run)(void *), void *argument)
 	return 0;
 }
 
-/* A library that wraps I/O knows files by number, and would take ours for the job's. */
-static bool is_io_wrapped(void)
-{
-	static const char *const calls[] = { "open", "pwrite", "close" };
-	Dl_info libc, owner;
-
-	if (!dladdr(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"), &libc))
-		return true;
-	for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
-		if (!dladdr(dlsym(RTLD_DEFAULT, calls[i]), &owner) ||
-		    owner.dli_fbase != libc.dli_fbase)
-			return true;
-	return false;
-}
-
 void rs_thread_keep_own_descriptors(void)
 {
-	/* Old headers have neither. The number is the same on x86-64 and Arm. */
-	enum {
-		CLOSE_RANGE = 436,
-		UNSHARE_FIRST = 2
-	};
-
-	if (!is_io_wrapped())
-		syscall(CLOSE_RANGE, 0U, ~0U, UNSHARE_FIRST);
+	syscall(RS_SYS_CLOSE_RANGE, 0U, ~0U, RS_CLOSE_RANGE_UNSHARE);
 }
 
 uint32_t rs_thread_id(void)

@@ -7,6 +7,13 @@
 
 #define RS_MS 1000000LL
 
+/* Old headers lack close_range(). Its number is the same on x86-64 and Arm. */
+enum {
+	RS_SYS_CLOSE_RANGE = 436,
+	RS_CLOSE_RANGE_UNSHARE = 2,
+	RS_CLOSE_RANGE_CLOEXEC = 4,
+};
+
 /* Detached, and with all signals blocked, so that it never takes one meant for the job. */
 int rs_thread_start(const char *name, void *(*run)(void *), void *argument);
 
@@ -19,10 +26,7 @@ void rs_wake(uint32_t *word);
 void rs_set_and_wake(uint32_t *word, uint32_t value);
 void rs_sleep(int64_t ns);
 
-/*
- * Where it can, gives this thread an empty table of descriptors. A child of the job then inherits
- * none of ours, whose closing would wait for a stalled file server.
- */
+/* From Linux 5.9 on, gives this thread an empty table of descriptors, apart from the job's. */
 void rs_thread_keep_own_descriptors(void);
 
 #endif

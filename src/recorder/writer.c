@@ -1,4 +1,4 @@
-/* The only thread that waits for the output folder. */
+/* The only thread that waits for the output folder, or for the process that writes to it. */
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -21,8 +21,10 @@
 static void prepare(struct rs_session *session)
 {
 	uint32_t expected = RS_PREPARING;
-	int folder_err = rs_folder_make(session->folder.text), ring_err = folder_err;
+	int folder_err = rs_output_prepare(&session->output, session->ring_folder.text);
+	int ring_err = folder_err;
 
+	session->has_folder = !folder_err;
 	if (!folder_err && RS_ACQUIRE(session->preparation) == RS_PREPARING)
 		ring_err = rs_ring_create_in_folder(&session->offered_ring, session->folder.text,
 						    session->memory_bytes);
@@ -60,13 +62,17 @@ static int64_t next_pause(int64_t pause_ns, uint64_t begun)
 	return pause_ns < USUAL_PAUSE_NS ? pause_ns : USUAL_PAUSE_NS;
 }
 
-/* Each visit to a file server opens and closes files, so visits are few unless the ring fills. */
-static uint64_t worth_a_block(bool is_remote, bool writes_state)
+static int provide_folder(struct rs_session *session)
 {
-	return is_remote && !writes_state ? (rs_tables[RS_SPANS].mask + 1) / 16 : WORTH_A_BLOCK;
+	int err = session->has_folder
+			  ? 0
+			  : rs_output_prepare(&session->output, session->ring_folder.text);
+
+	session->has_folder = !err;
+	return err;
 }
 
-static void write_until_exit(struct rs_session *session, bool is_remote)
+static void write_until_exit(struct rs_session *session)
 {
 	int64_t pause_ns = SHORTEST_PAUSE_NS, since_state_ns = STATE_PERIOD_NS, since_block_ns = 0;
 	uint32_t summons = 0;
@@ -74,11 +80,11 @@ static void write_until_exit(struct rs_session *session, bool is_remote)
 	do {
 		int64_t began_ns = rs_system_ns(CLOCK_MONOTONIC);
 		RS_STORE(session->busy_beats, 1);
+		int folder_err = provide_folder(session);
 		uint64_t begun = rs_drain_watch(&session->drain);
 		int catalog_err = rs_output_catalog(&session->output), err = 0;
 		bool writes_state = since_state_ns >= STATE_PERIOD_NS;
-		if (begun >= worth_a_block(is_remote, writes_state) ||
-		    since_block_ns >= LONGEST_BLOCK_WAIT_NS) {
+		if (begun >= WORTH_A_BLOCK || since_block_ns >= LONGEST_BLOCK_WAIT_NS) {
 			err = rs_drain_pass(&session->drain, &session->output, false);
 			since_block_ns = 0;
 		}
@@ -87,9 +93,8 @@ static void write_until_exit(struct rs_session *session, bool is_remote)
 			err = err ? err : state_err;
 			since_state_ns = 0;
 		}
-		int rest_err = is_remote ? rs_output_rest(&session->output) : 0;
 		RS_STORE(session->busy_beats, 0);
-		err = err ? err : catalog_err ? catalog_err : rest_err;
+		err = folder_err ? folder_err : err ? err : catalog_err;
 		if (err)
 			RS_STORE(session->write_err, err);
 		pause_ns = next_pause(pause_ns, begun);
@@ -99,13 +104,6 @@ static void write_until_exit(struct rs_session *session, bool is_remote)
 		since_state_ns += round_ns;
 		since_block_ns += round_ns;
 	} while (RS_ACQUIRE(session->phase) == RS_PHASE_RECORDING);
-}
-
-static bool may_be_remote(const char *folder)
-{
-	struct statfs system;
-
-	return statfs(folder, &system) || !rs_can_hold_ring(&system);
 }
 
 /* The ring goes only once the folder has all of it. */
@@ -121,7 +119,7 @@ static void finish(struct rs_session *session)
 		unlink(session->ring.path.text);
 	}
 	err = err ? err : drain_err ? drain_err : catalog_err;
-	if (err)
+	if (err && session->has_folder)
 		RS_STORE(session->write_err, err);
 }
 
@@ -129,16 +127,18 @@ void *rs_writer_run(void *argument)
 {
 	struct rs_session *session = argument;
 
-	prepare(session);
+	rs_output_init(&session->output, session->folder.text, session->disk_bytes);
+	if (session->is_local)
+		prepare(session);
+	else if (session->output.disk.loader)
+		rs_thread_keep_own_descriptors();
 	while (!rs_wait_while(&session->phase, RS_PHASE_STARTING, USUAL_PAUSE_NS))
 		;
 	if (RS_ACQUIRE(session->phase) != RS_PHASE_OVER && !rs_drain_init(&session->drain)) {
-		if (session->ring.header != session->offered_ring.header)
-			rs_thread_keep_own_descriptors();
-		rs_output_init(&session->output, session->folder.text, session->disk_bytes);
-		write_until_exit(session, may_be_remote(session->folder.text));
+		write_until_exit(session);
 		finish(session);
 	}
+	rs_disk_fini(&session->output.disk);
 	rs_set_and_wake(&session->phase, RS_PHASE_OVER);
 	return NULL;
 }

@@ -77,26 +77,27 @@ def stalled(server):
         server.send_signal(signal.SIGCONT)
 
 
-def has_files_open(process):
-    """In the recording, on any thread."""
-    for link in Path(f"/proc/{process.pid}/task").glob("*/fd/*"):
-        with contextlib.suppress(FileNotFoundError):
-            if os.readlink(link).rpartition("/")[2].startswith(("log-", "state-", "catalog")):
-                return True
-    return False
+def holders_of(folder):
+    """The processes that have a file open under it."""
+    found = set()
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if any(os.readlink(link).startswith(f"{folder}/") for link in process.glob("fd/*")):
+                found.add(int(process.name))
+    return found
 
 
 @contextlib.contextmanager
-def stalled_between_visits(server, process):
-    """Linux holds the exit of a process that has a file open on a stopped FUSE server."""
-    for _ in range(100):
-        with stalled(server):
-            time.sleep(0.01)
-            if not has_files_open(process):
-                yield
-                return
-        time.sleep(0.03)
-    pytest.fail("the job never closes its files")
+def busy_cores():
+    hogs = [
+        subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(2 * os.cpu_count())
+    ]
+    try:
+        yield
+    finally:
+        for hog in hogs:
+            hog.kill()
+            hog.wait()
 
 
 @contextlib.contextmanager

@@ -3,14 +3,18 @@
 import contextlib
 import json
 import os
+import random
 import shutil
+import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
-from private_node import stalled, stalled_between_visits, wait_until
-from running_jobs import advance, assert_numbered, counts, files_in, finish, paused_job
+from private_node import busy_cores, holders_of, stalled, wait_until
+from running_jobs import advance, assert_numbered, counts, files_in, finish, paused_job, resume
+from support import RINGSIDE
 from tapes import JOB, job, job_warnings, recording_into, rows_of
 
 KERNEL_EVENTS = 0x40
@@ -82,7 +86,7 @@ def test_a_folder_that_is_removed(tmp_path, node, where, successor):
     assert node.litter() == []
 
 
-@pytest.mark.parametrize("verb", ["run", "env", "doctor", "report", "diagnose"])
+@pytest.mark.parametrize("verb", ["run", "env", "report", "diagnose"])
 def test_any_later_verb_collects_a_ring(tmp_path, node, verb):
     with running_on(node, tmp_path / "out", "comms=1 ops=9 pause", **ON_NODE):
         pass
@@ -90,10 +94,22 @@ def test_any_later_verb_collects_a_ring(tmp_path, node, verb):
     ring.with_name(ring.name.replace(".ring", "-unmade.ring")).touch()
     other = tmp_path / "other"
     job(other, "comms=1 ops=1")
-    words = {"run": ["-o", other, "--", "true"], "env": ["-o", other], "doctor": []}
+    words = {"run": ["-o", other, "--", "true"], "env": ["-o", other]}
     node.ringside(verb, *words.get(verb, [other]), status=None)
     assert node.litter() == []
     assert counts(tmp_path / "out") == [(9, 0)]
+
+
+def test_doctor_changes_nothing(tmp_path, node):
+    with running_on(node, tmp_path / "out", "comms=1 ops=9 pause", **ON_NODE):
+        pass
+
+    def facts():
+        return {path: path.stat().st_mtime_ns for path in [*tmp_path.rglob("*"), *node.litter()]}
+
+    before = facts()
+    node.ringside("doctor", "-o", tmp_path / "out")
+    assert facts() == before and node.rings()
 
 
 def killed_on_a_full_disk(tmp_path, node, processes=1):
@@ -197,16 +213,54 @@ def test_a_file_server_that_stalls(tmp_path, node, full, figure):
     figure(f"20,000 operations made during a stall of {stall_ms} ms, none lost")
 
 
-def test_a_job_ends_while_its_file_server_is_stalled(tmp_path, node):
-    server = node.mount_remote(tmp_path / "remote", tmp_path / "served")
-    script = "comms=1 growth=1 ops=200 pause ops=5000 sleep=600 exit=7"
-    with running_on(node, tmp_path / "remote" / "out", script) as process:
-        wait_until(lambda: any((tmp_path / "served").glob("out/*/log-*")))
-        with stalled_between_visits(server, process):
-            assert len(finish(process, 7)) == 1
-    assert total_on(node, tmp_path / "remote" / "out") == 5200
+def end_amid_a_stall(folder, node, chance):
+    """The server stops at any point of the writer's work, so it may hold a request."""
+    server = node.mount_remote(folder / "remote", folder / "served")
+    ending, status = chance.choice([("exit=7", 7), ("signal=9", -9), ("exec exit=7", 7)])
+    script = f"comms=1 growth=1 ops=200 pause rate=20000 ops=5000 {ending}"
+    with running_on(node, folder / "remote" / "out", script) as process:
+        wait_until(lambda: any((folder / "served").glob("out/*/log-*")))
+        resume(process)
+        time.sleep(chance.uniform(0, 0.2))
+        with stalled(server):
+            errors = process.communicate(timeout=60)[1]
+            assert (process.returncode, errors.count("ringside: ") <= 1) == (status, True)
+    assert total_on(node, folder / "remote" / "out") == 5200
     assert node.litter() == []
-    assert_numbered(rows_of(tmp_path / "served"))
+    assert_numbered(rows_of(folder / "served"))
+
+
+def test_a_job_ends_while_its_file_server_is_stalled(tmp_path, node, full, seed, figure):
+    rounds = 100 if full else 2
+    with busy_cores() if full else contextlib.nullcontext():
+        for number in range(rounds):
+            (tmp_path / str(number)).mkdir()
+            end_amid_a_stall(tmp_path / str(number), node, random.Random(f"{seed} {number}"))
+    figure(f"{rounds} jobs ended on a loaded machine during a stall, and none lost a record")
+
+
+def test_a_link_to_a_stalled_server_holds_neither_the_job_nor_env(tmp_path, node):
+    server = node.mount_remote(tmp_path / "remote", tmp_path / "served")
+    (tmp_path / "link").symlink_to("served/../remote")
+    script = 'eval "$("$0" env -o "$1")" && "$2" comms=1 ops=500 signal=9; "$0" env'
+    with stalled(server):
+        node.run("sh", "-c", script, RINGSIDE, tmp_path / "link" / "out", JOB, timeout=60)
+    assert total_on(node, tmp_path / "remote" / "out") == 500
+
+
+def test_the_writing_process_is_no_child_of_the_job_and_may_be_killed(tmp_path, node):
+    node.mount_remote(tmp_path / "remote", tmp_path / "served")
+    script = "comms=1 growth=1 ops=300 pause ops=300 sleep=900 finalize"
+    with running_on(node, tmp_path / "remote" / "out", script) as process:
+        wait_until(lambda: any((tmp_path / "served").glob("out/*/state-*")))
+        tasks = Path(f"/proc/{process.pid}/task")
+        assert not any(path.read_text() for path in tasks.glob("*/children"))
+        (writer,) = holders_of(tmp_path / "remote" / "out")
+        assert writer != process.pid
+        os.kill(writer, signal.SIGKILL)
+        finish(process)
+    assert counts(tmp_path / "served") == [(600, 0)]
+    wait_until(lambda: not holders_of(tmp_path / "remote" / "out"))
 
 
 def test_a_file_server_that_is_stalled_from_start_to_end(tmp_path, node, full_only, figure):
@@ -236,11 +290,13 @@ def test_a_file_server_that_dies(tmp_path, node):
     assert node.litter() == []
 
 
-@pytest.mark.parametrize(("size", "is_on"), [("64m", False), ("4g", True)])
-def test_kernel_events_need_room_in_dev_shm(tmp_path, node, size, is_on):
+@pytest.mark.parametrize(
+    ("version", "size", "is_on"), [(5, "64m", False), (5, "4g", True), (7, "64m", True)]
+)
+def test_kernel_events_need_room_in_dev_shm_before_v7(tmp_path, node, version, size, is_on):
     node.resize("/dev/shm", size)
     env = recording_into(tmp_path, RINGSIDE_KERNEL_EVENTS="auto")
-    result = node.run(JOB, "comms=2", "mask", "ops=10", "finalize", env=env)
+    result = node.run(JOB, f"interface={version}", "comms=2", "mask", "ops=10", "finalize", env=env)
     assert bool(int(result.stdout) & KERNEL_EVENTS) == is_on
     assert ["/dev/shm" in line for line in job_warnings(result)] == [True] * (not is_on)
     assert counts(tmp_path) == [(10, 0)]

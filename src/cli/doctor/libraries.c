@@ -37,7 +37,7 @@ enum python_line {
 
 static void ask_python(const char *script)
 {
-	execlp("python3", "python3", "-c", script, (char *)NULL);
+	execlp("python3", "python3", "-B", "-c", script, (char *)NULL);
 }
 
 /* NULL if it is missing or empty. */

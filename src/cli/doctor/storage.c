@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "cli/doctor/checks.h"
 #include "format/files.h"
-#include "format/ring_file.h"
+#include "format/mounts.h"
 
 #define MIB ((uint64_t)1 << 20)
 #define USUAL_GROUPS 4
@@ -54,18 +54,14 @@ static void check_shared_memory(struct rs_checkup *checkup)
  */
 static void ask_folder(const char *folder)
 {
-	struct rs_path path = rs_path_of("%s%s", *folder == '/' ? "" : "./", folder);
+	struct rs_path path = rs_path_of("%s%s/.", *folder == '/' ? "" : "./", folder);
 	struct statfs system = { 0 };
 
 	for (char *slash;
 	     access(path.text, F_OK) && errno == ENOENT && (slash = strrchr(path.text, '/'));)
 		slash[slash == path.text] = 0;
-	struct rs_path trial = rs_path_of("%s/.ringside-doctor-XXXXXX", path.text);
-	int fd = mkstemp(trial.text), err = fd < 0 || statfs(path.text, &system) ? errno : 0;
-	if (fd >= 0)
-		unlink(trial.text);
-	printf("%d %llu %d\n", err, (unsigned long long)room_in(&system),
-	       rs_can_hold_ring(&system));
+	int err = access(path.text, W_OK | X_OK) || statfs(path.text, &system) ? errno : 0;
+	printf("%d %llu %d\n", err, (unsigned long long)room_in(&system), rs_is_local(folder));
 }
 
 static void check_folder(struct rs_checkup *checkup, const char *folder)

@@ -5,7 +5,7 @@ if(SKBUILD)
   set(prefix ${SKBUILD_DATA_DIR})
   # `pip install --target` drops a wheel's lib/.
   set(library_folder libexec/ringside)
-  set_source_files_properties(src/cli/job/setup.c PROPERTIES
+  set_source_files_properties(src/supervisor/setup.c PROPERTIES
     COMPILE_DEFINITIONS RS_LIBRARY_FOLDER="${library_folder}")
   install(TARGETS ringside RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
   install(TARGETS arrow LIBRARY DESTINATION ringside)
@@ -19,7 +19,7 @@ endif()
 
 install(TARGETS recorder interposer LIBRARY DESTINATION ${prefix}/${library_folder})
 install(FILES ${link_name} DESTINATION ${prefix}/${library_folder})
-install(DIRECTORY ${probe_home} DESTINATION ${prefix}/${library_folder} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY ${probe_home} ${platform_folders} DESTINATION ${prefix}/${library_folder} PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY include/ringside DESTINATION ${prefix}/include)
 
 # The program prints these from its own tables.

@@ -27,6 +27,6 @@ if(RINGSIDE_ISAL AND ISAL_LIBRARY AND ISAL_INCLUDE)
   target_link_libraries(reader PUBLIC ${ISAL_LIBRARY})
 endif()
 
-sources_in(cli_sources cli)
+sources_in(cli_sources supervisor cli)
 add_executable(ringside ${cli_sources})
 target_link_libraries(ringside PRIVATE reader)

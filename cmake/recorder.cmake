@@ -28,6 +28,23 @@ target_compile_options(interposer PRIVATE -fno-sanitize=all -fno-lto)
 target_link_options(interposer PRIVATE -fno-sanitize=all -Wl,--version-script=${interposer_exports})
 target_link_libraries(interposer PRIVATE -Wl,--no-as-needed -l:libdl.so.2)
 
+# LD_PRELOAD names it under $PLATFORM, where a 32-bit program finds an empty library and no error.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(wide_platforms x86_64 haswell xeon_phi)
+  set(narrow_platforms i586 i686)
+  foreach(platform ${wide_platforms} ${narrow_platforms})
+    set(copy ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${platform}/libringside-interposer.so)
+    set(make_copy ${CMAKE_COMMAND} -E copy $<TARGET_FILE:interposer> ${copy})
+    if(platform IN_LIST narrow_platforms)
+      set(make_copy ${CMAKE_C_COMPILER} -m32 -shared -nostdlib -xc /dev/null -o ${copy})
+    endif()
+    add_custom_command(TARGET interposer POST_BUILD VERBATIM
+      COMMAND ${CMAKE_COMMAND} -E make_directory ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${platform}
+      COMMAND ${make_copy})
+    list(APPEND platform_folders ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${platform})
+  endforeach()
+endif()
+
 # Programs that use the public interface link the same library as -lringside.
 add_custom_command(TARGET recorder POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE_NAME:recorder>

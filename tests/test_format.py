@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from nccl_jobs import KERNEL_NS
 from support import DATA, report, ringside, warning_codes
 from tapes import rows_of
 
@@ -44,6 +45,19 @@ def test_version_1_processes(version_1):
     ]
     assert {rank["versions"]["nccl"] for rank in document["ranks"]} == {"2.28.9"}
     assert not warning_codes(document) & {"damaged", "tail-missing", "lost-records"}
+
+
+def test_version_2():
+    rows = rows_of(DATA / "format-2", rank=0)
+    assert [(row["seq"], row["op"], row["bytes"], row["source"]) for row in rows] == [
+        (1, "all_reduce", 1024, "events"),
+        (2, "broadcast", 20, "events"),
+        (3, "all_reduce", 1024, "start_marker"),
+        (4, "all_reduce", 8 << 20, "markers"),
+    ]
+    assert {row["state"] for row in rows} == {"done"} and rows[2]["end_ns"] is None
+    durations = [rows[i]["end_ns"] - rows[i]["start_ns"] for i in (0, 1, 3)]
+    assert durations == pytest.approx([KERNEL_NS] * 3, rel=0.02)
 
 
 def test_a_newer_version_is_refused_with_the_remedy(version_1):

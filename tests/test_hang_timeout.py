@@ -1,6 +1,8 @@
 """`run --hang-timeout`, `--kill-on-hang`, and the diagnosis of a job that fails."""
 
+import os
 import re
+import signal
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
@@ -61,10 +63,69 @@ def test_killing_takes_the_stubborn_and_the_orphaned_and_no_bystander(tmp_path):
     assert [is_running(pid) for pid in ranks_pids(tmp_path)] == [False, False]
 
 
-def test_a_wait_for_unrecorded_ranks_is_a_hang_too(tmp_path):
-    script = ["size=4", "comms=1", "ops=3", "hang", "sleep=60000"]
+def test_a_job_is_not_ended_while_ranks_without_data_may_be_at_work(tmp_path):
+    script = ["size=4", "comms=1", "ops=3", "hang", "pause"]
     with watched(tmp_path, *KILL, JOB, *script, **KERNEL_EVENTS) as job:
-        assert "Verdict: unknown" in job.finish(124)
+        job.wait_for("the job is not ended")
+        print(file=job.process.stdin, flush=True)
+        assert "Verdict: unknown" in job.finish(0)
+
+
+def test_a_first_wait_for_ranks_that_never_came_is_a_hang(tmp_path):
+    with watched(tmp_path, *KILL, JOB, "size=4", "comms=1", "hang", "sleep=60000") as job:
+        job.finish(124)
+
+
+@pytest.mark.parametrize("variables", [{}, {"RANK": 0, "WORLD_SIZE": 2}], ids=["alone", "a-task"])
+def test_another_jobs_hang_in_the_same_folder_ends_nothing(tmp_path, variables):
+    idle = [pair(rank, "sleep=5000").replace("comms=", "id=9 comms=") for rank in range(2)]
+    with (
+        watched(tmp_path, *KILL, "sh", "-c", f"{idle[0]} & {idle[1]}", **variables) as healthy,
+        watched(tmp_path, "sh", "-c", f"{hung_pair(1)} & exec env {hung_pair(0)}") as hung,
+    ):
+        try:
+            healthy.finish(0)
+        finally:
+            for pid in filter(is_running, ranks_pids(tmp_path)):
+                os.kill(pid, signal.SIGKILL)
+        hung.finish(KILLED)
+
+
+def test_an_old_mismatch_that_completed_ends_nothing(tmp_path):
+    ranks = [pair(rank, f"elements={8 + rank} ops=1 sleep=3000") for rank in range(2)]
+    with watched(tmp_path, *KILL, "sh", "-c", " & ".join(ranks), **KERNEL_EVENTS) as job:
+        assert "no rank waits" in job.finish(0)
+    assert verdict_of(tmp_path / "recording")[0] == "size-mismatch"
+
+
+@pytest.mark.parametrize("inner_folder", [[], ["-o", "inner"]], ids=["same-folder", "another"])
+def test_a_run_inside_another_leaves_the_outer_armed(tmp_path, inner_folder):
+    inner = [RINGSIDE, "run", *inner_folder, "--", "sh", "-c", f"{hung_pair(1)} & {hung_pair(0)}"]
+    with watched(tmp_path, *KILL, "--", *inner, **KERNEL_EVENTS) as job:
+        said = job.finish(124)
+    assert "never called all_reduce #4" in said and "nothing was recorded" not in said
+
+
+@pytest.mark.parametrize(("sent", "words"), [("SIGKILL", "has died"), ("SIGSTOP", "is held up")])
+def test_a_watchdog_that_stops_working_says_so(tmp_path, sent, words):
+    with watched(tmp_path, *WATCH, JOB, "size=1", "comms=1", "pause") as job:
+        job.wait_for("no rank waits")
+        children = Path(f"/proc/{job.process.pid}/task/{job.process.pid}/children")
+        os.kill(int(children.read_text().split()[1]), getattr(signal, sent))
+        job.wait_for(f"the watchdog {words}")
+        print(file=job.process.stdin, flush=True)
+        job.finish(0)
+
+
+def test_a_long_job_is_watched_and_summed_up_in_bounded_memory(tmp_path):
+    busy = "rate=900000 ops=1500000"
+    script = f"{pair(1, f'{busy} sleep=60000')} & {pair(0, f'{busy} hang sleep=60000')}"
+    command = ["/usr/bin/time", "-f", "%M", RINGSIDE, "run", "-o", tmp_path, *KILL]
+    said = run(*command, "sh", "-c", script, env=KERNEL_EVENTS, status=124).stderr
+    assert "never called all_reduce #1500004" in said
+    kept, lost = re.search(r"(\d+) operations, (\d+) lost", said).groups()
+    assert int(kept) + int(lost) == 3_000_007
+    assert int(said.split()[-1]) < 50 << 10
 
 
 def test_wrappers_that_share_a_folder_speak_once_and_all_end(tmp_path):

@@ -6,14 +6,12 @@ import pytest
 
 from support import BUILD, PLUGIN, report, ringside, run
 from tapes import (
-    JOB,
     RANKS,
     job,
     job_warnings,
     operations,
     play,
     read_tape,
-    recording_into,
     rows_of,
 )
 

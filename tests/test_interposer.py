@@ -1,6 +1,7 @@
 """The interposer, between a job on NCCL's C interface and mocks of NCCL and CUDA's driver."""
 
 import os
+import platform
 import random
 import re
 import shutil
@@ -25,6 +26,7 @@ from support import BUILD, report, ringside, run, warning_codes
 from tapes import rows_of
 
 INTERPOSER = BUILD / "lib" / "libringside-interposer.so"
+PRELOADED = INTERPOSER.parent / ("$PLATFORM" * (platform.machine() == "x86_64")) / INTERPOSER.name
 MSCCL = MOCKS / "libmsccl.so.2"
 
 
@@ -229,13 +231,13 @@ def test_a_launchers_preload_does_not_replace_ours(tmp_path, launcher):
 def test_only_preloads_are_changed_in_a_command(tmp_path, given, passed):
     (tmp_path / "srun").symlink_to(shutil.which("echo"))
     said = ringside("run", "--", "./srun", *given.split(), cwd=tmp_path).stdout
-    assert said.strip() == passed.format(INTERPOSER)
+    assert said.strip() == passed.format(PRELOADED)
 
 
 def test_a_preload_hidden_in_a_script_gets_the_corrected_setting(tmp_path):
     script = f"LD_PRELOAD={MSCCL} MOCK_VERSION=21800 {JOB} msccl"
     said = ringside("run", "--", "sh", "-c", script, cwd=tmp_path).stderr
-    assert "nothing was recorded" in said and f"LD_PRELOAD={INTERPOSER}:" in said
+    assert "nothing was recorded" in said and f"LD_PRELOAD={PRELOADED}:" in said
 
 
 @pytest.mark.parametrize("preload", [f"{MSCCL}", f"{MSCCL}:$LD_PRELOAD"], ids=["lost", "late"])

@@ -1,8 +1,6 @@
-"""How the PyTorch probe gets into a process, and how its bridge is built and kept."""
+"""How the PyTorch probe gets into a process."""
 
-import shutil
 import sys
-from pathlib import Path
 from statistics import mode
 
 import pytest
@@ -25,41 +23,6 @@ if __name__ == "__main__":
 """
 
 
-@pytest.fixture(scope="session")
-def bridge(launcher, tmp_path_factory):
-    """The one that this PyTorch's jobs load."""
-    job = launcher.run("torch_cases:loaded_bridge", tmp_path_factory.mktemp("bridge"), ranks=1)
-    return Path(job.values()[0])
-
-
-def test_ranks_build_once_though_home_cannot_be_written(launcher, bridge, tmp_path):
-    compiler, home = tmp_path / "compiler", tmp_path / "home"
-    home.touch()  # stops root too, which permissions do not
-    compiler.write_text(
-        f"#!/bin/sh\necho run >>{tmp_path}/runs\nsleep 0.3\n"
-        f'for word; do case $word in -o*) cp {bridge} "${{word#-o}}";; esac; done\n'
-    )
-    compiler.chmod(0o755)
-    env = {"HOME": home, "XDG_CACHE_HOME": "", "TMPDIR": tmp_path, "CXX": compiler}
-    for name in ("first", "second"):
-        job = launcher.run(
-            "torch_cases:loaded_bridge", tmp_path / name, ranks=3, env=env, skips_teardown=True
-        )
-        assert {Path(path).parent.parent for path in job.values()} == {tmp_path}
-        assert [row["source"] for row in job.rows()] == ["host"] * 3
-        assert job.warnings(0) == []
-    assert (tmp_path / "runs").read_text() == "run\n"
-
-
-def test_an_unknown_version_that_passes_its_trial_is_recorded(launcher, bridge, tmp_path):
-    if launcher.python != python_with("torch-latest"):
-        pytest.skip("the trial is slow, and one version shows it")
-    shutil.copy(bridge, tmp_path)
-    job = launcher.run("torch_cases:unknown_version", tmp_path, env={"RINGSIDE_CACHE": tmp_path})
-    assert len(job.warnings(0)) == 1 and "99.0.0" in job.warnings(0)[0]
-    job.assert_as_expected(ignore_other_sites=True)
-
-
 def test_spawned_workers_under_the_variables_of_env(launcher, tmp_path):
     script, recording = tmp_path / "spawning.py", tmp_path / "recording"
     script.write_text(SPAWNING)
@@ -71,13 +34,15 @@ def test_spawned_workers_under_the_variables_of_env(launcher, tmp_path):
     ]
 
 
-def test_the_demo_under_torchrun_shows_its_slow_loader(tmp_path):
+def test_the_demo_on_a_new_machine_shows_its_slow_loader(tmp_path):
     launch = ["-m", "torch.distributed.run", "--nproc-per-node", "4", "--local-addr", "127.0.0.1"]
     launch += ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
     script = ROOT / "examples" / "slow_loader.py"
     command = [python_with("torch-latest"), *launch, script]
-    ringside("run", "-o", tmp_path, "--", *command, env={"GLOO_SOCKET_IFNAME": "lo"}, timeout=170)
-    found = report(tmp_path)
+    env = {"GLOO_SOCKET_IFNAME": "lo", "RINGSIDE_CACHE": tmp_path / "cache"}
+    ringside("run", "-o", tmp_path / "recording", "--", *command, env=env, timeout=170)
+    found = report(tmp_path / "recording")
+    assert [straggler["rank"] for straggler in found["stragglers"]] == [2]
     assert found["warnings"] == []
     assert [(rank["rank"], rank["exit_status"]) for rank in found["ranks"]] == [
         (rank, 0) for rank in range(4)

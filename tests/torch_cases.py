@@ -5,6 +5,7 @@ import os
 import time
 from contextlib import suppress
 from datetime import timedelta
+from pathlib import Path
 
 import torch
 import torch.distributed as dist
@@ -265,7 +266,34 @@ def unknown_version():
     return ddp()
 
 
-def loaded_bridge():
-    with joined(), open("/proc/self/maps") as maps:
+def until_the_bridge_comes(flag):
+    """Makes `flag`, which lets the build end, while a message is open."""
+    with joined():
+        rank, value = dist.get_rank(), torch.ones(2)
+        message = dist.isend(torch.ones(3), 1) if rank == 0 else dist.irecv(torch.ones(3), 0)
+        dist.all_reduce(value)
+        Path(flag).touch()
+        rounds = 0
+        while value[0]:
+            value.fill_("ringside-bridge" not in Path("/proc/self/maps").read_text())
+            with torch.profiler.record_function("round"):
+                dist.all_reduce(value)
+            rounds += 1
+            time.sleep(0.02)
+        message.wait()
+        dist.send(value, 1) if rank == 0 else dist.recv(value, 0)
+        return rounds
+
+
+def one_barrier():
+    with joined():
         dist.barrier()
-        return next(line.split()[-1] for line in maps if "/bridge-" in line)
+    try:
+        return os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return "no child"
+
+
+def one_barrier_of_an_unknown_version():
+    torch.__version__ = torch.version.__version__ = "99.0.0"
+    return one_barrier()

@@ -29,6 +29,12 @@ def python_with(version):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
 
 
+@functools.cache
+def build_bridge(python):
+    """Otherwise a first job would be watched from Python."""
+    ringside("build-bridge", "--python", python, timeout=600)
+
+
 def recording_variables(folder, *options):
     """What `ringside env` prints."""
     words = shlex.split(ringside("env", "-o", folder, *options).stdout)
@@ -88,6 +94,8 @@ class Launcher:
 
     def __init__(self, python, folder, recorded=True, env=None, prefix=(), modules=(), nccl=None):
         self.python, self.recorded = python, recorded
+        if recorded:
+            build_bridge(python)
         variables = recording_variables(folder) if recorded else {}
         if nccl:
             variables["LD_PRELOAD"] = f"{variables.get('LD_PRELOAD', '')} {nccl}".strip()

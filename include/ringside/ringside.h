@@ -35,7 +35,9 @@ enum ringside_range_kind {
 	RINGSIDE_RANGE_PLAIN = 0,
 	RINGSIDE_RANGE_DATA_LOADER = 2, /* waiting for input */
 	RINGSIDE_RANGE_GC = 3,          /* a garbage collector's pause */
-	RINGSIDE_RANGE_CONNECT = 4      /* joining the job or making a group */
+	RINGSIDE_RANGE_CONNECT = 4,     /* joining the job or making a group */
+	RINGSIDE_RANGE_WAIT =
+		11 /* waiting for a detached operation, or for the others to connect */
 };
 
 typedef uint64_t ringside_range;
@@ -128,6 +130,8 @@ typedef uint64_t ringside_op;
 RINGSIDE_API ringside_op ringside_op_begin(const struct ringside_op_info *info);
 /* The work begins. Without this, it is taken to have begun with the call. */
 RINGSIDE_API void ringside_op_start(ringside_op op);
+/* The call has returned before the work is over. The rank now waits for it only in a WAIT range. */
+RINGSIDE_API void ringside_op_detach(ringside_op op);
 /* For a receive from anyone: who it was. Up to the next operation on the group. */
 RINGSIDE_API void ringside_op_set_peer(ringside_op op, ringside_group *group, int32_t peer);
 RINGSIDE_API void ringside_op_end(ringside_op op, enum ringside_outcome outcome);

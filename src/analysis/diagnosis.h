@@ -36,8 +36,9 @@ struct rs_diagnosis {
 	enum rs_verdict verdict;
 	int32_t attempt;
 	rs_rank_list culprits, blocked;
-	bool is_tie;  /* the fault lies among the culprits, but nothing says with which */
-	char *answer; /* a few sentences that lead with the cause */
+	bool is_tie;           /* the fault lies among the culprits, but nothing says with which */
+	bool has_waiting_rank; /* a live rank is held up by communication now */
+	char *answer;          /* a few sentences that lead with the cause */
 	RS_ARRAY(struct rs_evidence) evidence; /* the most telling first; may be long */
 	RS_ARRAY(char *) advice;
 };

@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-#include "analysis/nccl_variables.h"
 #include "base/text.h"
+#include "format/nccl_variables.h"
+#include "format/secrets.h"
 
 #define PREFIX "NCCL_"
 
@@ -63,6 +64,7 @@ void rs_check_setting(struct rs_model *model, const char *name, const char *valu
 
 	if (strncmp(name, PREFIX, strlen(PREFIX)) != 0 || is_usual(name + strlen(PREFIX), value))
 		return;
+	value = rs_setting_is_public(name, value) ? value : RS_HIDDEN_VALUE;
 	const struct rs_nccl_variables *row = look_up(name + strlen(PREFIX), &nearest);
 	/* Plugins and frameworks have names of their own, so only a near miss is pointed out. */
 	if (!row && nearest.count)

@@ -17,13 +17,20 @@ struct loop {
 	atomic_size_t next;
 };
 
+static unsigned most_threads = MOST_THREADS;
+
+void rs_parallel_limit(unsigned threads)
+{
+	most_threads = RS_MIN(threads, MOST_THREADS);
+}
+
 unsigned rs_core_count(void)
 {
 	cpu_set_t cores;
 
 	if (sched_getaffinity(0, sizeof cores, &cores))
 		return 1;
-	return RS_MIN((unsigned)CPU_COUNT(&cores), MOST_THREADS);
+	return RS_MIN((unsigned)CPU_COUNT(&cores), most_threads);
 }
 
 static void *take_turns(void *argument)

@@ -10,6 +10,7 @@
 #include <stdio.h>
 
 #include "export/encoding/out.h"
+#include "export/text/message.h"
 #include "model/model.h"
 
 /* Wrong usage, or input of which nothing can be read. */
@@ -57,15 +58,15 @@ struct rs_verb {
 };
 
 extern const struct rs_verb rs_verb_run, rs_verb_env, rs_verb_report, rs_verb_diagnose,
-	rs_verb_doctor, rs_verb_export, rs_verb_diff, rs_verb_top;
+	rs_verb_doctor, rs_verb_export, rs_verb_diff, rs_verb_top, rs_verb_build_bridge;
+/* Of `env`, and those with what only `run` can do; both by enum rs_setup_choice. */
+extern const struct rs_option rs_recording_options[], rs_run_options[];
 
 /* Parses the words after the verb's name, then runs it or prints its help. Reorders words. */
 int rs_cli_dispatch(const struct rs_verb *verb, char **words);
 void rs_cli_print_help(const struct rs_verb *verb);
 
-/* Prints "ringside: " and one line on standard error, with control characters made harmless. */
-void rs_cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
-/* The same, followed by the verb's usage. Returns RS_EXIT_USAGE. */
+/* Prints a message and the verb's usage. Returns RS_EXIT_USAGE. */
 int rs_cli_misuse(const struct rs_verb *verb, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 

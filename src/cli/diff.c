@@ -25,19 +25,19 @@ static double parse_percent(const char *text)
 static int judge(const struct rs_change *step_time, double most_percent)
 {
 	if (step_time->trend == RS_TREND_UNKNOWN) {
-		rs_cli_say("--fail-above cannot judge so few steps; it takes 3 in each run besides "
+		rs_message("--fail-above cannot judge so few steps; it takes 3 in each run besides "
 			   "step 0");
 		return RS_EXIT_USAGE;
 	}
 	if (100 * step_time->share <= most_percent)
 		return 0;
 	if (step_time->trend != RS_TREND_SLOWER) {
-		rs_cli_say("--fail-above passes, as the %.1f%% by which a step is longer may be "
+		rs_message("--fail-above passes, as the %.1f%% by which a step is longer may be "
 			   "noise; record more steps to be sure",
 			   100 * step_time->share);
 		return 0;
 	}
-	rs_cli_say("a step takes %.1f%% longer, and --fail-above allows %g%%",
+	rs_message("a step takes %.1f%% longer, and --fail-above allows %g%%",
 		   100 * step_time->share, most_percent);
 	return 1;
 }
@@ -55,7 +55,7 @@ static int compare(const struct rs_arguments *arguments, struct rs_model *models
 	int status = rs_cli_finish(out, NULL);
 	for (int run = 0; run < 2 && !arguments->values[JSON]; run++)
 		RS_EACH(warning, models[run]->warnings)
-			rs_cli_say("warning: in %s: %s [%s]", arguments->operands[run],
+			rs_message("warning: in %s: %s [%s]", arguments->operands[run],
 				   warning->message, warning->code);
 	if (!status && arguments->values[FAIL_ABOVE])
 		status = judge(&diff.step_time, parse_percent(arguments->values[FAIL_ABOVE]));

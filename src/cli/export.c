@@ -77,7 +77,7 @@ static int run(const struct rs_arguments *arguments)
 					  : write_file(path, writer, model, &error);
 	rs_cli_print_warnings(model);
 	if (failed)
-		rs_cli_say("%s", error.message);
+		rs_message("%s", error.message);
 	rs_model_close(model);
 	return failed ? RS_EXIT_USAGE : 0;
 }

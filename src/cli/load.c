@@ -50,7 +50,7 @@ struct rs_model *rs_cli_load(const struct rs_arguments *arguments)
 	if (atomic_exchange(&shows_progress, false))
 		fprintf(stderr, "\r%24s\r", "");
 	if (err)
-		rs_cli_say("%s", error.message);
+		rs_message("%s", error.message);
 	return model;
 }
 
@@ -75,6 +75,6 @@ int rs_cli_finish(struct rs_out *out, const struct rs_model *model)
 	if (model)
 		rs_cli_print_warnings(model);
 	if (failed)
-		rs_cli_say("%s", error.message);
+		rs_message("%s", error.message);
 	return failed ? RS_EXIT_USAGE : 0;
 }

@@ -5,9 +5,9 @@
 #include "cli/verbs.h"
 
 const struct rs_verb *const rs_verbs[] = {
-	&rs_verb_run,  &rs_verb_env, &rs_verb_report, &rs_verb_diagnose,   &rs_verb_export,
-	&rs_verb_diff, &rs_verb_top, &rs_verb_doctor, &rs_verb_completion, &rs_verb_man,
-	NULL,
+	&rs_verb_run,          &rs_verb_env,        &rs_verb_report, &rs_verb_diagnose,
+	&rs_verb_export,       &rs_verb_diff,       &rs_verb_top,    &rs_verb_doctor,
+	&rs_verb_build_bridge, &rs_verb_completion, &rs_verb_man,    NULL,
 };
 
 static int print_overview(FILE *out, int status)
@@ -16,7 +16,7 @@ static int print_overview(FILE *out, int status)
 	      "Usage: ringside VERB [OPTIONS]\n\nVerbs:\n",
 	      out);
 	RS_EACH_VERB(verb)
-		fprintf(out, "  %-12s%s\n", verb->name, verb->summary);
+		fprintf(out, "  %-14s%s\n", verb->name, verb->summary);
 	fputs("\nTo begin:\n  ringside run -o job1 -- torchrun --nproc-per-node 8 train.py\n"
 	      "  ringside report job1\n"
 	      "\n'ringside VERB --help' explains a verb; 'ringside --version' prints the "
@@ -39,7 +39,7 @@ static const struct rs_verb *find_verb(const char *name)
 	const struct rs_guess among_verbs = guess;
 	rs_guess_consider(&guess, "help", strlen("help"));
 	rs_guess_consider(&guess, "version", strlen("version"));
-	rs_cli_say(
+	rs_message(
 		"there is no verb '%s'%s", name,
 		guess.best
 			? rs_guess_phrase(&guess, guess.best == among_verbs.best ? "" : "--").text
@@ -74,7 +74,7 @@ int main(int argc, char **argv)
 
 	int status = run_words(argv + 1);
 	if (fflush(stdout) != 0 || ferror(stdout)) {
-		rs_cli_say("cannot write to standard output: %s", strerror(errno));
+		rs_message("cannot write to standard output: %s", strerror(errno));
 		return RS_EXIT_USAGE;
 	}
 	return status;

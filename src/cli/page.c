@@ -68,7 +68,7 @@ int rs_cli_write_page(const char *path, const struct rs_arguments *arguments, si
 	struct rs_error error;
 
 	if (would_destroy_data(path, report->model)) {
-		rs_cli_say("%s is an input or holds something other than a page; give --html "
+		rs_message("%s is an input or holds something other than a page; give --html "
 			   "another name",
 			   path);
 		return RS_EXIT_USAGE;
@@ -76,7 +76,7 @@ int rs_cli_write_page(const char *path, const struct rs_arguments *arguments, si
 	/* A file size limit is then an error like any other, and leaves no draft behind. */
 	signal(SIGXFSZ, SIG_IGN);
 	if (rs_out_open(path, &out, &error)) {
-		rs_cli_say("%s", error.message);
+		rs_message("%s", error.message);
 		return RS_EXIT_USAGE;
 	}
 	char *title = make_title(arguments), *window = describe_window(arguments, window_option);

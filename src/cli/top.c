@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
-#include "cli/job/clock.h"
 #include "cli/live/follower.h"
 #include "cli/live/tty.h"
 #include "export/top/view.h"
@@ -39,14 +39,14 @@ static int print_once(struct rs_follower *follower)
 		return write_frame(&(struct rs_screen){ .columns = SIZE_MAX, .rows = SIZE_MAX },
 				   follower, NULL, &(struct rs_top_view){ 0 });
 	char *cause = rs_follower_explain(follower);
-	rs_cli_say("%s", cause);
+	rs_message("%s", cause);
 	free(cause);
 	return RS_EXIT_USAGE;
 }
 
 static int draw(const struct rs_follower *follower, struct rs_top_view *view)
 {
-	int64_t reading_ms = follower->is_reading ? rs_job_clock_ms() - follower->began_ms : 0;
+	int64_t reading_ms = follower->is_reading ? rs_now_ms() - follower->began_ms : 0;
 	struct rs_screen screen = { 0 };
 	struct rs_text notice = { 0 };
 	char *cause = rs_follower_explain(follower);

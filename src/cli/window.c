@@ -133,7 +133,7 @@ struct rs_model *rs_cli_load_diagnosed(const struct rs_arguments *arguments,
 		rs_members_read(values[RANKS], ranks, window.rank_count);
 	window.ranks = ranks;
 	if (model && narrow(&window, model, diagnosis, &error)) {
-		rs_cli_say("%s: %s", arguments->operands[0], error.message);
+		rs_message("%s: %s", arguments->operands[0], error.message);
 		rs_model_close(model);
 		model = NULL;
 	}

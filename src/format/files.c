@@ -98,10 +98,10 @@ static int read_rest(int fd, off_t offset, off_t size, struct rs_buffer *content
 
 int rs_file_read(const char *path, struct rs_buffer *content)
 {
-	return rs_file_read_from(path, 0, content);
+	return rs_file_read_part(path, 0, UINT32_MAX, content);
 }
 
-int rs_file_read_from(const char *path, uint64_t offset, struct rs_buffer *content)
+int rs_file_read_part(const char *path, uint64_t offset, uint32_t most, struct rs_buffer *content)
 {
 	struct stat about = { 0 };
 	int fd = open_regular(path, O_RDONLY, &about);
@@ -109,7 +109,10 @@ int rs_file_read_from(const char *path, uint64_t offset, struct rs_buffer *conte
 	content->length = 0;
 	if (fd < 0)
 		return fd;
-	int err = read_rest(fd, (off_t)offset, about.st_size, content);
+	int err = read_rest(fd, (off_t)offset,
+			    about.st_size < (off_t)offset + most ? about.st_size
+								 : (off_t)offset + most,
+			    content);
 	close(fd);
 	return err;
 }

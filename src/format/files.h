@@ -31,7 +31,7 @@ int rs_file_header_read(struct rs_cursor *cursor, enum rs_file_kind kind,
 int rs_file_open(const char *path, int flags);
 /* Replaces the buffer's content. */
 int rs_file_read(const char *path, struct rs_buffer *content);
-int rs_file_read_from(const char *path, uint64_t offset, struct rs_buffer *content);
+int rs_file_read_part(const char *path, uint64_t offset, uint32_t most, struct rs_buffer *content);
 int rs_file_write_at(int fd, const void *bytes, size_t length, uint64_t offset);
 
 /* Makes it private, and any above it as `mkdir -p` would. Returns 0, also if it exists, or -errno.

@@ -99,6 +99,7 @@ enum {
 		0x08, /* in format 1: though repaired, its end ticks are a prompt sighting */
 	RS_OP_WITNESSED = 0x10, /* its state comes from its stream, not from NCCL's reports */
 	RS_OP_HAD_LINKS = 0x20, /* with no witness: the proxy reported transfers of it */
+	RS_OP_DETACHED = 0x40,  /* its call has returned, and a wait for it is a span */
 };
 
 struct rs_op_shape {

@@ -48,7 +48,7 @@ struct remains {
 	struct rs_path folder;
 };
 
-static int capture(const struct rs_ring_file *ring, const struct rs_witness *witness,
+static int capture(const struct rs_ring_file *ring, const struct rs_exit *seen_exit,
 		   struct remains *remains)
 {
 	const struct rs_ring_header *header = ring->view.header;
@@ -56,23 +56,23 @@ static int capture(const struct rs_ring_file *ring, const struct rs_witness *wit
 
 	status.generation = UINT64_MAX;
 	if (status.ending == RS_ENDING_UNKNOWN) {
-		status.ending = witness ? witness->ending : RS_ENDING_VANISHED;
-		status.status = witness ? witness->status : 0;
-		status.ended_realtime_ns = witness ? witness->realtime_ns : 0;
+		status.ending = seen_exit ? seen_exit->ending : RS_ENDING_VANISHED;
+		status.status = seen_exit ? seen_exit->status : 0;
+		status.ended_realtime_ns = seen_exit ? seen_exit->realtime_ns : 0;
 	}
 	remains->folder = rs_path_of("%.*s", (int)sizeof header->folder, header->folder);
 	return rs_state_capture(&ring->view, &status, NULL, &remains->state);
 }
 
 /* Frees a ring on the node without a look at its folder, which may be full or never answer. */
-static int gather(struct remains *remains, const struct rs_witness *witness)
+static int gather(struct remains *remains, const struct rs_exit *seen_exit)
 {
 	struct rs_ring_file ring;
 	int err = rs_ring_file_open(remains->ring_path, &ring);
 
 	if (err == -ENOENT)
 		return rs_parked_read(remains->ring_path, &remains->state, &remains->folder);
-	err = ring.writer_lives ? -EBUSY : err ? err : capture(&ring, witness, remains);
+	err = ring.writer_lives ? -EBUSY : err ? err : capture(&ring, seen_exit, remains);
 	rs_ring_file_close(&ring);
 	if (!err && *rs_parked_path(remains->ring_path).text)
 		rs_park(remains->ring_path, &remains->state, remains->folder.text);
@@ -108,11 +108,11 @@ static int deliver(const struct remains *remains, const char *folder)
 	return err;
 }
 
-int rs_seal(const char *process_folder, const struct rs_witness *witness)
+int rs_seal(const char *process_folder, const struct rs_exit *seen_exit)
 {
 	struct rs_path ring_path = rs_ring_locate(process_folder);
 	struct remains remains = { .ring_path = ring_path.text };
-	int err = gather(&remains, witness);
+	int err = gather(&remains, seen_exit);
 
 	if (err)
 		err = err == -ENOENT ? 0 : err;

@@ -14,19 +14,19 @@
 #define RS_WATCHER_VARIABLE "RINGSIDE_WATCHER"
 
 /* How and when a process ended, as seen from outside. */
-struct rs_witness {
+struct rs_exit {
 	enum rs_ending ending;
 	int status;
 	int64_t realtime_ns;
 };
 
 /*
- * Moves what the process's ring still holds into its folder and removes the ring. The witness
+ * Moves what the process's ring still holds into its folder and removes the ring. The exit
  * (or NULL) counts only if the process did not record its own exit. Returns 0, also when there is
  * no ring, -EBUSY while the process lives, or another negative errno; a failure loses nothing,
  * and leaves a ring on the node parked.
  */
-int rs_seal(const char *process_folder, const struct rs_witness *witness);
+int rs_seal(const char *process_folder, const struct rs_exit *seen_exit);
 
 /* Whether this node has a ring or a parked state whose process has ended. */
 bool rs_has_orphans(void);

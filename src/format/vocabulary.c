@@ -80,7 +80,7 @@ const char *rs_span_kind_name(unsigned kind)
 {
 	static const char *const names[RS_SPAN_KIND_COUNT] = {
 		"range",  "step",        "data_loader", "gc",   "connect", "net",
-		"kernel", "comm_kernel", "copy",        "nvtx", "device",
+		"kernel", "comm_kernel", "copy",        "nvtx", "device",  "wait",
 	};
 	return NAME_IN(names, kind);
 }

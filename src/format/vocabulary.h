@@ -84,6 +84,7 @@ enum rs_span_kind {
 	RS_SPAN_COPY,
 	RS_SPAN_NVTX,
 	RS_SPAN_DEVICE, /* marked inside a kernel */
+	RS_SPAN_WAIT,   /* a thread waits for an operation that it began earlier */
 	RS_SPAN_KIND_COUNT
 };
 

@@ -5,8 +5,9 @@
 #include "base/error.h"
 #include "model/model.h"
 
-/* What repeated imports of a running job keep, so that each reads only what has been added. */
-struct rs_tails *rs_tails_create(void);
+/* What repeated imports of a running job keep, so that each reads only what has been added.
+ * Processes share the entries, but each keeps some hundreds. */
+struct rs_tails *rs_tails_create(size_t entries_of_all);
 void rs_tails_close(struct rs_tails *tails);
 
 struct rs_import_options {
@@ -27,12 +28,5 @@ int rs_import(const char *const *paths, size_t count, const struct rs_import_opt
 /* Seals the rings that dead processes left on this node, waiting 3 s at most. rs_import() calls it.
  */
 void rs_import_collect_orphans(void);
-
-static inline int rs_import_recordings(const char *const *paths, size_t count,
-				       struct rs_model **out, struct rs_error *error)
-{
-	return rs_import(paths, count, &(struct rs_import_options){ .takes_only_recordings = true },
-			 out, error);
-}
 
 #endif

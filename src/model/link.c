@@ -30,6 +30,7 @@ void rs_model_link(struct rs_model *model)
 {
 	rs_link_ranks(model);
 	rs_link_attempts(model);
+	rs_link_settings(model);
 	rs_link_groups(model);
 	rs_link_lanes(model);
 	rs_link_own_ends(model);

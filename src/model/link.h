@@ -8,6 +8,7 @@
 void rs_link_ranks(struct rs_model *model);
 /* Numbers the attempts, and sorts the ranks by attempt and rank. */
 void rs_link_attempts(struct rs_model *model);
+void rs_link_settings(struct rs_model *model);
 void rs_link_groups(struct rs_model *model);
 void rs_link_lanes(struct rs_model *model);
 /* Settles what each rank's own record says of its operations' times and states. */

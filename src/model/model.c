@@ -133,8 +133,8 @@ uint32_t rs_rank_add_call(struct rs_rank *rank, const struct rs_call *call)
 		(uint64_t)call->membership << 32 | (uint32_t)call->peer,
 		(uint64_t)call->stream << 32 | (uint32_t)call->kind << 24 |
 			(uint32_t)call->dtype << 16 | (uint32_t)call->channels << 8 |
-			(uint32_t)call->had_links << 2 | (uint32_t)call->is_witnessed << 1 |
-			call->replayed,
+			(uint32_t)call->is_detached << 3 | (uint32_t)call->had_links << 2 |
+			(uint32_t)call->is_witnessed << 1 | call->replayed,
 	};
 	uint64_t *number = rs_map_at(&rank->call_numbers, rs_hash_bytes(fields, sizeof fields));
 

@@ -39,6 +39,7 @@ struct rs_call {
 	bool replayed : 1;     /* by a CUDA graph */
 	bool is_witnessed : 1; /* its stream was watched, so its state needs no stamp of NCCL's */
 	bool had_links : 1;    /* NCCL's proxy reported transfers of it */
+	bool is_detached : 1;  /* of one in flight: the rank waits for it only in an RS_SPAN_WAIT */
 	bool is_share : 1;     /* until linking, bytes is one member's share of the size */
 	/* Set by linking. */
 	uint32_t group;
@@ -118,7 +119,8 @@ struct rs_rank {
 	struct rs_map call_numbers;
 
 	uint64_t lost[RS_LOSS_COUNT];
-	uint64_t unread_ops;  /* older than the tail, where only that was read */
+	uint64_t unread_ops; /* older than the tail, where only that was read */
+	bool has_unread_spans;
 	uint64_t drifted_ops; /* whose stamps turned out to be other operations' */
 	int64_t began_ns;
 	int64_t last_seen_ns; /* its last heartbeat, or its end; RS_NO_TIME when unknown */

@@ -13,7 +13,8 @@
 
 _Static_assert((int)RINGSIDE_RECV == RS_RECV && (int)RINGSIDE_COMPLEX128 == RS_COMPLEX128 &&
 		       (int)RINGSIDE_RANGE_DATA_LOADER == RS_SPAN_DATA_LOADER &&
-		       (int)RINGSIDE_RANGE_CONNECT == RS_SPAN_CONNECT,
+		       (int)RINGSIDE_RANGE_CONNECT == RS_SPAN_CONNECT &&
+		       (int)RINGSIDE_RANGE_WAIT == RS_SPAN_WAIT,
 	       "the public numbers are the format's");
 
 /* In an operation's handle, above its ref. */
@@ -85,7 +86,8 @@ void rs_python_optimizer_stepped(void)
 
 ringside_range ringside_range_begin(const char *name, enum ringside_range_kind kind)
 {
-	bool is_known = kind >= RINGSIDE_RANGE_DATA_LOADER && kind <= RINGSIDE_RANGE_CONNECT;
+	bool is_known = (kind >= RINGSIDE_RANGE_DATA_LOADER && kind <= RINGSIDE_RANGE_CONNECT) ||
+			kind == RINGSIDE_RANGE_WAIT;
 
 	if (!is_recording())
 		return 0;
@@ -215,6 +217,14 @@ void ringside_op_start(ringside_op handle)
 		RS_STORE(op->start_ticks, rs_ticks());
 		RS_STORE(op->shape.state, RS_RUNNING);
 	}
+}
+
+void ringside_op_detach(ringside_op handle)
+{
+	struct rs_op_slot *op = rs_op_find((rs_ref)handle);
+
+	if (op && rs_state_in_flight(RS_LOAD(op->shape.state)))
+		__atomic_fetch_or(&op->shape.flags, RS_OP_DETACHED, __ATOMIC_RELAXED);
 }
 
 void ringside_op_set_peer(ringside_op handle, ringside_group *given, int32_t peer)

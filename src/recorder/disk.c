@@ -87,7 +87,7 @@ __attribute__((used)) void
 rs_disk_serve(void)
 {
 	struct rs_buffer bytes = { 0 };
-	struct call call;
+	struct call call = { 0 };
 
 	prctl(PR_SET_NAME, "ringside-write");
 	while (transfer(SYS_recvfrom, STDIN_FILENO, &call, sizeof call) &&

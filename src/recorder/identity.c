@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "format/machine.h"
+#include "format/secrets.h"
 #include "recorder/clock.h"
 #include "recorder/journal.h"
 #include "recorder/settings.h"
@@ -33,7 +34,6 @@ static const char *const launch_variables[] = {
 };
 
 static const char *const setting_prefixes[] = { "NCCL_", "TORCH_NCCL_", "RCCL_", "MSCCL" };
-static const char *const secret_words[] = { "TOKEN", "SECRET", "PASSW", "CREDENTIAL", "API_KEY" };
 
 /* NCCL goes by NCCL_HOSTID where it is set, and its logs and ours should agree. */
 static struct rs_path host_name(void)
@@ -116,8 +116,6 @@ static bool is_library_setting(const char *name)
 
 	for (size_t i = 0; i < COUNT_OF(setting_prefixes); i++)
 		wanted |= strncmp(name, setting_prefixes[i], strlen(setting_prefixes[i])) == 0;
-	for (size_t i = 0; wanted && i < COUNT_OF(secret_words); i++)
-		wanted = !strstr(name, secret_words[i]);
 	return wanted;
 }
 
@@ -131,7 +129,10 @@ void rs_identity_record_settings(void)
 		if (!equals)
 			continue;
 		snprintf(key, sizeof key, "%s%.*s", prefix, (int)(equals - *entry), *entry);
-		if (is_library_setting(key + strlen(prefix)))
-			rs_journal_fact(key, "%s", equals + 1);
+		const char *name = key + strlen(prefix), *value = equals + 1;
+		if (is_library_setting(name))
+			rs_journal_fact(key, "%s",
+					rs_setting_is_public(name, value) ? value
+									  : rs_conceal(value).text);
 	}
 }

@@ -9,10 +9,10 @@ target_link_options(fake_nccl INTERFACE -rdynamic)
 
 add_executable(ringside-play play.c tape.c)
 target_link_libraries(ringside-play PRIVATE fake_nccl ZLIB::ZLIB)
+add_executable(ringside-job job.c)
+target_link_libraries(ringside-job PRIVATE fake_nccl)
 
 if(RINGSIDE_TESTS)
-  add_executable(ringside-job job.c)
-  target_link_libraries(ringside-job PRIVATE fake_nccl)
   add_executable(ringside-quirks quirks.c)
   target_link_libraries(ringside-quirks PRIVATE fake_nccl)
   add_executable(ringside-soak soak.c)

@@ -28,7 +28,9 @@ struct rs_party {
 	uint32_t unaddressed;                   /* an open send or receive with no known peer */
 	const struct rs_span *connecting;
 	uint32_t connects;
-	uint32_t clock; /* its times compare only with those of parties that agree on this */
+	int64_t last_wait_ns; /* when its latest RS_SPAN_WAIT began, or RS_NO_TIME */
+	int64_t open_wait_ns; /* the same for the earliest that has not ended */
+	uint32_t clock;       /* its times compare only with those of parties that agree on this */
 	RS_ARRAY(uint32_t) waits;
 	bool has_died, is_frozen;
 };
@@ -114,6 +116,8 @@ bool rs_party_keeps_size(const struct rs_party *party, const struct rs_op *op);
 bool rs_party_stops_in_mid_loop(const struct rs_party *party);
 /* The ranks that use a lane: index counts up from 0, and -2 follows the last. */
 int32_t rs_case_lane_member(const struct rs_case *facts, uint32_t lane, int32_t index);
+/* Whether a live rank is held in a wait that has lasted, by positive evidence. */
+bool rs_case_has_waiting_rank(const struct rs_case *facts);
 /* The ranks that a wait is for, likewise, but -1 follows the last. */
 int32_t rs_wait_awaited(const struct rs_wait_point *wait, size_t index);
 

@@ -104,7 +104,11 @@ static void note_recent_past(struct rs_party *party)
 			party->usual_ns = RS_MAX(party->usual_ns, op->end_ns - op->start_ns);
 	}
 	RS_EACH(span, rank->spans)
-		if (span->kind == RS_SPAN_CONNECT) {
+		if (span->kind == RS_SPAN_WAIT) {
+			party->last_wait_ns = span->start_ns;
+			if (span->end_ns == RS_NO_TIME && party->open_wait_ns == RS_NO_TIME)
+				party->open_wait_ns = span->start_ns;
+		} else if (span->kind == RS_SPAN_CONNECT) {
 			party->connects++;
 			party->connecting = span->end_ns == RS_NO_TIME ? span : party->connecting;
 			party->progress_ns =
@@ -124,6 +128,8 @@ static void survey_party(void *context, size_t index)
 	*party = (struct rs_party){ .rank = rank,
 				    .sound_ops = rank->ops.count,
 				    .failed_ns = RS_NO_TIME,
+				    .last_wait_ns = RS_NO_TIME,
+				    .open_wait_ns = RS_NO_TIME,
 				    .progress_ns = rank->began_ns,
 				    .first_open = RS_NONE,
 				    .unaddressed = RS_NONE };

@@ -177,6 +177,7 @@ void rs_diagnose(const struct rs_model *model, int64_t patience_ns, struct rs_di
 	    !rs_judge_deadlock(&facts) && !rs_judge_unrecorded(&facts) && !rs_judge_stall(&facts))
 		judge_quiet_job(&facts);
 	rs_case_doubt_early_ends(&facts);
+	diagnosis->has_waiting_rank = rs_case_has_waiting_rank(&facts);
 	if (diagnosis->verdict > RS_VERDICT_INTERRUPTED) {
 		list_blocked(&facts);
 		rs_tell_of_waits(&facts);

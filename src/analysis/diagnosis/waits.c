@@ -20,6 +20,18 @@ static const struct rs_op *open_op(const struct rs_party *party, const struct rs
 	return &party->rank->ops.items[position->open];
 }
 
+/* A wait for work on a GPU only queues the stream behind it, so it counts though it has returned.
+ */
+static bool is_unawaited(const struct rs_party *party, const struct rs_op *op)
+{
+	const struct rs_call *call = op ? rs_op_call(party->rank, op) : NULL;
+
+	if (!call || !call->is_detached)
+		return false;
+	return call->stream ? party->last_wait_ns < op->enqueue_ns
+			    : party->open_wait_ns == RS_NO_TIME;
+}
+
 static int64_t waited_ns(const struct rs_party *party, const struct rs_op *op)
 {
 	const struct rs_rank *rank = party->rank;
@@ -31,6 +43,8 @@ static int64_t waited_ns(const struct rs_party *party, const struct rs_op *op)
 	if (op && op->state != RS_FAILED && op->state != RS_DONE &&
 	    (is_message || op->state != RS_RUNNING))
 		since_ns = RS_MAX(since_ns, party->progress_ns);
+	if (op && rs_op_call(rank, op)->is_detached)
+		since_ns = RS_MAX(since_ns, party->open_wait_ns);
 	RS_EACH(link, rank->links)
 		if (&rank->ops.items[link->op] == op)
 			since_ns = RS_MAX(since_ns, link->progress_ns);
@@ -58,6 +72,9 @@ static void join(struct rs_case *facts, struct rs_map *numbers, uint64_t key,
 		*RS_PUSH(facts->waits) = fresh;
 	}
 	struct rs_wait_point *wait = &facts->waits.items[number];
+	*RS_PUSH(wait->waiters) = party->rank->rank;
+	if (is_unawaited(party, fresh.op))
+		return;
 	int64_t own_ns = waited_ns(party, fresh.op);
 	/* A rank that exits in good order has left behind only what nobody needed. */
 	bool has_left = rs_rank_left_cleanly(party->rank) && !failed_by_itself(party, fresh.op) &&
@@ -65,7 +82,6 @@ static void join(struct rs_case *facts, struct rs_map *numbers, uint64_t key,
 	wait->is_stuck |= !has_left && (own_ns == RS_NO_TIME || own_ns >= facts->patience_ns ||
 					failed_by_itself(party, fresh.op));
 	wait->waited_ns = RS_MAX(wait->waited_ns, own_ns);
-	*RS_PUSH(wait->waiters) = party->rank->rank;
 	*RS_PUSH(party->waits) = (uint32_t)number;
 }
 
@@ -212,7 +228,7 @@ static void call_the_roll_of_connecting(struct rs_case *facts, struct rs_wait_po
 		if (!party)
 			*RS_PUSH(wait->unrecorded) = rank;
 		else if (party->connects < wait->seq && !party->rank->lost[RS_LOST_SPANS] &&
-			 !party->rank->unread_ops)
+			 !party->rank->unread_ops && !party->rank->has_unread_spans)
 			*RS_PUSH(wait->missing) = rank;
 	}
 	/* If the others have connected and gone on, it is these ranks that are missed. */
@@ -244,4 +260,42 @@ void rs_case_find_waits(struct rs_case *facts)
 	}
 	rs_map_fini(&started);
 	rs_map_fini(&numbers);
+}
+
+/* A rank that has since finished other work did not wait for this message. */
+static bool is_overtaken(const struct rs_rank *rank, const struct rs_op *op)
+{
+	for (const struct rs_op *later = op + 1; later < rank->ops.items + rank->ops.count; later++)
+		if (later->state == RS_DONE &&
+		    later->enqueue_ns > op->enqueue_ns + RS_MILLISECOND_NS)
+			return true;
+	return false;
+}
+
+static bool is_held_in(const struct rs_party *party, const struct rs_wait_point *wait)
+{
+	bool is_in_a_wait = party->open_wait_ns != RS_NO_TIME;
+
+	/* A connect span stays open after a failure, which the job may have caught. */
+	if (!wait->op)
+		return is_in_a_wait || (party->last_wait_ns == RS_NO_TIME && !wait->is_weak);
+	const struct rs_op *op = wait->lane == RS_NONE ? &party->rank->ops.items[party->unaddressed]
+						       : rs_party_op(party, wait->lane, wait->seq);
+	if (!op || op->state == RS_DONE || op->state == RS_FAILED)
+		return false;
+	return is_in_a_wait ||
+	       (!wait->is_weak && !(rs_kind_is_p2p(rs_op_call(party->rank, op)->kind) &&
+				    is_overtaken(party->rank, op)));
+}
+
+bool rs_case_has_waiting_rank(const struct rs_case *facts)
+{
+	for (const struct rs_party *party = facts->parties;
+	     party < facts->parties + facts->attempt.count; party++)
+		RS_EACH(number, party->waits)
+			if (rs_party_is_alive(party) && !party->is_frozen &&
+			    facts->waits.items[*number].is_stuck &&
+			    is_held_in(party, &facts->waits.items[*number]))
+				return true;
+	return false;
 }

@@ -109,6 +109,7 @@ struct rs_phrase rs_say_whereabouts(const struct rs_party *party)
 
 	RS_EACH(span, rank->spans)
 		if (span->end_ns == RS_NO_TIME && span->kind != RS_SPAN_NET &&
+		    span->kind != RS_SPAN_WAIT &&
 		    (span->kind != RS_SPAN_CONNECT || span == party->connecting))
 			inside = span;
 	if (inside && inside->kind == RS_SPAN_DATA_LOADER)

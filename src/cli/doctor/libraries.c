@@ -8,9 +8,9 @@
 #include "analysis/settings.h"
 #include "base/text.h"
 #include "cli/doctor/checks.h"
-#include "cli/job/setup.h"
 #include "format/cupti_places.h"
 #include "format/files.h"
+#include "supervisor/setup.h"
 
 /* Importing torch takes seconds and may touch the GPU, so this only looks at its files. */
 static const char python_script[] =

@@ -7,8 +7,8 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
-#include "cli/job/clock.h"
 #include "import/import.h"
 
 enum {
@@ -32,7 +32,7 @@ bool rs_follower_init(struct rs_follower *follower, const struct rs_arguments *a
 		.paths = arguments->operands,
 		.path_count = arguments->operand_count,
 		.period_ms = (int64_t)(seconds * 1000),
-		.tails = rs_tails_create(),
+		.tails = rs_tails_create(1 << 19),
 		.done = -1,
 		.signals = -1,
 	};
@@ -102,7 +102,7 @@ bool rs_follower_start(struct rs_follower *follower, const int *signals)
 	follower->done = eventfd(0, EFD_CLOEXEC);
 	follower->signals = catch_signals(signals);
 	if (follower->done < 0 || follower->signals < 0)
-		rs_cli_say("cannot wait for signals: %s", strerror(errno));
+		rs_message("cannot wait for signals: %s", strerror(errno));
 	return follower->done >= 0 && follower->signals >= 0;
 }
 
@@ -117,7 +117,7 @@ static void *read_and_tell(void *context)
 
 static int end_reading(struct rs_follower *follower)
 {
-	int64_t took_ms = rs_job_clock_ms() - follower->began_ms;
+	int64_t took_ms = rs_now_ms() - follower->began_ms;
 
 	follower->is_reading = false;
 	follower->due_ms = follower->began_ms +
@@ -148,7 +148,7 @@ int rs_follower_wait(struct rs_follower *follower, int input)
 				  { input, POLLIN } };
 
 	for (;;) {
-		int64_t now_ms = rs_job_clock_ms();
+		int64_t now_ms = rs_now_ms();
 
 		if (!follower->is_reading && now_ms >= follower->due_ms) {
 			follower->began_ms = now_ms;

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
-#include "cli/job/clock.h"
 #include "cli/live/follower.h"
 #include "export/prometheus.h"
 
@@ -52,10 +52,9 @@ static int write_metrics(struct exporter *exporter)
 	/* The node exporter runs as another user, whatever our umask. */
 	if (is_file)
 		fchmod(out->fd, 0644);
-	rs_prometheus_write(out, &(struct rs_metrics){ exporter->name,
-						       sight->model ? &sight->live : NULL,
-						       &exporter->follower.totals,
-						       rs_job_clock_ns(CLOCK_REALTIME) });
+	rs_prometheus_write(
+		out, &(struct rs_metrics){ exporter->name, sight->model ? &sight->live : NULL,
+					   &exporter->follower.totals, rs_now_ns(CLOCK_REALTIME) });
 	err = rs_out_close(out, &exporter->error);
 	exporter->wrote_a_file |= is_file && !err;
 	return err;
@@ -67,13 +66,13 @@ static int export_once(struct exporter *exporter)
 
 	rs_follower_look(&exporter->follower);
 	if (sight->err) {
-		rs_cli_say("%s", sight->error.message);
+		rs_message("%s", sight->error.message);
 		return RS_EXIT_USAGE;
 	}
 	int err = write_metrics(exporter);
 	rs_cli_print_warnings(sight->model);
 	if (err)
-		rs_cli_say("%s", exporter->error.message);
+		rs_message("%s", exporter->error.message);
 	return err ? RS_EXIT_USAGE : 0;
 }
 
@@ -81,7 +80,7 @@ static void tell_of_trouble(const struct exporter *exporter, int write_err)
 {
 	char *cause = rs_follower_explain(&exporter->follower);
 
-	rs_cli_say("%s; trying again", write_err ? exporter->error.message : cause);
+	rs_message("%s; trying again", write_err ? exporter->error.message : cause);
 	free(cause);
 }
 
@@ -101,7 +100,7 @@ static int keep_up_to_date(struct exporter *exporter)
 		int write_err = write_metrics(exporter),
 		    trouble = write_err ? write_err : -follower->sight.err;
 		if (write_err && !exporter->wrote_a_file) {
-			rs_cli_say("%s", exporter->error.message);
+			rs_message("%s", exporter->error.message);
 			return RS_EXIT_USAGE;
 		}
 		if (trouble && trouble != told)

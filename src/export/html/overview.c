@@ -38,7 +38,7 @@ struct rs_interval rs_page_span_time(const struct rs_page *page, const struct rs
 				     const struct rs_span *span)
 {
 	bool is_drawn = span->kind != RS_SPAN_STEP && span->kind != RS_SPAN_NET &&
-			span->kind != RS_SPAN_DEVICE &&
+			span->kind != RS_SPAN_DEVICE && span->kind != RS_SPAN_WAIT &&
 			(span->kind != RS_SPAN_COMM_KERNEL || !rank->ops.count);
 	int64_t end_ns = span->end_ns == RS_NO_TIME ? open_until_ns(page, rank) : span->end_ns;
 

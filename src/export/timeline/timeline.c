@@ -64,6 +64,7 @@ static const struct {
 	[RS_SPAN_COPY] = { "copies", "stream" },
 	[RS_SPAN_NVTX] = { "NVTX", "thread", true },
 	[RS_SPAN_DEVICE] = { "in kernels", "block", true },
+	[RS_SPAN_WAIT] = { "waits", "thread", true },
 };
 
 int64_t rs_timeline_origin_ns(const struct rs_model *model)

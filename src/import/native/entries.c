@@ -56,6 +56,8 @@ static uint32_t call_for(struct reading *reading, const struct rs_op_shape *shap
 			.replayed = shape->flags & RS_OP_REPLAYED,
 			.is_witnessed = shape->flags & RS_OP_WITNESSED,
 			.had_links = shape->flags & RS_OP_HAD_LINKS,
+			.is_detached =
+				shape->flags & RS_OP_DETACHED && rs_state_in_flight(shape->state),
 			.is_share = shape->flags & RS_OP_PER_RANK,
 		});
 }
@@ -417,6 +419,7 @@ int rs_process_read_entries(struct rs_process *process)
 			rs_tail_walk(process->tail, &process->stored, add_entry, &reading);
 	else
 		err = rs_stored_walk(&process->stored, add_entry, &reading);
+	process->rank.has_unread_spans = process->tail && rs_tail_has_dropped_spans(process->tail);
 	if (!reading.is_in_order)
 		restore_order(&reading);
 	resolve_refs(&reading);

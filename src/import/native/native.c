@@ -136,7 +136,7 @@ static void stretch_steps(struct rs_rank *rank)
 	RS_EACH(span, rank->spans) {
 		if (span->kind == RS_SPAN_STEP && span->end_ns != RS_NO_TIME)
 			*RS_PUSH(steps) = span;
-		if (span->kind != RS_SPAN_CONNECT)
+		if (span->kind != RS_SPAN_CONNECT && span->kind != RS_SPAN_WAIT)
 			start_ns = RS_MIN(start_ns, span->start_ns);
 	}
 	rs_sort(steps.items, steps.count, sizeof(void *), compare_ends);

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 enum {
-	ENTRIES_OF_ALL = 1 << 19,
+	PIECE_BYTES = 1 << 20, /* of a log, read at once; far more than a block */
 	FEWEST_ENTRIES = 512,
 	MOST_ENTRIES = 1 << 15,
 	AMPLE_ENTRY_BYTES = 32, /* in a log */
@@ -28,7 +28,7 @@ struct reading {
 
 struct rs_tail {
 	uint64_t key;
-	bool is_used, has_log;
+	bool is_used, has_log, has_dropped_spans;
 	size_t room; /* of each queue */
 	struct queue {
 		RS_ARRAY(struct rs_entry) entries;
@@ -42,6 +42,7 @@ struct rs_tail {
 
 struct rs_tails {
 	pthread_mutex_t lock;
+	size_t entries_of_all;
 	RS_ARRAY(struct rs_tail *) all;
 	struct rs_map places;
 };
@@ -56,10 +57,11 @@ static void empty(struct rs_tail *tail)
 	tail->has_log = false;
 }
 
-struct rs_tails *rs_tails_create(void)
+struct rs_tails *rs_tails_create(size_t entries_of_all)
 {
 	struct rs_tails *tails = RS_NEW(struct rs_tails, 1);
 
+	tails->entries_of_all = entries_of_all;
 	pthread_mutex_init(&tails->lock, NULL);
 	return tails;
 }
@@ -69,7 +71,7 @@ struct rs_tail *rs_tails_find(struct rs_tails *tails, const char *folder, size_t
 	uint64_t key = rs_hash_bytes(folder, strlen(folder));
 	size_t room = MOST_ENTRIES;
 
-	while (room > FEWEST_ENTRIES && room * process_count > ENTRIES_OF_ALL)
+	while (room > FEWEST_ENTRIES && room * process_count > tails->entries_of_all)
 		room /= 2;
 	pthread_mutex_lock(&tails->lock);
 	size_t place = rs_map_number(&tails->places, key);
@@ -128,6 +130,7 @@ static void keep_entry(struct rs_tail *tail, const struct rs_entry *entry)
 		*RS_PUSH(queue->entries) = *entry;
 		return;
 	}
+	tail->has_dropped_spans |= entry->table == RS_SPANS;
 	queue->entries.items[queue->oldest] = *entry;
 	queue->oldest = (queue->oldest + 1) & (tail->room - 1);
 }
@@ -171,24 +174,26 @@ static struct rs_path log_path(const struct rs_stored *stored, uint64_t number)
 	return rs_path_of("%s/" RS_LOG_FILE, stored->folder.text, (unsigned)number);
 }
 
-/* A block that is still being written is left for the next time. */
-static void read_log(struct rs_tail *tail, const struct rs_stored *stored, uint64_t number,
-		     struct rs_buffer *file)
+/* Returns whether there may be more. A block that is still being written is left for later. */
+static bool read_piece(struct rs_tail *tail, const struct rs_stored *stored, uint64_t number,
+		       struct rs_buffer *file)
 {
 	bool goes_on = tail->has_log && number == tail->log;
 
-	if (rs_file_read_from(log_path(stored, number).text, goes_on ? tail->offset : 0, file) ||
+	if (rs_file_read_part(log_path(stored, number).text, goes_on ? tail->offset : 0,
+			      PIECE_BYTES, file) ||
 	    !file->length)
-		return;
+		return false;
 	struct rs_cursor in = rs_cursor_over(file->bytes, file->length), block;
 	if (!goes_on && !begin_log(tail, number, &in))
-		return;
+		return false;
 	while (rs_cursor_block(&in, &block)) {
 		keep_reading(tail, &block);
 		for (struct rs_entry entry; rs_decode(&tail->codec, &block, &entry);)
 			keep_entry(tail, &entry);
 	}
 	tail->offset += file->length - rs_cursor_left(&in);
+	return file->length == PIECE_BYTES && rs_cursor_left(&in) < PIECE_BYTES;
 }
 
 /* Starts at its place, or at the latest log from which on there is enough to fill it. */
@@ -206,7 +211,8 @@ static void catch_up(struct rs_tail *tail, const struct rs_stored *stored)
 				 ? 0
 				 : (uint64_t)about.st_size;
 	for (size_t i = first; i < count; i++)
-		read_log(tail, stored, logs[i], &file);
+		while (read_piece(tail, stored, logs[i], &file))
+			;
 	rs_buffer_fini(&file);
 	rs_buffer_fini(&list);
 }
@@ -252,6 +258,11 @@ static void visit_all(const struct rs_tail *tail, struct rs_cursor state,
 	free(codec);
 }
 
+bool rs_tail_has_dropped_spans(const struct rs_tail *tail)
+{
+	return tail->has_dropped_spans;
+}
+
 uint64_t rs_tail_walk(struct rs_tail *tail, struct rs_stored *stored,
 		      void (*visit)(void *, const struct rs_entry *), void *context)
 {
@@ -264,10 +275,11 @@ uint64_t rs_tail_walk(struct rs_tail *tail, struct rs_stored *stored,
 	bool is_overtaken = status->logged_ops < earlier_ops;
 	visit_all(tail, is_overtaken ? (struct rs_cursor){ 0 } : stored->state.entries, visit,
 		  context);
-	status->lost[RS_LOST_OPS_DISK_LIMIT] = 0;
-	if (status->logged_ops <= tail->logged_ops)
-		return earlier_ops;
-	if (!stored->alive)
-		stored->damage |= RS_DAMAGED_LOG;
-	return earlier_ops + status->logged_ops - tail->logged_ops;
+	if (status->logged_ops > tail->logged_ops) {
+		earlier_ops += status->logged_ops - tail->logged_ops;
+		stored->damage |= stored->alive ? 0 : RS_DAMAGED_LOG;
+	}
+	uint64_t *dropped = &status->lost[RS_LOST_OPS_DISK_LIMIT];
+	*dropped = RS_MIN(*dropped, earlier_ops);
+	return earlier_ops - *dropped;
 }

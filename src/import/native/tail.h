@@ -12,9 +12,10 @@ void rs_tails_forget_unused(struct rs_tails *tails);
 
 /*
  * Reads what the logs have gained, then visits the tail and the state as rs_stored_walk() does.
- * Returns the number of earlier operations, which includes those dropped for the disk limit.
+ * Returns the number of earlier operations that are still on disk.
  */
 uint64_t rs_tail_walk(struct rs_tail *tail, struct rs_stored *stored,
 		      void (*visit)(void *, const struct rs_entry *), void *context);
+bool rs_tail_has_dropped_spans(const struct rs_tail *tail);
 
 #endif

@@ -26,6 +26,7 @@ struct Call {
 	int parts = 1;
 	bool is_delegated = false, is_gloo = false, is_from_anyone = false;
 	c10::DeviceIndex device = -1;
+	bool is_from_c10d = false;
 };
 
 struct InCall {
@@ -69,6 +70,8 @@ public:
 			else
 				await(call, tag, stack->back());
 		}
+		if (call.op && call.is_from_c10d)
+			rs_python_call_returned(call.op, is_message(), call.is_delegated);
 	}
 
 private:
@@ -96,7 +99,7 @@ private:
 			return {};
 
 		char site[512];
-		rs_python_site(site, sizeof site);
+		const bool is_from_c10d = rs_python_site(site, sizeof site);
 		ringside_op_info info{};
 		info.size = sizeof info;
 		info.group = group.handle;
@@ -118,7 +121,8 @@ private:
 			 group.is_nccl,
 			 group.is_gloo,
 			 meaning.kind == RINGSIDE_RECV && info.peer < 0,
-			 payload.device.index() };
+			 payload.device.index(),
+			 is_from_c10d };
 	} catch (const std::exception &) {
 		return {};
 	}
@@ -198,6 +202,14 @@ RINGSIDE_API int rs_bridge_watch(const char *name, const Meaning *meaning)
 try {
 	static auto *library = new torch::Library(
 		torch::Library::IMPL, "c10d", c10::DispatchKey::BackendSelect, __FILE__, __LINE__);
+
+	// It may go over a kernel of the Python probe's, which threads may still be in.
+	struct Silence : c10::WarningHandler {
+		void process(const c10::Warning &) override
+		{
+		}
+	} silence;
+	const c10::WarningUtils::WarningHandlerGuard guard(&silence);
 
 	library->impl(name,
 		      torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(*meaning)));

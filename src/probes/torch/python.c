@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "format/mounts.h"
 #include "probes/torch/frames.h"
+#include "recorder/spawn.h"
 #include "recorder/table.h"
 #include "recorder/warn.h"
 
@@ -48,7 +50,7 @@ static struct {
 struct known_code {
 	void *code, *file_object;
 	const char *file;
-	bool is_users, is_autograd;
+	bool is_users, is_autograd, is_c10d;
 	uint8_t next_line;
 	struct known_line {
 		uint64_t place;
@@ -150,6 +152,7 @@ static const struct known_code *code_of(void *frame)
 	}
 	const char *in_torch = inside(known->file, attached.torch_folder);
 	known->is_autograd = in_torch && inside(in_torch, "autograd/");
+	known->is_c10d = in_torch && strcmp(in_torch, "distributed/distributed_c10d.py") == 0;
 	known->is_users = is_users_file(known->file);
 	return known;
 }
@@ -171,7 +174,8 @@ static void write_site(char *site, size_t size, const char *file, int line)
 }
 
 /* The thread's innermost frame of the user's, if all the code up to there is known. */
-static const char *known_users_frame(const void *thread, struct known_code **code)
+static const char *known_users_frame(const void *thread, struct known_code **code,
+				     bool *is_from_c10d)
 {
 	const struct rs_frame_layout *layout = attached.layout;
 	struct known_code *codes = known_codes;
@@ -182,6 +186,7 @@ static const char *known_users_frame(const void *thread, struct known_code **cod
 		*code = place_for(codes, object);
 		if ((*code)->code != object)
 			return NULL;
+		*is_from_c10d |= (*code)->is_c10d;
 		if ((*code)->is_users)
 			return frame;
 		frame = rs_frame_caller(layout, frame);
@@ -189,10 +194,10 @@ static const char *known_users_frame(const void *thread, struct known_code **cod
 	return NULL;
 }
 
-static bool recall_site(const void *thread, char *site, size_t size)
+static bool recall_site(const void *thread, char *site, size_t size, bool *is_from_c10d)
 {
 	struct known_code *code = NULL;
-	const char *frame = known_users_frame(thread, &code);
+	const char *frame = known_users_frame(thread, &code, is_from_c10d);
 	uint64_t place = frame ? rs_frame_place(attached.layout, frame) : 0;
 
 	for (size_t i = 0; frame && i < KNOWN_LINES; i++)
@@ -207,14 +212,15 @@ static bool recall_site(const void *thread, char *site, size_t size)
 static void remember_line(const void *thread, const struct known_code *users, int line)
 {
 	struct known_code *code = NULL;
-	const char *frame = known_users_frame(thread, &code);
+	const char *frame = known_users_frame(thread, &code, &(bool){ false });
 
 	if (frame && code == users)
 		code->lines[code->next_line++ % KNOWN_LINES] =
 			(struct known_line){ rs_frame_place(attached.layout, frame), line };
 }
 
-static bool find_site(void *thread, bool only_in_backward, char *site, size_t size)
+static bool find_site(void *thread, bool only_in_backward, char *site, size_t size,
+		      bool *is_from_c10d)
 {
 	void *frame = python.top_frame(thread);
 
@@ -222,6 +228,7 @@ static bool find_site(void *thread, bool only_in_backward, char *site, size_t si
 		const struct known_code *code = code_of(frame);
 		if (only_in_backward && !depth && !code->is_autograd)
 			break;
+		*is_from_c10d |= code->is_c10d;
 		if (code->is_users) {
 			int line = python.line_of(frame);
 			write_site(site, size, code->file, line);
@@ -236,23 +243,26 @@ static bool find_site(void *thread, bool only_in_backward, char *site, size_t si
 	return *site;
 }
 
-void rs_python_site(char *site, size_t size)
+int rs_python_site(char *site, size_t size)
 {
+	bool is_from_c10d = false;
+
 	*site = 0;
 	if (!RS_ACQUIRE(attached.is_attached) || !python.is_initialized() || python.is_finalizing())
-		return;
+		return 0;
 	void *own = python.own_thread();
-	if (!own || recall_site(own, site, size))
-		return;
+	if (!own || recall_site(own, site, size, &is_from_c10d))
+		return is_from_c10d;
 	int gil = python.take_gil();
-	/* Autograd's threads have no user's frame; the thread that called backward() waits for
-	 * them. */
-	if (!python.pending_error() && !find_site(own, false, site, size) && attached.has_gil)
+	/* Autograd's threads have no user's frame, but the caller of backward() waits for them. */
+	if (!python.pending_error() && !find_site(own, false, site, size, &is_from_c10d) &&
+	    attached.has_gil)
 		for (void *thread = python.first_thread(python.interpreter_of(own)); thread;
 		     thread = python.next_thread(thread))
-			if (thread != own && find_site(thread, true, site, size))
+			if (thread != own && find_site(thread, true, site, size, &is_from_c10d))
 				break;
 	python.release_gil(gil);
+	return is_from_c10d;
 }
 
 /* The youngest generation is collected all the time, and within microseconds. */
@@ -276,4 +286,32 @@ void rs_python_on_collection(void *phase, void *details)
 void rs_python_warn(const char *message)
 {
 	rs_warn(RS_TROUBLE_TORCH, "%s", message);
+}
+
+static bool futures_are_taken;
+
+void rs_python_future_taken(void)
+{
+	RS_STORE(futures_are_taken, true);
+}
+
+void rs_python_call_returned(ringside_op op, int is_message, int is_delegated)
+{
+	if (is_message || (!is_delegated && !RS_LOAD(futures_are_taken)))
+		ringside_op_detach(op);
+}
+
+ringside_range rs_python_wait_begins(void)
+{
+	return rs_recording() ? ringside_range_begin(NULL, RINGSIDE_RANGE_WAIT) : 0;
+}
+
+int rs_python_spawn(char *const *arguments, char *const *environment, int fd)
+{
+	return rs_spawn_detached(arguments, environment, fd);
+}
+
+int rs_python_is_local(const char *path)
+{
+	return rs_is_local(path);
 }

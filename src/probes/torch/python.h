@@ -19,9 +19,20 @@ extern "C" {
  */
 RINGSIDE_API int rs_python_attach(const char *torch_folder, const char *probe_folder, int has_gil,
 				  int minor_version);
-/* Writes the user's "file:line" that led to this call, or "", in 16 bytes or more. Takes the GIL.
+/*
+ * Writes the user's "file:line" that led to this call, or "", in 16 bytes or more. May take the
+ * GIL. Returns whether the call came through torch.distributed's functions, so that Python gets its
+ * Work.
  */
-RINGSIDE_API void rs_python_site(char *site, size_t size);
+RINGSIDE_API int rs_python_site(char *site, size_t size);
+/* After such a call: detaches the operation if a wait for it would be seen. */
+RINGSIDE_API void rs_python_call_returned(ringside_op op, int is_message, int is_delegated);
+/* The job has asked a Work for its future, on which it may wait unseen. */
+RINGSIDE_API void rs_python_future_taken(void);
+RINGSIDE_API ringside_range rs_python_wait_begins(void);
+/* As rs_spawn_detached() and rs_is_local(). */
+RINGSIDE_API int rs_python_spawn(char *const *arguments, char *const *environment, int fd);
+RINGSIDE_API int rs_python_is_local(const char *path);
 /* For gc.callbacks. */
 RINGSIDE_API void rs_python_on_collection(void *phase, void *details);
 RINGSIDE_API void rs_python_warn(const char *message);

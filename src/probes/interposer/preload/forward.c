@@ -25,9 +25,14 @@ static rs_shim_handler *load_handler(void)
 	if (!folder || !*folder || !dladdr(rs_shim_names, &self))
 		return only_forward;
 	const char *slash = strrchr(self.dli_fname, '/');
-	snprintf(path, sizeof path, "%.*slibnccl-profiler-ringside.so",
-		 slash ? (int)(slash + 1 - self.dli_fname) : 0, self.dli_fname);
-	void *recorder = dlopen(path, RTLD_NOW);
+	void *recorder = NULL;
+	/* Each platform's copy of this library is one folder down. */
+	for (int up = 0; up < 2 && !recorder; up++) {
+		snprintf(path, sizeof path, "%.*s%slibnccl-profiler-ringside.so",
+			 slash ? (int)(slash + 1 - self.dli_fname) : 0, self.dli_fname,
+			 up ? "../" : "");
+		recorder = dlopen(path, RTLD_NOW);
+	}
 	void *handler = recorder ? dlsym(recorder, RS_SHIM_HANDLER) : NULL;
 	if (handler)
 		return (rs_shim_handler *)handler;

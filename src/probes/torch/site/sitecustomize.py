@@ -1,77 +1,26 @@
-"""Loads Ringside's PyTorch probe when a process imports torch.distributed, and not before.
+"""Installs Ringside's import hook, then runs the sitecustomize that this one hides.
 
-Every Python process under `ringside run` runs this, so it imports nothing that is not loaded yet.
+The job's other programs run this too, so it must be valid in every Python from 2.6 on.
 """
 
 import os
 import sys
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from importlib.machinery import ModuleSpec
-    from types import ModuleType
-    from typing import Any
+_folder = os.path.dirname(os.path.abspath(__file__))
+if (
+    tuple(sys.version_info) >= (3, 8)
+    and os.environ.get("RINGSIDE_DIR")
+    and os.environ.get("RINGSIDE_TORCH") not in ("off", "0")
+):
+    __import__("ringside_import_hook").install()
+    del sys.modules["ringside_import_hook"]
 
-_FOLDER = os.path.dirname(os.path.abspath(__file__))
-# The probe's function for each module, called once that has run.
-_AWAITED = {"torch.distributed.distributed_c10d": "install"}
-if os.environ.get("RINGSIDE_GPU"):
-    _AWAITED["torch.autograd.profiler"] = "watch_profiler"
-
-
-def _start_probe(awaited: "ModuleType") -> None:
-    from importlib.util import module_from_spec, spec_from_file_location
-
-    path = os.path.join(_FOLDER, "ringside_probe", "__init__.py")
-    spec = spec_from_file_location("ringside_probe", path)
-    if spec is None or spec.loader is None or awaited.__name__ not in _AWAITED:
-        return
-    try:
-        if spec.name not in sys.modules:
-            sys.modules[spec.name] = probe = module_from_spec(spec)
-            spec.loader.exec_module(probe)
-        getattr(sys.modules[spec.name], _AWAITED.pop(awaited.__name__))(awaited)
-    except Exception as error:
-        sys.stderr.write(f"ringside: PyTorch's calls are not recorded: {error!r}\n")
-
-
-class _Loader:
-    def __init__(self, loader: "Any") -> None:
-        self._loader = loader
-
-    def __getattr__(self, name: str) -> "Any":
-        return getattr(self._loader, name)
-
-    def exec_module(self, module: "Any") -> None:
-        module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
-        _start_probe(module)
-
-
-class _Finder:
-    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
-        if name not in _AWAITED:
-            return None
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            spec: Any = getattr(finder, "find_spec", lambda *_: None)(name, path, target)
-            if spec is not None:
-                spec.loader = _Loader(spec.loader)
-                return spec  # type: ignore[no-any-return]
-        return None
-
-
-def _run_hidden_sitecustomize() -> None:
-    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _FOLDER]
-    own = sys.modules.pop(__name__)
-    try:
-        __import__(__name__)
-    except ImportError as error:
-        if error.name != __name__:
-            raise
-    finally:
-        sys.modules.setdefault(__name__, own)
-
-
-if os.environ.get("RINGSIDE_DIR") and os.environ.get("RINGSIDE_TORCH") not in ("off", "0"):
-    sys.meta_path.insert(0, _Finder())
-_run_hidden_sitecustomize()
+sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _folder]
+_own = sys.modules.pop(__name__)
+try:
+    __import__(__name__)
+except ImportError as error:
+    if getattr(error, "name", __name__) != __name__:
+        raise
+finally:
+    sys.modules.setdefault(__name__, _own)

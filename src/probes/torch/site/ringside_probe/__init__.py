@@ -42,7 +42,11 @@ def _watch_connecting(c10d: ModuleType, name: str, label: str) -> None:
     @functools.wraps(connect)
     def watched(*args: Any, **kwargs: Any) -> Any:
         span = _guarded(lambda probe: probe.begin_connecting(label, kwargs), c10d, wakes=True)
-        result = connect(*args, **kwargs)
+        wait = _guarded(lambda probe: probe.begin_waiting(), c10d)
+        try:
+            result = connect(*args, **kwargs)
+        finally:
+            _guarded(lambda probe: probe.end_waiting(wait), c10d)
         # After a failure the span stays open: that is where this rank stopped.
         _guarded(lambda probe: probe.end_connecting(span), c10d)
         return result

@@ -1,37 +1,40 @@
-"""Builds the bridge once for each PyTorch install, under a lock, and keeps it."""
+"""Says which bridge this PyTorch needs, and fetches it in the background."""
 
 from __future__ import annotations
 
-import contextlib
-import fcntl
+import ctypes
 import hashlib
+import json
 import os
 import platform
-import shlex
-import shutil
-import subprocess
+import re
+import socket
 import sys
-import tempfile
-import time
+import threading
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 import torch
 
-from .recorder import LIBRARY, SITE
+from . import cache
+from .recorder import LIBRARY, SITE, api
 
 _SOURCES = SITE.parent / "bridge"
 _TORCH = Path(torch.__file__).parent
-_PATIENCE_SECONDS = 600
-_RETRY_SECONDS = 600  # so that all ranks of a job share one failure, but a repair takes effect
+_OLDEST, _NEWEST = (2, 5), (2, 16)
+IS_KNOWN_TORCH = _OLDEST <= tuple(map(int, re.findall(r"\d+", torch.__version__)[:2])) <= _NEWEST
+# For a look into a cache on a file server, which takes a twentieth of this unless it is stalled.
+_LOOK_SECONDS = 1
 
 _TRIAL = """
-import ctypes, os, sys, torch, torch.distributed as dist
+import sys, torch, torch.distributed as dist
 from pathlib import Path
 sys.path.insert(0, sys.argv[1])
 from ringside_probe.bridge import Bridge
 from ringside_probe.groups import Groups
-Bridge(Path(sys.argv[2]), Groups(dist.distributed_c10d)).activate()
+from ringside_probe.operators import operators
+Bridge(Path(sys.argv[2]).read_bytes(), Groups(dist.distributed_c10d), [*operators()]).activate()
 dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
 with torch.profiler.record_function("trial"):
     dist.all_reduce(value := torch.ones(2))
@@ -40,30 +43,13 @@ sys.exit(value.tolist() != [1, 1])
 """
 
 
-class BuildError(Exception):
-    pass
-
-
-def _cache_folders() -> Iterator[Path]:
+def _cache_folders() -> Iterator[str]:
     if chosen := os.environ.get("RINGSIDE_CACHE"):
-        yield Path(chosen)
-    yield Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "ringside"
-    yield Path(tempfile.gettempdir()) / f"ringside-cache-{os.geteuid()}"
-
-
-def _is_private(folder: Path) -> bool:
-    """What we load from it runs inside the job, so nobody else may be able to write there."""
-    about = folder.stat()
-    return about.st_uid in (0, os.geteuid()) and not about.st_mode & 0o002
-
-
-def _choose_folder(name: str) -> Path:
-    for folder in map(Path.absolute, _cache_folders()):
-        with contextlib.suppress(OSError):
-            folder.mkdir(0o700, parents=True, exist_ok=True)
-            if _is_private(folder) and ((folder / name).exists() or os.access(folder, os.W_OK)):
-                return folder
-    raise BuildError("no folder for it can be written; set RINGSIDE_CACHE to one")
+        yield chosen
+    yield os.path.join(
+        os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "ringside"
+    )
+    yield os.path.join(os.environ.get("TMPDIR") or "/tmp", f"ringside-cache-{os.geteuid()}")
 
 
 def _bridge_name() -> str:
@@ -80,30 +66,7 @@ def _bridge_name() -> str:
     return f"bridge-{hashlib.sha256(repr(identity).encode()).hexdigest()[:16]}.so"
 
 
-def _compiler() -> list[str]:
-    chosen = shlex.split(os.environ.get("CXX", ""))
-    for command in [chosen] if chosen else [["c++"], ["g++"], ["clang++"]]:
-        if shutil.which(command[0]):
-            return command
-    raise BuildError("there is no C++ compiler; install g++, or name one in CXX")
-
-
-def _run(command: list[str], log: Path, **variables: str) -> bool:
-    hidden = ("RINGSIDE_", "LD_PRELOAD", "CUDA_INJECTION")
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
-    with log.open("ab") as output, contextlib.suppress(subprocess.TimeoutExpired):
-        return not subprocess.call(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            env={**environment, **variables},
-            timeout=_PATIENCE_SECONDS,
-        )
-    return False
-
-
-def _compile(compiler: list[str], output: Path, log: Path) -> bool:
+def _order() -> cache.Order:
     # conda-forge keeps PyTorch's headers and libraries with those of the environment.
     roots = (_TORCH, Path(sys.prefix))
     includes = [
@@ -117,56 +80,65 @@ def _compile(compiler: list[str], output: Path, log: Path) -> bool:
         *(f"-isystem{folder}" for folder in includes),
         str(_SOURCES / "bridge.cpp"),
         *(f"-L{root / 'lib'}" for root in roots),
-        *("-ltorch_cpu", "-lc10", f"-L{LIBRARY.parent}", f"-l:{LIBRARY.name}", f"-o{output}"),
+        *("-ltorch_cpu", "-lc10", f"-L{LIBRARY.parent}", f"-l:{LIBRARY.name}"),
     ]
-    return any(_run([*compiler, f"-std=c++{year}", *flags], log) for year in (20, 17))
+    trial = [] if IS_KNOWN_TORCH else [sys.executable, "-c", _TRIAL, str(SITE)]
+    return cache.Order(_bridge_name(), [*map(os.path.abspath, _cache_folders())], flags, trial)
 
 
-def _passes_trial(bridge: Path, log: Path) -> bool:
-    """In a process of its own, so that a crash costs the job nothing."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-c", _TRIAL, str(SITE), str(bridge)]
-        return _run(
-            command, log, RINGSIDE_DIR=folder, RINGSIDE_TORCH="off", GLOO_SOCKET_IFNAME="lo"
-        )
+def _c_strings(texts: list[str]) -> ctypes.Array[ctypes.c_char_p]:
+    return (ctypes.c_char_p * (len(texts) + 1))(*map(os.fsencode, texts))
 
 
-@contextlib.contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """Some file systems have no locks. Each rank then builds, and the rename keeps that safe."""
-    with path.open("a") as lock:
-        with contextlib.suppress(OSError):
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+def _ask_helper(order: cache.Order) -> socket.socket:
+    # In a frozen program, the executable is the job itself.
+    if not Path(sys.executable or "").name.startswith("python"):
+        raise OSError("this program is no Python that could build it; run `ringside build-bridge`")
+    hidden = ("RINGSIDE_", "LD_PRELOAD", "CUDA_INJECTION")
+    variables = [
+        f"{name}={text}" for name, text in os.environ.items() if not name.startswith(hidden)
+    ]
+    command = [sys.executable, "-S", cache.__file__, json.dumps(order)]
+    ours, theirs = socket.socketpair()
+    with theirs:
+        if err := api.rs_python_spawn(_c_strings(command), _c_strings(variables), theirs.fileno()):
+            ours.close()
+            raise OSError(-err, os.strerror(-err))
+    ours.settimeout(None)
+    return ours
 
 
-def _make(bridge: Path, passed: Path, needs_trial: bool) -> None:
-    compiler = [] if bridge.exists() else _compiler()
-    log = bridge.with_suffix(f".{hashlib.sha256(repr(compiler).encode()).hexdigest()[:6]}.log")
-    failure = BuildError(f"it failed to build or run, as {log} shows; try a newer compiler in CXX")
-    failed = log.with_suffix(".failed")
-    if failed.exists() and time.time() - failed.stat().st_mtime < _RETRY_SECONDS:
-        raise failure
-    log.unlink(missing_ok=True)
-    if not bridge.exists():
-        draft = bridge.with_suffix(f".{platform.node()}-{os.getpid()}")
-        if _compile(compiler, draft, log):
-            draft.replace(bridge)
-    if not bridge.exists() or (needs_trial and not _passes_trial(bridge, log)):
-        failed.touch()
-        raise failure
-    log.unlink(missing_ok=True)
-    if needs_trial:
-        passed.touch()
+class BridgeRequest:
+    """Its outcome is the library, why there is none, or None while it is being built."""
+
+    def __init__(self) -> None:
+        order = _order()
+        local = takewhile(lambda folder: api.rs_python_is_local(os.fsencode(folder)), order.folders)
+        found = cache.look_up(order.name, local)
+        self.outcome: bytes | str | None = found if isinstance(found, bytes) else None
+        if self.outcome is None:
+            has_looked = threading.Event()
+            arguments = (order, has_looked)
+            threading.Thread(target=self._listen, args=arguments, daemon=True).start()
+            has_looked.wait(_LOOK_SECONDS)
+
+    def _listen(self, order: cache.Order, has_looked: threading.Event) -> None:
+        try:
+            with _ask_helper(order) as helper, helper.makefile("rb") as answer:
+                while (kind := answer.read(1)) == cache.WAIT:
+                    has_looked.set()
+                self.outcome = cache.read_answer(kind, answer.read())
+        except OSError as error:
+            self.outcome = str(error)
+        has_looked.set()
 
 
-def build_bridge(needs_trial: bool) -> Path:
-    name = _bridge_name()
-    bridge = _choose_folder(name) / name
-    passed = bridge.with_suffix(".passed")
-    ready = passed if needs_trial else bridge
-    if not ready.exists():
-        with _locked(bridge.with_suffix(".lock")):
-            if not ready.exists():
-                _make(bridge, passed, needs_trial)
-    return bridge
+def main() -> None:
+    """For `ringside build-bridge`."""
+    order = _order()
+    try:
+        cache.provide(order, on_wait=lambda: None)
+    except (cache.BuildError, OSError) as error:
+        sys.stderr.write(f"ringside: the bridge is not built: {error}\n")
+        sys.exit(1)
+    print(f"The bridge for PyTorch {torch.__version__} is ready.")

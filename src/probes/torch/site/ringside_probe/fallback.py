@@ -1,4 +1,4 @@
-"""Watches PyTorch from Python, where there is no compiler. Slower, and ends are noticed late."""
+"""Watches PyTorch from Python, until the bridge is ready. Slower, and ends are noticed late."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from torch._C._distributed_c10d import ProcessGroup, Work
 
 from . import recorder
 from .groups import Groups
-from .operators import BARRIER, RECV, SEND, Operator, operators
+from .operators import BARRIER, RECV, SEND, Operator
 from .recorder import api
 
 _DTYPES = (
@@ -28,7 +28,9 @@ _DTYPES = (
 _DTYPE_NUMBERS = {f"torch.{name}": at + 1 for at, name in enumerate(_DTYPES.split())}
 _CURRENT_DEVICE = -1
 _POLL_SECONDS = 0.001
+_SETTLE_SECONDS = 0.2
 _MOST_PENDING = 4096
+_get_future = Work.get_future  # before it is watched
 _OWN_REFERENCES = 2  # a _Pending's, and the argument of sys.getrefcount
 
 
@@ -46,6 +48,7 @@ class _Pending:
     work: Any  # held, so that the job is given this same object
     future: Any
     anonymous_in: int | None  # the group of a receive from anyone
+    began: float
 
 
 class _Ends:
@@ -84,15 +87,22 @@ class _Ends:
                 self.end(pending.work, outcome)
         return bool(polled)
 
-    def settle(self) -> None:
+    def settle(self, least_age: float = 0) -> None:
         """Also gives up on work with no future that the job does not hold: C++ waits for that."""
         self.sweep()
+        before = time.monotonic() - least_age
         for pending in list(self._pending.values()):
-            if not pending.future and sys.getrefcount(pending.work) <= _OWN_REFERENCES:
+            if (
+                not pending.future
+                and pending.began <= before
+                and sys.getrefcount(pending.work) <= _OWN_REFERENCES
+            ):
                 self.end(pending.work, recorder.UNSEEN)
 
     def _poll(self) -> None:
-        while self._wake.wait() and not self._is_stopping:
+        while not self._is_stopping:
+            if not self._wake.wait(_SETTLE_SECONDS if self._pending else None):
+                self.settle(_SETTLE_SECONDS)  # a newer Work may not have reached the job yet
             self._wake.clear()
             while not self._is_stopping and self.sweep():
                 time.sleep(_POLL_SECONDS)
@@ -104,15 +114,20 @@ class _Ends:
 
 
 class Fallback:
-    def __init__(self, groups: Groups) -> None:
+    def __init__(
+        self, groups: Groups, operators: list[tuple[str, Operator]], when_alone: Callable[[], None]
+    ) -> None:
+        """when_alone is called after an operation, if no other thread is in one."""
         self._groups = groups
+        self._when_alone = when_alone
+        self._callers: set[int] = set()
+        self.records_ranges = True
         self._ends: _Ends | None = None
         self._library = torch.library.Library("c10d", "IMPL")
-        for name, operator in operators():
+        for name, operator in operators:
             self._library.impl(
                 name, self._kernel(name, operator), "BackendSelect", with_keyset=True
             )
-        self._watch_waits()
         self._watch_ranges()
         os.register_at_fork(after_in_child=lambda: setattr(self, "_ends", None))
 
@@ -123,12 +138,17 @@ class Fallback:
         if self._ends:
             self._ends.settle()
 
-    def _describe(self, operator: Operator, args: tuple[Any, ...]) -> recorder.OpInfo:
+    def end_wait(self, work: Any, outcome: int) -> None:
+        """Sends and receives have no future; they end when the job has waited for them."""
+        if self._ends:
+            self._ends.end(work, outcome)
+
+    def _describe(self, operator: Operator, args: tuple[Any, ...]) -> tuple[recorder.OpInfo, bool]:
         tensors = list(_tensors_in(args[operator.tensors_at]))
         group = ProcessGroup.unbox(args[operator.group_at])
         backend = group._get_backend(tensors[0].device).name()
         site = ctypes.create_string_buffer(512)
-        api.rs_python_site(site, len(site))
+        is_from_c10d = api.rs_python_site(site, len(site))
         info = recorder.OpInfo(
             size=ctypes.sizeof(recorder.OpInfo),
             group=self._groups.handle(group.group_name, backend, group.rank(), group.size()),
@@ -141,7 +161,7 @@ class Fallback:
             shares = group.size() if operator.is_share else 1
             info.bytes = shares * sum(tensor.numel() * tensor.element_size() for tensor in tensors)
             info.dtype = _DTYPE_NUMBERS.get(str(tensors[0].dtype), 0)
-        return info
+        return info, is_from_c10d
 
     def _await(self, ends: _Ends, op: int, info: recorder.OpInfo, result: Any) -> None:
         boxed = result[-1] if isinstance(result, tuple) else result
@@ -152,22 +172,22 @@ class Fallback:
         future = None
         if info.kind not in (SEND, RECV):
             with contextlib.suppress(RuntimeError):
-                future = work.get_future()
+                future = _get_future(work)
         is_anonymous = info.kind == RECV and info.peer < 0
-        ends.add(_Pending(op, work, future, info.group if is_anonymous else None))
+        ends.add(_Pending(op, work, future, info.group if is_anonymous else None, time.monotonic()))
 
     def _kernel(self, name: str, operator: Operator) -> Callable[..., Any]:
         packet, _, overload = name.partition(".")
         target = getattr(getattr(torch.ops.c10d, packet), overload or "default")
         below = torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.BackendSelect)
 
-        def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
+        def record(keys: Any, *args: Any, **kwargs: Any) -> Any:
             ends, op = self._ends, 0
             # Meta tensors have no backend, and other bad arguments are the operator's to report.
             with contextlib.suppress(Exception):
                 if ends and not keys.has(torch._C.DispatchKey.Meta):
                     ends.settle()
-                    info = self._describe(operator, args)
+                    info, is_from_c10d = self._describe(operator, args)
                     op = api.ringside_op_begin(info)
             if not (ends and op):
                 return target.redispatch(keys & below, *args, **kwargs)
@@ -188,33 +208,34 @@ class Fallback:
             else:
                 with contextlib.suppress(Exception):
                     self._await(ends, op, info, result)
+            if is_from_c10d:
+                api.rs_python_call_returned(op, info.kind in (SEND, RECV), is_delegated)
             return result
 
-        # Otherwise torch.compile traces into the kernel, and crashes the job.
-        return torch._disable_dynamo(kernel)  # type: ignore[no-any-return]
-
-    def _watch_waits(self) -> None:
-        """Sends and receives have no future; they end when the job has waited for them."""
-        wait = Work.wait
-
-        def watched(work: Any, *args: Any, **kwargs: Any) -> Any:
-            outcome = recorder.FAILED
+        def kernel(*args: Any, **kwargs: Any) -> Any:
+            self._callers.add(threading.get_ident())
             try:
-                result = wait(work, *args, **kwargs)
-                outcome = recorder.DONE
-                return result
+                return record(*args, **kwargs)
             finally:
-                if self._ends and not torch.compiler.is_compiling():
-                    self._ends.end(work, outcome)
+                self._callers.discard(threading.get_ident())
+                if not self._callers:
+                    self._when_alone()
 
-        Work.wait = watched
+        # Otherwise torch.compile traces into the kernel, and crashes the job. That guard imports
+        # the compiler, which takes seconds, so it waits until the job has done so.
+        guarded = torch._disable_dynamo(kernel)
+
+        def entry(*args: Any, **kwargs: Any) -> Any:
+            return (guarded if "torch._dynamo" in sys.modules else kernel)(*args, **kwargs)
+
+        return entry
 
     def _watch_ranges(self) -> None:
         ranges = torch.autograd.profiler.record_function
         enter, leave = ranges.__enter__, ranges.__exit__
 
         def entered(record: Any) -> Any:
-            if not torch.compiler.is_compiling() and self._ends:
+            if not torch.compiler.is_compiling() and self._ends and self.records_ranges:
                 is_loader = record.name.startswith("enumerate(DataLoader)")
                 kind = recorder.RANGE_DATA_LOADER if is_loader else recorder.RANGE_PLAIN
                 record.ringside_range = api.ringside_range_begin(recorder.encode(record.name), kind)

@@ -6,52 +6,19 @@ import atexit
 import functools
 import gc
 import os
-import re
 import sys
 from types import ModuleType
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from . import recorder
-from .bridge import Bridge
-from .build import BuildError, build_bridge
-from .fallback import Fallback
 from .groups import Groups
 from .recorder import api, encode
 from .steps import StepMarker
-
-_OLDEST, _NEWEST = (2, 5), (2, 16)
-
-
-class Watcher(Protocol):
-    def activate(self) -> None:
-        """Records from now on; again in a forked child."""
-
-    def settle(self) -> None:
-        """Records what is known of finished work, and forgets the groups."""
-
-
-def _choose_watcher(groups: Groups) -> Watcher | None:
-    version = tuple(int(part) for part in re.findall(r"\d+", torch.__version__)[:2])
-    is_known = _OLDEST <= version <= _NEWEST
-    unknown = f"PyTorch {torch.__version__} is not one that this Ringside knows (2.5 to 2.16)"
-    try:
-        bridge = Bridge(build_bridge(needs_trial=not is_known), groups)
-    except (BuildError, OSError) as error:
-        if is_known:
-            recorder.warn(
-                f"PyTorch's times are approximate, because the bridge is not built: {error}"
-            )
-            return Fallback(groups)
-        recorder.warn(f"{unknown}, and its calls are not recorded: {error}; upgrade Ringside")
-        return None
-    if not is_known:
-        recorder.warn(
-            f"{unknown}; it passed a trial and is recorded; RINGSIDE_TORCH=off stops that"
-        )
-    return bridge
+from .waits import watch_waits
+from .watchers import Watchers
 
 
 def _watch_captures() -> None:
@@ -72,7 +39,8 @@ class Probe:
         self._c10d = c10d
         self._groups = Groups(c10d)
         self._steps = StepMarker()
-        self._watcher: Watcher | None = None
+        self._watchers = Watchers(self._groups)
+        self._is_watching = False
         self._is_installed = False
         self._recording_pid = 0
 
@@ -86,25 +54,25 @@ class Probe:
         if api.rs_python_attach(*paths, has_gil, sys.version_info.minor if is_plain else 0):
             gc.callbacks.append(api.rs_python_on_collection)
         _watch_captures()
-        self._watcher = _choose_watcher(self._groups)
-        if self._watcher:
-            register_optimizer_step_post_hook(self._steps)
-            os.register_at_fork(after_in_child=lambda: setattr(self._steps, "is_active", False))
-            atexit.register(self.settle)
+
+    def _follow_job(self) -> None:
+        self._is_watching = True
+        watch_waits(self._watchers.end_wait)
+        register_optimizer_step_post_hook(self._steps)
+        os.register_at_fork(after_in_child=lambda: setattr(self._steps, "is_active", False))
+        atexit.register(self.settle)
 
     def _start_recording(self) -> None:
         if not self._is_installed:
-            span = api.ringside_range_begin(b"build the PyTorch bridge", recorder.RANGE_CONNECT)
             self._install()
-            api.ringside_range_end(span)
         self._recording_pid = os.getpid()
         api.ringside_set_version(b"torch", encode(torch.__version__))
         api.ringside_set_version(b"python", encode(sys.version.split()[0]))
         if torch.version.cuda:
             api.ringside_set_version(b"cuda", encode(torch.version.cuda))
-        if self._watcher:
-            self._watcher.activate()
-            self._steps.is_active = True
+        self._steps.is_active = self._watchers.activate()
+        if self._steps.is_active and not self._is_watching:
+            self._follow_job()
 
     def begin_connecting(self, label: str, options: dict[str, Any]) -> int:
         if not api.ringside_recording():
@@ -117,14 +85,22 @@ class Probe:
             api.ringside_set_rank(rank, world_size)
         return int(api.ringside_range_begin(encode(label), recorder.RANGE_CONNECT))
 
+    @staticmethod
+    def begin_waiting() -> int:
+        return int(api.rs_python_wait_begins())
+
+    @staticmethod
+    def end_waiting(span: int | None) -> None:
+        api.ringside_range_end(span or 0)
+
     def end_connecting(self, span: int | None) -> None:
         api.ringside_range_end(span or 0)
         if self._c10d.is_initialized():
             api.ringside_set_rank(self._c10d.get_rank(), self._c10d.get_world_size())
 
     def settle(self) -> None:
-        if self._watcher and self._recording_pid == os.getpid():
-            self._watcher.settle()
+        if self._recording_pid == os.getpid():
+            self._watchers.settle()
 
     def close_destroyed_groups(self) -> None:
         self.settle()

@@ -53,7 +53,10 @@ _SIGNATURES = {
     "rs_python_profiler_starts": (None, ()),
     "rs_python_watches_captures": (None, ()),
     "rs_python_capture_begins": (None, ()),
-    "rs_python_site": (None, (c_char_p, c_size_t)),
+    "rs_python_call_returned": (None, (c_uint64, c_int, c_int)),
+    "rs_python_future_taken": (None, ()),
+    "rs_python_wait_begins": (c_uint64, ()),
+    "rs_python_site": (c_int, (c_char_p, c_size_t)),
     "rs_python_on_collection": (None, (ctypes.py_object, ctypes.py_object)),
 }
 

@@ -1,0 +1,24 @@
+/* summary.h - the few lines with which `run` closes. It reads the folder, so the finalizer runs it.
+ */
+#ifndef RS_SUPERVISOR_SUMMARY_H
+#define RS_SUPERVISOR_SUMMARY_H
+
+#include "base/map.h"
+#include "supervisor/setup.h"
+
+struct rs_summary {
+	const struct rs_setup *setup;
+	RS_ARRAY(char *) folders; /* of this job's processes */
+	struct rs_map seen;       /* the names of those, and of what earlier jobs left */
+	bool job_failed;          /* so it ends with a diagnosis */
+};
+
+/* Call it before the job starts. */
+void rs_summary_init(struct rs_summary *summary, const struct rs_setup *setup);
+void rs_summary_fini(struct rs_summary *summary);
+/* Counts a process's folder as this job's. */
+void rs_summary_add(struct rs_summary *summary, const char *folder);
+/* Of a job with several wrappers, the lowest speaks; the others only when something is amiss. */
+void rs_summary_print(struct rs_summary *summary);
+
+#endif

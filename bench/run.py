@@ -22,6 +22,7 @@ def main() -> None:
     parser.add_argument("--hta", metavar="PYTHON", help="a Python with Holistic Trace Analysis")
     parser.add_argument("--trace", type=Path, help="a plain PyTorch profiler trace to read")
     parser.add_argument("--torchfrtrace", type=Path, metavar="PATH", help="PyTorch's analyzer")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep gpu_cure's recordings here")
     options = parser.parse_args()
     if options.rounds < 2:
         parser.error("--rounds must be at least 2")

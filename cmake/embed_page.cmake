@@ -2,7 +2,7 @@
 # Joins the page's files into one C array. The page's policy allows only that style and script.
 
 # In the order in which they run. They share one scope.
-set(scripts format dom tip findings waits heat timeline_data timeline_draw timeline bandwidth overlap
+set(scripts format dom tip findings waits heat timeline_data timeline_draw timeline losses bandwidth overlap
             main)
 
 function(base64_of_sha256 variable text)

@@ -3,7 +3,7 @@
 #define RS_ANALYSIS_DIFF_H
 
 #include "analysis/diff/change.h"
-#include "model/model.h"
+#include "analysis/losses.h"
 
 /* Arrays of two hold run A, then run B. Strings are lent by the models. */
 
@@ -24,16 +24,25 @@ struct rs_diff_fact {
 	const char *values[2]; /* those of all ranks, joined; NULL when none has it */
 };
 
+/* What one kind of loss costs a mean step. */
+struct rs_loss_change {
+	enum rs_loss_kind kind;
+	double ns[2], shares[2];
+	const struct rs_loss *worst[2]; /* or NULL */
+	bool differs;                   /* by enough to help explain a changed step time */
+};
+
 struct rs_diff {
 	struct rs_model *models[2];
 	size_t steps[2]; /* compared */
 	struct rs_change step_time;
+	struct rs_losses losses[2];
+	RS_ARRAY(struct rs_loss_change) loss_changes; /* the greatest first; none unless both runs replay */
 	RS_ARRAY(struct rs_diff_row) rows;
 	RS_ARRAY(struct rs_diff_fact) facts; /* only those that differ */
-	RS_ARRAY(const char *) findings;     /* sentences, the weightiest first; at least one */
 };
 
-/* Each model holds one attempt, with its steps inferred, and outlives the diff. */
+/* Each model holds one attempt, with its steps found, and outlives the diff. */
 void rs_diff_init(struct rs_diff *diff, struct rs_model *a, struct rs_model *b);
 void rs_diff_fini(struct rs_diff *diff);
 

@@ -2,7 +2,7 @@
 #ifndef RS_ANALYSIS_LIVE_H
 #define RS_ANALYSIS_LIVE_H
 
-#include "analysis/blame.h"
+#include "analysis/losses.h"
 #include "analysis/diagnosis.h"
 
 /* What a rank means to the job, the most interesting first. */
@@ -51,6 +51,7 @@ struct rs_live_rank {
 };
 
 struct rs_live {
+	const struct rs_model *model;
 	int32_t attempt, world_size;
 	RS_ARRAY(struct rs_live_rank) ranks; /* those with data, ascending */
 	size_t alive_count;
@@ -62,7 +63,7 @@ struct rs_live {
 	double window_ns; /* up to now, or to the last operation of a job that is over */
 	double steps_per_second;
 	struct rs_traffic traffic, by_kind[RS_KIND_COUNT]; /* of all ranks */
-	struct rs_blame blame;
+	struct rs_losses losses;
 };
 
 /* Describes the last attempt. It cuts the model down to the window, and borrows from it. */

@@ -1,31 +1,38 @@
-/* report.h - all that `ringside report` says. A section is a module of its own and a member here.
- */
+/* report.h - all that `ringside report` says. */
 #ifndef RS_ANALYSIS_REPORT_H
 #define RS_ANALYSIS_REPORT_H
 
-#include "analysis/arrivals.h"
-#include "analysis/blame.h"
-#include "analysis/by_collective.h"
-#include "analysis/by_rank.h"
-#include "analysis/by_site.h"
-#include "analysis/by_step.h"
-#include "analysis/in_kernels.h"
-#include "analysis/overlap.h"
+#include "analysis/losses.h"
+#include "analysis/tables/by_collective.h"
+#include "analysis/tables/by_rank.h"
+#include "analysis/tables/by_site.h"
+#include "analysis/tables/by_step.h"
+#include "analysis/tables/in_kernels.h"
+#include "analysis/tables/overlap.h"
+
+/*
+ * The sections, as they are shown: each one's name, and its member below. A section has a struct
+ * rs_NAME, rs_NAME_init() and rs_NAME_fini() here, and rs_NAME_write() in export/tables/.
+ */
+#define RS_REPORT_SECTIONS(SECTION)                                                                \
+	SECTION(losses, losses)                                                                    \
+	SECTION(by_rank, ranks)                                                                    \
+	SECTION(by_step, steps)                                                                    \
+	SECTION(by_collective, collectives)                                                        \
+	SECTION(by_site, sites)                                                                    \
+	SECTION(overlap, overlap)                                                                  \
+	SECTION(in_kernels, in_kernels)
 
 struct rs_report {
 	const struct rs_model *model;
-	struct rs_blame blame;
 	struct rs_arrivals arrivals;
-	struct rs_by_rank ranks;
-	struct rs_by_collective collectives;
-	struct rs_by_step steps;
-	struct rs_by_site sites;
-	struct rs_in_kernels in_kernels;
-	struct rs_overlap overlap;
+#define MEMBER(name, member) struct rs_##name member;
+	RS_REPORT_SECTIONS(MEMBER)
+#undef MEMBER
 };
 
-/* The model is linked and outlives the report. Sections may add warnings to it. */
-void rs_report_init(struct rs_report *report, struct rs_model *model);
+/* The model is linked, has its steps, and outlives the report. */
+void rs_report_init(struct rs_report *report, const struct rs_model *model);
 void rs_report_fini(struct rs_report *report);
 
 #endif

@@ -15,6 +15,16 @@ static int32_t stride_of(const struct rs_group *group)
 	return 0;
 }
 
+/* Without its digits, which number the groups of one role: dp0, dp1. */
+static uint64_t hash_description(const char *text)
+{
+	uint64_t hash = 0;
+
+	for (; text && *text; text++)
+		hash = *text >= '0' && *text <= '9' ? hash : rs_hash_mix(hash, (uint8_t)*text);
+	return hash;
+}
+
 /* Groups that look alike are told apart by the order in which a rank made them. */
 static uint64_t *group_roles(const struct rs_model *model)
 {
@@ -25,7 +35,7 @@ static uint64_t *group_roles(const struct rs_model *model)
 		RS_EACH(membership, rank->memberships) {
 			const struct rs_group *group = &model->groups.items[membership->group];
 			int32_t stride = stride_of(group);
-			uint64_t looks = rs_hash_mix((uintptr_t)group->description,
+			uint64_t looks = rs_hash_mix(hash_description(group->description),
 						     (uintptr_t)group->backend);
 			looks = rs_hash_mix(looks, (uint64_t)group->size << 32 | (uint32_t)stride);
 			uint64_t role =

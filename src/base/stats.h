@@ -4,6 +4,9 @@
 
 #include <stddef.h>
 
+/* The median absolute deviation of normal noise is this many sigmas. */
+#define RS_MAD_SIGMAS 0.6745
+
 /* The value that would stand at index `place` after sorting. None before it is then greater. */
 double rs_select(double *values, size_t count, size_t place);
 /* By nearest rank: the least value that `share` (0 to 1) of all values do not exceed. */

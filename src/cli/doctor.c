@@ -3,7 +3,7 @@
 #include "cli/cli.h"
 #include "cli/doctor/checks.h"
 #include "export/encoding/terminal.h"
-#include "export/json/report.h"
+#include "export/json/warnings.h"
 #include "import/import.h"
 #include "import/nsys/database.h"
 

@@ -65,6 +65,7 @@ int rs_cli_write_page(const char *path, const struct rs_arguments *arguments, si
 		      const struct rs_report *report, const struct rs_diagnosis *diagnosis)
 {
 	struct rs_out *out = NULL;
+	struct rs_lateness lateness;
 	struct rs_error error;
 
 	if (would_destroy_data(path, report->model)) {
@@ -80,7 +81,9 @@ int rs_cli_write_page(const char *path, const struct rs_arguments *arguments, si
 		return RS_EXIT_USAGE;
 	}
 	char *title = make_title(arguments), *window = describe_window(arguments, window_option);
-	rs_html_write(&(struct rs_html_subject){ report, diagnosis, title, window }, out);
+	rs_lateness_init(&lateness, &report->arrivals, &report->losses);
+	rs_html_write(&(struct rs_html_subject){ report, diagnosis, &lateness, title, window }, out);
+	rs_lateness_fini(&lateness);
 	free(title);
 	free(window);
 	return rs_cli_finish(out, NULL);

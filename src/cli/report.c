@@ -1,8 +1,8 @@
 /* report.c - `ringside report`. */
-#include "export/json/report.h"
 #include "cli/page.h"
 #include "cli/window.h"
-#include "export/text/report.h"
+#include "export/report.h"
+#include "model/settings.h"
 
 enum {
 	JSON,
@@ -36,6 +36,7 @@ static int run(const struct rs_arguments *arguments)
 						       RS_EVERY_ATTEMPT, page ? &diagnosis : NULL);
 	if (!model)
 		return RS_EXIT_USAGE;
+	rs_check_recorded_settings(model);
 	rs_report_init(&report, model);
 	if (!page || arguments->values[JSON])
 		status = print(arguments, &report);

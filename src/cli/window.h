@@ -3,7 +3,7 @@
 #define RS_CLI_WINDOW_H
 
 #include "analysis/diagnosis.h"
-#include "analysis/window.h"
+#include "model/window.h"
 #include "cli/cli.h"
 
 /* Rows for a verb's table of options. */

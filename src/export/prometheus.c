@@ -144,11 +144,11 @@ static void write_stragglers(struct writer *writer, const struct rs_live *live)
 
 	begin(writer, "straggler_gain_ratio",
 	      "The share of recent time that curing a rank would save.");
-	RS_EACH(late, live->blame.stragglers)
+	RS_EACH(late, live->losses.stragglers)
 		RS_EACH(row, live->ranks)
 			if (row->straggler == late && named++ < MOST_NAMED)
-				sample_of_rank(writer, late->gain_pct / 100, row->rank, row->host,
-					       rs_cause_name(late->cause));
+				sample_of_rank(writer, late->share, row->rank, row->host,
+					       rs_cause_name(late->delay.cause));
 }
 
 static void write_shares(struct writer *writer, const struct rs_live *live)

@@ -48,7 +48,7 @@ struct rs_status {
 	int64_t ended_realtime_ns;
 	uint64_t logged_ops;
 	uint64_t clock_steps;
-	uint64_t lost[15]; /* by enum rs_loss */
+	uint64_t lost[15]; /* by enum rs_lost */
 };
 
 enum rs_table_id {

@@ -71,7 +71,7 @@ const char *rs_source_name(unsigned source)
 	static const char *const names[RS_SOURCE_COUNT] = {
 		NULL,           "kernel", "channels",  "repaired",     "proxy",           "host",
 		"approximate",  "events", "proxy_end", "first_thread", "stamp_and_event", "markers",
-		"start_marker",
+		"start_marker", "late_wait",
 	};
 	return NAME_IN(names, source);
 }
@@ -94,9 +94,9 @@ const char *rs_wait_name(unsigned wait)
 	return NAME_IN(names, wait);
 }
 
-const char *rs_loss_name(unsigned loss)
+const char *rs_lost_name(unsigned loss)
 {
-	static const char *const names[RS_LOSS_COUNT] = {
+	static const char *const names[RS_LOST_COUNT] = {
 		"overwritten", "no_slot",       "disk_limit",   "damaged",     "spans",
 		"names",       "stale_samples", "device_spans", "gpu_records",
 	};

@@ -69,6 +69,7 @@ enum rs_source {
 	RS_SOURCE_STAMP_EVENT,  /* NCCL's stamp of the start, within those events, and the second */
 	RS_SOURCE_MARKERS,      /* marker kernels around the launch in a graph */
 	RS_SOURCE_START_MARKER, /* made by readers where the end had none, and is a lower bound */
+	RS_SOURCE_LATE_WAIT, /* likewise, of a message that was over before the job waited for it */
 	RS_SOURCE_COUNT
 };
 
@@ -103,7 +104,7 @@ enum rs_wait {
 	RS_WAIT_COUNT
 };
 
-enum rs_loss {
+enum rs_lost {
 	RS_LOST_OPS_OVERWRITTEN, /* the ring wrapped before the writer got to them */
 	RS_LOST_OPS_NO_SLOT,     /* every slot held an operation still in flight */
 	RS_LOST_OPS_DISK_LIMIT,
@@ -113,7 +114,7 @@ enum rs_loss {
 	RS_LOST_STALE_SAMPLES, /* GPU samples that failed their checks and were not repaired */
 	RS_LOST_DEVICE_SPANS,  /* overwritten in a track's ring, or with only one end marked */
 	RS_LOST_GPU_RECORDS,   /* kernels and copies that CUPTI dropped or timed impossibly */
-	RS_LOSS_COUNT
+	RS_LOST_COUNT
 };
 
 enum rs_ending {
@@ -132,7 +133,7 @@ const char *rs_state_name(unsigned state);
 const char *rs_source_name(unsigned source);
 const char *rs_span_kind_name(unsigned kind);
 const char *rs_wait_name(unsigned wait);
-const char *rs_loss_name(unsigned loss);
+const char *rs_lost_name(unsigned loss);
 const char *rs_ending_name(unsigned ending);
 
 /* As PyTorch's traces and dumps name it; "Byte" for an unknown type. */

@@ -7,6 +7,9 @@
 
 #include "model/model.h"
 
+/* A host learns of an end, and takes up the next operation, up to this much later. */
+#define RS_HOST_TOUCHING_NS 300000
+
 enum {
 	RS_BY_GPU = 0x01,         /* its start is on a GPU's clock */
 	RS_BY_STAMPS = 0x02,      /* and is a stamp of NCCL's that no witness has checked */
@@ -33,6 +36,7 @@ static inline bool rs_op_time_is(const struct rs_op *op, unsigned trait)
 		[RS_SOURCE_STAMP_EVENT] = EXACT,
 		[RS_SOURCE_MARKERS] = EXACT,
 		[RS_SOURCE_START_MARKER] = EXACT | RS_END_IS_BOUND,
+		[RS_SOURCE_LATE_WAIT] = RS_BY_HOST | RS_END_IS_BOUND,
 	};
 
 	return traits[op->source] & trait;

@@ -24,11 +24,11 @@ static void warn_of_missing_ranks(struct rs_model *model, const struct rs_attemp
 	RS_CLEAR(missing);
 }
 
-static void warn_of_loss(struct rs_model *model, enum rs_loss loss)
+static void warn_of_loss(struct rs_model *model, enum rs_lost loss)
 {
 	static const struct {
 		const char *code, *what;
-	} words[RS_LOSS_COUNT] = {
+	} words[RS_LOST_COUNT] = {
 		[RS_LOST_OPS_OVERWRITTEN] = { "lost-records",
 					      "operations were overwritten before they were "
 					      "written out; raise the ring's size (--memory) or "
@@ -104,6 +104,6 @@ void rs_link_warn_of_gaps(struct rs_model *model)
 		warn_of_missing_ranks(model, &attempt);
 		warn_of_drift(model, &attempt);
 	}
-	for (enum rs_loss loss = 0; loss < RS_LOSS_COUNT; loss++)
+	for (enum rs_lost loss = 0; loss < RS_LOST_COUNT; loss++)
 		warn_of_loss(model, loss);
 }

@@ -17,6 +17,7 @@ void rs_link_own_ends(struct rs_model *model);
 void rs_link_clocks(struct rs_model *model);
 /* Corrects, by the other members, the ends that are only lower bounds. */
 void rs_link_shared_ends(struct rs_model *model);
+void rs_link_message_ends(struct rs_model *model);
 /* Warns of the ranks that have no data, and of the records that were lost. */
 void rs_link_warn_of_gaps(struct rs_model *model);
 

@@ -117,6 +117,7 @@ void rs_rank_fini(struct rs_rank *rank)
 	RS_CLEAR(rank->calls);
 	RS_CLEAR(rank->memberships);
 	RS_CLEAR(rank->spans);
+	RS_CLEAR(rank->steps);
 	RS_CLEAR(rank->links);
 	RS_CLEAR(rank->settings);
 	RS_CLEAR(rank->versions);
@@ -159,4 +160,20 @@ uint64_t rs_rank_lost_ops(const struct rs_rank *rank)
 	return rank->unread_ops + rank->lost[RS_LOST_OPS_OVERWRITTEN] +
 	       rank->lost[RS_LOST_OPS_NO_SLOT] + rank->lost[RS_LOST_OPS_DISK_LIMIT] +
 	       rank->lost[RS_LOST_OPS_DAMAGED];
+}
+
+struct rs_interval rs_rank_extent(const struct rs_rank *rank)
+{
+	struct rs_interval extent = { RS_NO_TIME, RS_NO_TIME };
+
+	RS_EACH(op, rank->ops) {
+		rs_extent_cover(&extent, op->enqueue_ns);
+		rs_extent_cover(&extent, op->start_ns);
+		rs_extent_cover(&extent, op->end_ns);
+	}
+	RS_EACH(span, rank->spans) {
+		rs_extent_cover(&extent, span->start_ns);
+		rs_extent_cover(&extent, span->end_ns);
+	}
+	return extent;
 }

@@ -11,11 +11,11 @@
 #include <pthread.h>
 #include <stdint.h>
 
+#include "base/intervals.h"
 #include "base/map.h"
 #include "base/memory.h"
 #include "format/vocabulary.h"
 
-#define RS_NO_TIME INT64_MIN
 #define RS_NO_BYTES UINT64_MAX
 #define RS_NONE UINT32_MAX /* no index */
 
@@ -39,7 +39,7 @@ struct rs_call {
 	bool replayed : 1;     /* by a CUDA graph */
 	bool is_witnessed : 1; /* its stream was watched, so its state needs no stamp of NCCL's */
 	bool had_links : 1;    /* NCCL's proxy reported transfers of it */
-	bool is_detached : 1;  /* of one in flight: the rank waits for it only in an RS_SPAN_WAIT */
+	bool is_detached : 1;  /* the rank waits for it only in an RS_SPAN_WAIT */
 	bool is_share : 1;     /* until linking, bytes is one member's share of the size */
 	/* Set by linking. */
 	uint32_t group;
@@ -89,6 +89,13 @@ struct rs_link {
 	bool sends;
 };
 
+struct rs_step {
+	int64_t start_ns, end_ns;  /* until its work had ended, however far ahead the host ran */
+	struct rs_interval issued; /* on the host, between two marks */
+	uint64_t number;           /* equal on the ranks of an attempt */
+	uint32_t first_op, end_op; /* the operations that it issued */
+};
+
 struct rs_fact {
 	const char *key, *value;
 };
@@ -109,6 +116,7 @@ struct rs_rank {
 	RS_ARRAY(struct rs_call) calls;
 	RS_ARRAY(struct rs_membership) memberships;
 	RS_ARRAY(struct rs_span) spans; /* linking sorts them by start */
+	RS_ARRAY(struct rs_step) steps; /* the finished ones, ascending; see steps.h */
 	RS_ARRAY(struct rs_link) links;
 	RS_ARRAY(struct rs_fact) settings; /* NCCL_ALGO=Ring */
 	RS_ARRAY(struct rs_fact) versions; /* nccl=2.28.9 */
@@ -118,7 +126,7 @@ struct rs_rank {
 	bool settings_are_partial; /* only those that the library happened to read */
 	struct rs_map call_numbers;
 
-	uint64_t lost[RS_LOSS_COUNT];
+	uint64_t lost[RS_LOST_COUNT];
 	uint64_t unread_ops; /* older than the tail, where only that was read */
 	bool has_unread_spans;
 	uint64_t drifted_ops; /* whose stamps turned out to be other operations' */
@@ -172,7 +180,7 @@ struct rs_model {
 	RS_ARRAY(struct rs_lane) lanes;
 	RS_ARRAY(struct rs_warning) warnings;
 	size_t instance_count;
-	bool steps_are_settled; /* inference has been tried */
+	bool steps_are_settled;
 	struct rs_pool *strings;
 	pthread_mutex_t lock;
 };
@@ -218,12 +226,22 @@ uint32_t rs_rank_add_call(struct rs_rank *rank, const struct rs_call *call);
 /* Nothing if it has that one. */
 void rs_rank_add_transport(struct rs_rank *rank, const char *transport);
 void rs_rank_sort_spans(struct rs_rank *rank);
+/* From the first to the last moment of an operation or span. RS_NO_TIME twice if there is none. */
+struct rs_interval rs_rank_extent(const struct rs_rank *rank);
 /* Operations dropped, overwritten or left unread, whatever the cause. */
 uint64_t rs_rank_lost_ops(const struct rs_rank *rank);
 
 static inline bool rs_rank_left_cleanly(const struct rs_rank *rank)
 {
 	return rank->ending == RS_ENDING_EXITED && !rank->status;
+}
+
+/* The signal that ended it, also where a shell has made that a status; or 0. */
+static inline int rs_rank_signal(const struct rs_rank *rank)
+{
+	if (rank->ending == RS_ENDING_EXITED)
+		return rank->status > 128 ? rank->status - 128 : 0;
+	return rank->ending == RS_ENDING_SIGNALED ? rank->status : 0;
 }
 
 static inline const struct rs_call *rs_op_call(const struct rs_rank *rank, const struct rs_op *op)

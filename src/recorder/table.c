@@ -30,7 +30,7 @@ void rs_tables_detach(void)
 		rs_tables[id] = (struct rs_table){ .slots = no_slots, .head = rs_tables[id].head };
 }
 
-void rs_count_loss(enum rs_loss loss, int64_t count)
+void rs_count_loss(enum rs_lost loss, int64_t count)
 {
 	struct rs_ring_header *ring = RS_ACQUIRE(rs_ring);
 

@@ -42,7 +42,7 @@ static inline bool rs_recording(void)
 void rs_tables_attach(struct rs_ring_header *ring);
 /* For a forked child: every earlier reference goes stale. */
 void rs_tables_detach(void);
-void rs_count_loss(enum rs_loss loss, int64_t count);
+void rs_count_loss(enum rs_lost loss, int64_t count);
 void *rs_table_claim_slowly(enum rs_table_id id, uint64_t ticket);
 /* Leave to keep one more link's slot. Most of the table stays open to all. */
 bool rs_link_ask_room(void);

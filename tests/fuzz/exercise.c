@@ -7,9 +7,10 @@
 #include "export/formats.h"
 #include "export/html/html.h"
 #include "export/json/diagnosis.h"
-#include "export/json/report.h"
 #include "export/text/diagnosis.h"
-#include "export/text/report.h"
+#include "export/report.h"
+#include "model/settings.h"
+#include "model/steps.h"
 #include "format/files.h"
 
 #define ON_DISK "/tmp/ringside-fuzz-XXXXXX"
@@ -137,6 +138,7 @@ static void load(const struct rs_importer *importer, const struct files *files,
 static void analyse(struct rs_model *model)
 {
 	struct rs_diagnosis diagnosis;
+	struct rs_lateness lateness;
 	struct rs_report report;
 	struct rs_error error;
 	struct rs_out *out;
@@ -147,10 +149,14 @@ static void analyse(struct rs_model *model)
 	rs_diagnose(model, 0, &diagnosis);
 	rs_diagnosis_write_json(out, model, &diagnosis);
 	rs_diagnosis_write_text(out, model, &diagnosis);
+	rs_model_find_steps(model);
+	rs_check_recorded_settings(model);
 	rs_report_init(&report, model);
+	rs_lateness_init(&lateness, &report.arrivals, &report.losses);
 	rs_report_write_json(&report, out);
 	rs_report_write_text(&report, false, out);
-	rs_html_write(&(struct rs_html_subject){ &report, &diagnosis, "fuzz", "" }, out);
+	rs_html_write(&(struct rs_html_subject){ &report, &diagnosis, &lateness, "fuzz", "" }, out);
+	rs_lateness_fini(&lateness);
 	rs_diagnosis_fini(&diagnosis);
 	rs_report_fini(&report);
 	rs_export_csv_wide(model, out);

@@ -99,6 +99,7 @@ struct job {
 	RS_ARRAY(int32_t) runnable;
 	struct op planted;         /* a copy, as it last stood; its kind is 0 if there was none */
 	int64_t first_ns, last_ns; /* the first start, and the last start or end */
+	int64_t warm_ns, done_ns;  /* the last end in the first step, and in any */
 	uint64_t op_count;
 };
 

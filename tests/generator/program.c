@@ -252,8 +252,10 @@ void program_issue(struct job *job, struct rank *rank)
 		update_weights(&script);
 		fault_plant(job, rank, first);
 		/* The last step is marked once the host has waited for its loss. */
-		if (rank->step + 1 < end && !rank->is_halted)
+		if (rank->step + 1 < end && !rank->is_halted) {
+			rank->host_ns += CALL_NS;
 			spend(rank, RS_SPAN_STEP, 0);
+		}
 		rank->step++;
 	}
 	number_ops(rank);

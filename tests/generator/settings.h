@@ -67,6 +67,11 @@ enum pattern {
 	PATTERN_MOVING,
 	PATTERN_PAIR, /* two ranks at once */
 	PATTERN_NODE, /* every rank of a host */
+	PATTERN_STAGE,     /* every rank of a pipeline stage */
+	PATTERN_ALL,       /* every rank */
+	PATTERN_LATER,     /* every rank, in the second half of the run */
+	PATTERN_SOMETIMES, /* every rank, in each fifth step */
+	PATTERN_UNEVEN,    /* another replica in each step */
 };
 
 /* All have one type, so that one table parses them. The usage text explains each. */

@@ -106,6 +106,8 @@ static void finish_meeting(struct job *job, struct meeting *meeting, int32_t siz
 		stream->running--;
 		rank->side_open -= op->is_on_side;
 		job->last_ns = RS_MAX(job->last_ns, op->end_ns);
+		job->done_ns = RS_MAX(job->done_ns, op->end_ns);
+		job->warm_ns = op->step ? job->warm_ns : RS_MAX(job->warm_ns, op->end_ns);
 		if (op->is_planted)
 			job->planted = *op;
 		wake(job, rank);
@@ -216,7 +218,7 @@ void job_run(struct job *job)
 	job->ranks = RS_NEW(struct rank, job->size);
 	job->meetings = RS_NEW(struct meeting, (size_t)job->size * MEETINGS_A_RANK);
 	job->first_ns = NEVER;
-	job->last_ns = 0;
+	job->last_ns = job->warm_ns = job->done_ns = 0;
 	job->op_count = 0;
 	job->planted = (struct op){ 0 };
 	fault_mark_culprits(job);

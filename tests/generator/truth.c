@@ -111,8 +111,7 @@ static double gain_pct(const struct job *job, int32_t rank)
 	cured.runnable = (__typeof__(cured.runnable)){ 0 };
 	job_run(&cured);
 	job_reset(&cured);
-	return 100 - 100 * (double)(cured.last_ns - cured.first_ns) /
-			     (double)(job->last_ns - job->first_ns);
+	return 100 - 100 * (double)(cured.done_ns - cured.warm_ns) / (double)(job->done_ns - job->warm_ns);
 }
 
 static void print_straggler(const struct job *job, int32_t rank)
@@ -146,10 +145,11 @@ void truth_print(const struct job *job)
 	printf("{\"ranks\": %d, \"ops\": %llu, \"attempt\": %d, \"run_us\": %.3f,\n", job->size,
 	       (unsigned long long)job->op_count, job->attempt,
 	       (double)(job->last_ns - RS_MIN(job->first_ns, job->last_ns)) / 1e3);
+	printf(" \"steps_us\": %.3f,\n", (double)(job->done_ns - job->warm_ns) / 1e3);
 	print_fault(job);
 	print_offsets(job);
 	fputs(" \"stragglers\": [", stdout);
-	for (int32_t rank = 0; job->settings.straggler && rank < job->size; rank++)
+	for (int32_t rank = 0; job->settings.straggler && job->settings.pattern < PATTERN_STAGE && rank < job->size; rank++)
 		if (is_ever_slow(job, rank)) {
 			fputs(separator, stdout);
 			print_straggler(job, rank);

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "analysis/diff.h"
+#include "export/prose/prose.h"
 #include "unit/support/sketch.h"
 
 enum {
@@ -36,11 +36,13 @@ static void a_new_algorithm_and_version_are_named(void **state)
 
 	(void)state;
 	rs_diff_init(&diff, a, b);
-	assert_int_equal(diff.findings.count, 3);
-	assert_non_null(strstr(diff.findings.items[1], "50.0% longer in B to move its data"));
-	assert_non_null(strstr(diff.findings.items[1], "went from RING to TREE"));
-	assert_string_equal(diff.findings.items[2],
+	rs_prose findings = rs_prose_of_diff(&diff);
+	assert_int_equal(findings.count, 3);
+	assert_non_null(strstr(findings.items[1], "50.0% longer in B to move its data"));
+	assert_non_null(strstr(findings.items[1], "went from RING to TREE"));
+	assert_string_equal(findings.items[2],
 			    "The version nccl went from 2.27.3 to 2.27.3 | 2.28.9.");
+	rs_prose_fini(&findings);
 	rs_diff_fini(&diff);
 	rs_model_close(a);
 	rs_model_close(b);

@@ -46,10 +46,10 @@ static void expect(struct rs_model *model, double steps_per_second, bool has_str
 
 	rs_live_init(&live, model);
 	assert_float_equal(live.steps_per_second, steps_per_second, 0.02);
-	assert_int_equal(live.blame.stragglers.count, has_straggler);
+	assert_int_equal(live.losses.stragglers.count, has_straggler);
 	assert_int_equal(live.ranks.items[LATE_RANK].role == RS_ROLE_LATE, has_straggler);
 	if (has_straggler) {
-		assert_float_equal(live.blame.stragglers.items[0].gain_pct, 60, 1);
+		assert_float_equal(live.losses.stragglers.items[0].share, 0.60, 0.01);
 		assert_float_equal(live.ranks.items[0].wait_share, 0.6, 0.01);
 	}
 	rs_live_fini(&live);

@@ -1,13 +1,13 @@
 #include <string.h>
 
-#include "export/text/report.h"
+#include "export/report.h"
 #include "unit/support/reported.h"
 
 static void analyse(void)
 {
 	RS_EACH(rank, model->ranks)
 		rs_rank_sort_spans(rank);
-	rs_report_init(&report, model);
+	make_report();
 }
 
 static struct rs_op *collective(int rank, unsigned kind, uint32_t seq, int64_t start_ns,

@@ -1,12 +1,11 @@
 #include <math.h>
 
-#include "export/json/report.h"
-#include "export/text/report.h"
+#include "export/report.h"
 #include "unit/support/reported.h"
 
 static const struct rs_collective_row *build(size_t rows)
 {
-	rs_report_init(&report, model);
+	make_report();
 	assert_int_equal(report.collectives.rows.count, rows);
 	return report.collectives.rows.items;
 }

@@ -1,5 +1,5 @@
 /* Steps of equal buckets, which only their timing tells apart. */
-#include "analysis/steps.h"
+#include "model/steps.h"
 #include "unit/support/sketch.h"
 
 #define US 1000LL
@@ -41,15 +41,13 @@ static void assert_whole_steps(struct job job)
 {
 	struct rs_model *model = record(job);
 	const struct rs_rank *rank = model->ranks.items;
-	struct rs_steps steps;
 
-	rs_steps_infer(model);
-	rs_steps_init(&steps, rank);
-	assert_int_equal(steps.count, STEPS);
-	for (size_t i = 0; i < rank->ops.count; i++)
-		assert_ptr_equal(rs_steps_find(&steps, rs_op_issued_ns(&rank->ops.items[i]), NULL),
-				 &steps.items[i / BUCKETS]);
-	rs_steps_fini(&steps);
+	rs_model_find_steps(model);
+	assert_int_equal(rank->steps.count, STEPS);
+	for (size_t i = 0; i < STEPS; i++) {
+		assert_int_equal(rank->steps.items[i].first_op, i * BUCKETS);
+		assert_int_equal(rank->steps.items[i].end_op, (i + 1) * BUCKETS);
+	}
 	rs_model_close(model);
 }
 

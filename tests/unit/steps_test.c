@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "export/text/report.h"
+#include "export/report.h"
 #include "model/label.h"
 #include "unit/support/reported.h"
 
@@ -48,7 +48,7 @@ static void steps_agree_with_counting_ticks(void **state)
 		model = sketch_model("g", 3, 0);
 		for (int rank = 0; rank < 3; rank++)
 			scatter_ops(rank, ops, comm);
-		rs_report_init(&report, model);
+		make_report();
 		assert_int_equal(report.steps.rows.count, STEPS);
 		RS_EACH(row, report.steps.rows) {
 			assert_int_equal(row->ranks, 3);
@@ -71,7 +71,7 @@ static void pauses_name_their_rank_and_open_steps_are_left_out(void **state)
 		sketch_span(model, rank, RS_SPAN_GC, 93, rank ? 94 : 150);
 		sketch_span(model, rank, RS_SPAN_STEP, 101, 0)->end_ns = RS_NO_TIME;
 	}
-	rs_report_init(&report, model);
+	make_report();
 	assert_int_equal(report.steps.rows.count, 1);
 	const struct rs_step_row *row = report.steps.rows.items;
 	assert_true(row->duration.ns == 101 && report.steps.p50_ns == 101);
@@ -87,7 +87,7 @@ static void a_long_job_shows_its_first_last_and_slowest_steps(void **state)
 		sketch_span(model, 0, RS_SPAN_STEP, step * 100,
 			    step * 100 + (step == 61234 ? 90 : 10))
 			->value = (uint64_t)step;
-	rs_report_init(&report, model);
+	make_report();
 
 	const char *text = write_text(false);
 	assert_in_range(strlen(text), 200, 1000);
@@ -107,7 +107,7 @@ static void sites_sum_over_ranks_and_keep_what_has_none(void **state)
 		model->ranks.items[rank].calls.items[1].site =
 			rs_model_string(model, "/folder/\033train.py:7");
 	}
-	rs_report_init(&report, model);
+	make_report();
 	assert_int_equal(report.sites.rows.count, 2);
 	const struct rs_site_row *rows = report.sites.rows.items;
 	assert_true(rows[0].ops == 2 && rows[0].groups == 1 && rows[0].mean_bytes == 20);

@@ -5,7 +5,7 @@
 
 #include "export/encoding/csv_field.h"
 #include "export/encoding/json_writer.h"
-#include "export/encoding/table.h"
+#include "export/tables/sheet.h"
 #include "unit/support/sketch.h"
 
 #define BROKEN "\xef\xbf\xbd"
@@ -84,17 +84,18 @@ static void integers_agree_with_printf(void **state)
 
 static void tables_align_and_drop_empty_columns(void **state)
 {
-	static const struct rs_column columns[] = { { "name" }, { "none" }, { "n", true } };
-	struct rs_table table = { columns, RS_COUNT_OF(columns) };
 	struct rs_out *out = sketch_capture();
+	struct rs_sheet sheet = { .out = out };
 
 	(void)state;
 	for (uint64_t row = 0; row < 2; row++) {
-		rs_table_add_text(&table, row ? "\xe6\x97\xa5\n" : "longer");
-		rs_table_add_ns(&table, NAN);
-		rs_table_add_count(&table, RS_RED, row * 100);
+		rs_sheet_row(&sheet);
+		rs_sheet_text(&sheet, "name", "name", row ? "\xe6\x97\xa5\n" : "longer");
+		rs_sheet_ns(&sheet, "none_us", "none", NAN);
+		rs_sheet_ns(&sheet, "only_in_json_us", NULL, 1);
+		rs_sheet_count(&sheet, "n", "n", RS_RED, row * 100);
 	}
-	rs_table_finish(&table, out);
+	rs_sheet_end(&sheet);
 	assert_string_equal(sketch_captured(out), "  name      n\n"
 						  "  longer    -\n"
 						  "  \xe6\x97\xa5?     100\n");

@@ -2,6 +2,11 @@
 
 #include <math.h>
 
+#include "base/stats.h"
+
+/* The spread of noise is about the median change between neighbours, and hardly ever thrice it. */
+#define MOST_SPREAD 3
+
 enum {
 	TIMER_NOISE_NS = 500
 };
@@ -28,6 +33,7 @@ static double mean_ns(const struct rs_series *series, double sum, double count)
 static struct level level_of(const struct rs_series *series)
 {
 	double sum = 0, count = 0, batches = 0, logs = 0, squares = 0;
+	double changes[RS_BATCHES] = { 0 }, last = 0;
 
 	for (size_t i = 0; i < RS_BATCHES; i++) {
 		if (series->counts[i] == 0)
@@ -35,6 +41,8 @@ static struct level level_of(const struct rs_series *series)
 		double value = log1p(mean_ns(series, series->sums[i], series->counts[i]));
 		sum += series->sums[i];
 		count += series->counts[i];
+		changes[(size_t)batches] = fabs(value - last);
+		last = value;
 		batches++;
 		logs += value;
 		squares += value * value;
@@ -48,6 +56,9 @@ static struct level level_of(const struct rs_series *series)
 	if (batches >= RS_LEAST_BATCHES)
 		level.variance = fmax(squares - logs * logs / batches, 0) / (batches - 1) *
 				 (1 + 1 / batches);
+	/* A run that changes its pace midway, or pauses once, is not noisy: most neighbours agree. */
+	if (batches == RS_BATCHES)
+		level.variance = fmin(level.variance, pow(MOST_SPREAD * rs_median(changes + 1, RS_BATCHES - 1), 2));
 	return level;
 }
 

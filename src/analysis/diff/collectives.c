@@ -3,10 +3,9 @@
 #include <string.h>
 
 #include "analysis/arrivals.h"
-#include "analysis/by_collective.h"
+#include "analysis/tables/by_collective.h"
 #include "analysis/diff/parts.h"
-#include "analysis/intervals.h"
-#include "analysis/steps.h"
+#include "base/intervals.h"
 #include "model/ends.h"
 #include "model/label.h"
 
@@ -22,7 +21,7 @@ struct matcher {
 	struct rs_map row_numbers;
 	/* Of the run being read. */
 	int run;
-	struct rs_arrivals arrivals;
+	const struct rs_arrivals *arrivals;
 	const char **roles; /* by group */
 };
 
@@ -70,7 +69,7 @@ static void name_roles(struct matcher *matcher, const struct rs_model *model)
 
 static size_t find_row(struct matcher *matcher, const struct rs_call *call, uint64_t bytes)
 {
-	const struct rs_group *group = &matcher->arrivals.model->groups.items[call->group];
+	const struct rs_group *group = &matcher->arrivals->model->groups.items[call->group];
 	const char *role = matcher->roles[call->group], *backend = shared(matcher, group->backend);
 	uint64_t key = rs_hash_mix(rs_hash_mix((uintptr_t)role, (uintptr_t)backend), call->kind);
 
@@ -92,22 +91,11 @@ static size_t find_row(struct matcher *matcher, const struct rs_call *call, uint
 	return number;
 }
 
-static size_t count_warm_up_ops(const struct rs_rank *rank, const struct rs_steps *steps)
-{
-	size_t count = 0;
-
-	if (steps->count > 1 && steps->items[0].number == 0)
-		while (count < rank->ops.count &&
-		       rs_op_issued_ns(&rank->ops.items[count]) < steps->items[0].end_ns)
-			count++;
-	return count;
-}
-
 static void tally_op(struct matcher *matcher, const struct rs_rank *rank, const struct rs_op *op,
 		     size_t row, size_t place, size_t count)
 {
 	struct tally *tally = &matcher->tallies.items[row];
-	int64_t split_ns = rs_transfer_start_ns(&matcher->arrivals, rank, op);
+	int64_t split_ns = rs_transfer_start_ns(matcher->arrivals, rank, op);
 
 	matcher->diff->rows.items[row].ops[matcher->run]++;
 	if (rs_op_has_duration(op))
@@ -124,13 +112,11 @@ static void read_rank(struct matcher *matcher, const struct rs_rank *rank)
 		uint64_t bytes;
 		size_t row_plus_one;
 	} *shortcuts = RS_NEW(struct shortcut, rank->calls.count);
-	struct rs_steps steps;
-
-	rs_steps_init(&steps, rank);
-	size_t first = count_warm_up_ops(rank, &steps), step = 0;
+	const struct rs_step *steps = rank->steps.items;
+	size_t first = rank->steps.count > 1 && !steps->number ? steps->end_op : 0, step = 0;
 	/* Batches are of whole steps where possible, or the step's own pattern would pass for
 	 * noise. */
-	bool by_step = steps.count > RS_LEAST_BATCHES;
+	bool by_step = rank->steps.count > RS_LEAST_BATCHES;
 
 	for (size_t i = first; i < rank->ops.count; i++) {
 		const struct rs_op *op = &rank->ops.items[i];
@@ -139,24 +125,24 @@ static void read_rank(struct matcher *matcher, const struct rs_rank *rank)
 			*known = (struct shortcut){
 				op->bytes, 1 + find_row(matcher, rs_op_call(rank, op), op->bytes)
 			};
-		while (step + 1 < steps.count && rs_op_issued_ns(op) >= steps.items[step].end_ns)
+		while (step + 1 < rank->steps.count && i >= steps[step].end_op)
 			step++;
 		tally_op(matcher, rank, op, known->row_plus_one - 1, by_step ? step : i - first,
-			 by_step ? steps.count : rank->ops.count - first);
+			 by_step ? rank->steps.count : rank->ops.count - first);
 	}
-	rs_steps_fini(&steps);
 	free(shortcuts);
 }
 
-static void read_run(struct matcher *matcher, const struct rs_model *model)
+static void read_run(struct matcher *matcher, const struct rs_arrivals *arrivals)
 {
+	const struct rs_model *model = arrivals->model;
+
+	matcher->arrivals = arrivals;
 	matcher->roles = RS_NEW(const char *, model->groups.count);
 	name_roles(matcher, model);
-	rs_arrivals_init(&matcher->arrivals, model);
 	RS_EACH(rank, model->ranks)
 		if (!rank->is_hidden)
 			read_rank(matcher, rank);
-	rs_arrivals_fini(&matcher->arrivals);
 	free((void *)matcher->roles);
 }
 
@@ -194,13 +180,13 @@ static int weightiest_first(const void *left, const void *right)
 	return order ? order : RS_COMPARE(b->bytes, a->bytes);
 }
 
-void rs_diff_collectives(struct rs_diff *diff)
+void rs_diff_collectives(struct rs_diff *diff, const struct rs_arrivals arrivals[2])
 {
 	struct matcher matcher = { .diff = diff };
 	size_t comparisons = 0;
 
 	for (; matcher.run < 2; matcher.run++)
-		read_run(&matcher, diff->models[matcher.run]);
+		read_run(&matcher, &arrivals[matcher.run]);
 	RS_EACH(row, diff->rows)
 		comparisons += row->ops[0] && row->ops[1] ? 2 : 0;
 	RS_EACH(tally, matcher.tallies) {

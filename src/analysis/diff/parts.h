@@ -4,8 +4,7 @@
 
 #include "analysis/diff.h"
 
-void rs_diff_collectives(struct rs_diff *diff);
+void rs_diff_collectives(struct rs_diff *diff, const struct rs_arrivals arrivals[2]);
 void rs_diff_facts(struct rs_diff *diff);
-void rs_diff_findings(struct rs_diff *diff);
 
 #endif

@@ -141,7 +141,7 @@ static bool is_stalled(const struct rs_live *live)
 	if (!live->alive_count || live->diagnosis.verdict <= RS_VERDICT_INTERRUPTED)
 		return false;
 	RS_EACH(evidence, live->diagnosis.evidence)
-		if (strcmp(evidence->kind, "wait") == 0)
+		if (evidence->kind == RS_EVIDENCE_WAIT)
 			return true;
 	return false;
 }
@@ -150,7 +150,7 @@ void rs_live_init(struct rs_live *live, struct rs_model *model)
 {
 	struct rs_attempt attempt = rs_model_last_attempt(model);
 
-	*live = (struct rs_live){ .attempt = attempt.number,
+	*live = (struct rs_live){ .model = model, .attempt = attempt.number,
 				  .world_size = attempt.world_size,
 				  .step = NAN,
 				  .window_ns = NAN,
@@ -167,5 +167,5 @@ void rs_live_fini(struct rs_live *live)
 {
 	RS_CLEAR(live->ranks);
 	rs_diagnosis_fini(&live->diagnosis);
-	rs_blame_fini(&live->blame);
+	rs_losses_fini(&live->losses);
 }

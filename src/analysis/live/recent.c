@@ -3,10 +3,9 @@
 
 #include <math.h>
 
-#include "analysis/activity.h"
 #include "analysis/bandwidth.h"
-#include "analysis/steps.h"
-#include "analysis/window.h"
+#include "model/steps.h"
+#include "model/window.h"
 #include "base/stats.h"
 #include "model/ends.h"
 
@@ -30,17 +29,16 @@ void rs_traffic_add(struct rs_traffic *sum, const struct rs_traffic *part)
 	sum->bus_ns += part->bus_ns;
 }
 
-static double last_steps_ns(const struct rs_steps *steps)
+static double last_steps_ns(const struct rs_rank *rank)
 {
-	if (!steps->count)
+	if (!rank->steps.count)
 		return 0;
-	const struct rs_step *last = &steps->items[steps->count - 1];
-	return (double)rs_elapsed_ns((last + 1 - RS_MIN(steps->count, FEWEST_STEPS))->start_ns,
+	const struct rs_step *last = &rank->steps.items[rank->steps.count - 1];
+	return (double)rs_elapsed_ns((last + 1 - RS_MIN(rank->steps.count, FEWEST_STEPS))->start_ns,
 				     last->end_ns);
 }
 
-static struct rs_interval choose_window(const struct rs_attempt *attempt,
-					const struct rs_steps *steps)
+static struct rs_interval choose_window(const struct rs_attempt *attempt)
 {
 	int64_t end_ns = RS_NO_TIME;
 	double length_ns = SHORTEST_WINDOW_NS;
@@ -49,7 +47,7 @@ static struct rs_interval choose_window(const struct rs_attempt *attempt,
 		end_ns = RS_MAX(end_ns, rank->ending == RS_ENDING_ALIVE
 						? rank->last_seen_ns
 						: rs_rank_extent(rank).end_ns);
-		length_ns = fmax(length_ns, last_steps_ns(&steps[rank - attempt->items]));
+		length_ns = fmax(length_ns, last_steps_ns(rank));
 	}
 	int64_t length = (int64_t)fmin(length_ns, 0x1p60);
 	return (struct rs_interval){ end_ns > RS_NO_TIME + length ? end_ns - length : RS_NO_TIME,
@@ -57,38 +55,33 @@ static struct rs_interval choose_window(const struct rs_attempt *attempt,
 }
 
 /* Exact while steps keep their pace, and falling from the moment that one is overdue. */
-static double steps_per_second(const struct rs_steps *steps, struct rs_interval window)
+static double steps_per_second(const struct rs_rank *rank, struct rs_interval window)
 {
-	size_t first = steps->count;
+	size_t first = rank->steps.count;
 
-	while (first && steps->items[first - 1].end_ns >= window.start_ns)
+	while (first && rank->steps.items[first - 1].end_ns >= window.start_ns)
 		first--;
-	if (first + 1 >= steps->count)
-		return steps->count < 2 ? NAN : 0;
-	int64_t first_ns = steps->items[first].end_ns;
-	double count = (double)(steps->count - 1 - first);
-	double took_ns = (double)rs_elapsed_ns(first_ns, steps->items[steps->count - 1].end_ns);
+	if (first + 1 >= rank->steps.count)
+		return rank->steps.count < 2 ? NAN : 0;
+	int64_t first_ns = rank->steps.items[first].end_ns;
+	double count = (double)(rank->steps.count - 1 - first);
+	double took_ns = (double)rs_elapsed_ns(first_ns, rank->steps.items[rank->steps.count - 1].end_ns);
 	took_ns = fmax(took_ns, (double)rs_elapsed_ns(first_ns, window.end_ns) - took_ns / count);
 	return took_ns > 0 ? 1e9 * count / took_ns : NAN;
 }
 
 static struct rs_interval measure_steps(struct rs_live *live, const struct rs_attempt *attempt)
 {
-	struct rs_steps *steps = RS_NEW(struct rs_steps, attempt->count);
 	double *rates = RS_NEW(double, attempt->count);
 	size_t known = 0;
 
-	for (size_t i = 0; i < attempt->count; i++)
-		rs_steps_init(&steps[i], &attempt->items[i]);
-	struct rs_interval window = choose_window(attempt, steps);
+	struct rs_interval window = choose_window(attempt);
 	for (size_t i = 0; i < attempt->count; i++) {
-		rates[known] = steps_per_second(&steps[i], window);
+		rates[known] = steps_per_second(&attempt->items[i], window);
 		known += !isnan(rates[known]);
-		rs_steps_fini(&steps[i]);
 	}
 	live->steps_per_second = rs_median(rates, known);
 	free(rates);
-	free(steps);
 	return window;
 }
 
@@ -196,9 +189,9 @@ static void find_stragglers(struct rs_live *live, struct rs_model *model, int64_
 	if (rs_window_apply(&window, model, &empty))
 		return;
 	rs_arrivals_init(&arrivals, model);
-	rs_blame_init(&live->blame, rs_inquiry_open(&arrivals));
+	rs_losses_init(&live->losses, &arrivals);
 	rs_arrivals_fini(&arrivals);
-	RS_EACH(straggler, live->blame.stragglers)
+	RS_EACH(straggler, live->losses.stragglers)
 		RS_EACH(row, live->ranks)
 			if (row->rank == straggler->rank && !row->straggler) {
 				row->straggler = straggler;
@@ -208,7 +201,7 @@ static void find_stragglers(struct rs_live *live, struct rs_model *model, int64_
 
 void rs_live_measure(struct rs_live *live, struct rs_model *model)
 {
-	rs_steps_infer(model);
+	rs_model_find_steps(model);
 	struct rs_attempt attempt = rs_model_last_attempt(model);
 	struct rs_interval window = measure_steps(live, &attempt);
 	int64_t whole_ns = whole_from_ns(&attempt), from_ns = RS_MAX(window.start_ns, whole_ns);

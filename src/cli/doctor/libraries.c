@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analysis/settings.h"
+#include "model/settings.h"
 #include "base/text.h"
 #include "cli/doctor/checks.h"
 #include "format/cupti_places.h"

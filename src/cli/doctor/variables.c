@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analysis/settings.h"
+#include "model/settings.h"
 #include "cli/doctor/checks.h"
 #include "format/files.h"
 

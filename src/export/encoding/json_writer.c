@@ -167,3 +167,15 @@ void rs_json_put_string(struct rs_json_writer *json, const char *key, const char
 	begin_value(json, key);
 	write_string(json->out, text);
 }
+
+void rs_json_put_numbers(struct rs_json_writer *json, const char *key, const int32_t *numbers, size_t count)
+{
+	unsigned line_depth = json->line_depth;
+
+	rs_json_begin_array(json, key);
+	json->line_depth = 0;
+	for (size_t i = 0; i < count; i++)
+		rs_json_put_int(json, NULL, numbers[i]);
+	rs_json_end_array(json);
+	json->line_depth = line_depth;
+}

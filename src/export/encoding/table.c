@@ -1,11 +1,5 @@
 #include "export/encoding/table.h"
 
-#include <inttypes.h>
-#include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
-
-#include "base/text.h"
 #include "export/encoding/unicode.h"
 
 enum {
@@ -28,44 +22,10 @@ static void shorten(char *text)
 		memcpy(text + (at - text), ellipsis, sizeof ellipsis);
 }
 
-void rs_table_add(struct rs_table *table, enum rs_style style, const char *format, ...)
+void rs_table_add(struct rs_table *table, enum rs_style style, char *text)
 {
-	char text[WIDEST_CELL * 8];
-	struct rs_text copy = { 0 };
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(text, sizeof text, format, args);
-	va_end(args);
 	shorten(text);
-	rs_text_add(&copy, "%s", text);
-	*RS_PUSH(table->cells) = (struct rs_cell){ rs_text_take(&copy), style };
-}
-
-void rs_table_add_text(struct rs_table *table, const char *text)
-{
-	rs_table_add(table, RS_PLAIN, "%s", text ? text : "");
-}
-
-void rs_table_add_ns(struct rs_table *table, double ns)
-{
-	rs_table_add(table, RS_PLAIN, "%s", isfinite(ns) ? rs_human_ns(ns).text : "");
-}
-
-void rs_table_add_percent(struct rs_table *table, double share)
-{
-	if (isfinite(share))
-		rs_table_add(table, RS_PLAIN, "%.1f%%", 100 * share);
-	else
-		rs_table_add_text(table, NULL);
-}
-
-void rs_table_add_count(struct rs_table *table, enum rs_style style, uint64_t count)
-{
-	if (count)
-		rs_table_add(table, style, "%" PRIu64, count);
-	else
-		rs_table_add_text(table, NULL);
+	*RS_PUSH(table->cells) = (struct rs_cell){ text, style };
 }
 
 /* 0 for a column to leave out. */

@@ -25,14 +25,8 @@ struct rs_table {
 	RS_ARRAY(struct rs_cell) cells;
 };
 
-/* Text too long for a table is cut. */
-void rs_table_add(struct rs_table *table, enum rs_style style, const char *format, ...)
-	__attribute__((format(printf, 3, 4)));
-/* Each gives an empty cell for what is unknown or none: NULL, NAN, a count of 0. */
-void rs_table_add_text(struct rs_table *table, const char *text);
-void rs_table_add_ns(struct rs_table *table, double ns);
-void rs_table_add_percent(struct rs_table *table, double share);
-void rs_table_add_count(struct rs_table *table, enum rs_style style, uint64_t count);
+/* Takes over the text, and cuts it if it is too long for a table. */
+void rs_table_add(struct rs_table *table, enum rs_style style, char *text);
 /* Writes the table, indented by two, and frees its cells. */
 void rs_table_finish(struct rs_table *table, struct rs_out *out);
 

@@ -21,12 +21,12 @@ static void mark_rank(const struct rs_page *page, const char **marks, int32_t nu
 static const char **make_marks(const struct rs_page *page, size_t most)
 {
 	const char **marks = RS_NEW(const char *, page->attempt.count);
-	const struct rs_blame *blame = &page->report->blame;
+	const struct rs_losses *losses = &page->report->losses;
 
 	for (size_t i = 0; i < RS_MIN(page->diagnosis->culprits.count, most); i++)
 		mark_rank(page, marks, page->diagnosis->culprits.items[i], "culprit");
-	for (size_t i = 0; i < RS_MIN(blame->stragglers.count, most); i++)
-		mark_rank(page, marks, blame->stragglers.items[i].rank, "slow");
+	for (size_t i = 0; i < RS_MIN(losses->stragglers.count, most); i++)
+		mark_rank(page, marks, losses->stragglers.items[i].rank, "slow");
 	return marks;
 }
 
@@ -44,7 +44,7 @@ static void choose_latest(const struct rs_page *page, struct rs_band *band, cons
 	double most_ns = -1;
 
 	for (const uint32_t *place = band->places; place < band->places + band->count; place++) {
-		double ns = marks[*place] ? INFINITY : total_lateness_ns(&page->lateness, *place);
+		double ns = marks[*place] ? INFINITY : total_lateness_ns(page->lateness, *place);
 		if (ns > most_ns) {
 			most_ns = ns;
 			band->latest = *place;

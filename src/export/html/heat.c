@@ -11,7 +11,7 @@ static void put_cell(struct rs_page *page, const struct rs_band *band, enum rs_m
 
 	for (const uint32_t *place = band->places; place < band->places + band->count; place++) {
 		const struct rs_worst_step *cell =
-			&rs_lateness_row(&page->lateness, *place, measure)[column];
+			&rs_lateness_row(page->lateness, *place, measure)[column];
 		if (!isnan(cell->ns) && (!worst || cell->ns > worst->ns)) {
 			worst = cell;
 			worst_place = *place;
@@ -33,7 +33,7 @@ static void put_layer(struct rs_page *page, const char *key, enum rs_measure mea
 	rs_json_begin_array(&page->json, key);
 	RS_EACH(band, page->bands) {
 		rs_json_begin_array(&page->json, NULL);
-		for (size_t column = 0; column < page->lateness.column_count; column++)
+		for (size_t column = 0; column < page->lateness->column_count; column++)
 			put_cell(page, band, measure, column);
 		rs_json_end_array(&page->json);
 	}
@@ -42,7 +42,7 @@ static void put_layer(struct rs_page *page, const char *key, enum rs_measure mea
 
 static void put_column(struct rs_page *page, size_t index)
 {
-	const struct rs_lateness *lateness = &page->lateness;
+	const struct rs_lateness *lateness = page->lateness;
 	struct rs_interval time = lateness->columns[index];
 	uint64_t first = lateness->first_step + index * lateness->steps_per_column;
 	uint64_t more = RS_MIN(lateness->steps_per_column - 1, lateness->last_step - first);
@@ -63,9 +63,9 @@ void rs_page_put_heat(struct rs_page *page)
 	struct rs_json_writer *json = &page->json;
 
 	rs_json_begin_object(json, "heat");
-	rs_json_put_bool(json, "hasSteps", page->lateness.has_steps);
+	rs_json_put_bool(json, "hasSteps", page->lateness->has_steps);
 	rs_json_begin_array(json, "columns");
-	for (size_t i = 0; i < page->lateness.column_count; i++)
+	for (size_t i = 0; i < page->lateness->column_count; i++)
 		put_column(page, i);
 	rs_json_end_array(json);
 	put_layer(page, "late", RS_MEASURE_LATE);

@@ -1,13 +1,8 @@
 #include <inttypes.h>
 
-#include "analysis/activity.h"
 #include "base/text.h"
 #include "export/encoding/unicode.h"
 #include "export/html/parts.h"
-
-enum {
-	MOST_COLUMNS = 200
-};
 
 void rs_page_put_text(struct rs_json_writer *json, const char *key, const char *text,
 		      size_t most_bytes)
@@ -84,15 +79,16 @@ static void write_data(const struct rs_html_subject *subject, struct rs_out *out
 {
 	struct rs_page page = { .report = subject->report,
 				.diagnosis = subject->diagnosis,
+				.lateness = subject->lateness,
 				.attempt = rs_model_last_attempt(subject->report->model),
 				.json = { .out = out, .line_depth = 1 } };
 
 	page.time = find_time(&page);
-	rs_lateness_init(&page.lateness, &page.report->arrivals, MOST_COLUMNS);
 	rs_page_make_bands(&page);
 	rs_json_begin_object(&page.json, NULL);
 	put_job(&page, subject);
 	rs_page_put_findings(&page);
+	rs_page_put_losses(&page);
 	rs_page_put_waits(&page);
 	rs_page_put_bands(&page);
 	rs_page_put_heat(&page);
@@ -100,7 +96,6 @@ static void write_data(const struct rs_html_subject *subject, struct rs_out *out
 	rs_page_put_bandwidth(&page);
 	rs_page_put_overlap(&page);
 	rs_json_end_object(&page.json);
-	rs_lateness_fini(&page.lateness);
 	RS_CLEAR(page.shown);
 	RS_CLEAR(page.bands);
 }

@@ -4,11 +4,13 @@
 
 #include "analysis/diagnosis.h"
 #include "analysis/report.h"
+#include "analysis/tables/lateness.h"
 #include "export/encoding/out.h"
 
 struct rs_html_subject {
 	const struct rs_report *report;
 	const struct rs_diagnosis *diagnosis;
+	const struct rs_lateness *lateness;
 	const char *title;
 	const char *window; /* the options that narrowed the report, or "" */
 };

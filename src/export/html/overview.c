@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "analysis/steps.h"
 #include "base/stats.h"
 
 enum {
@@ -54,24 +53,21 @@ static size_t bin_of(const struct rs_overview *overview, int64_t ns)
 /* Of a column that holds many steps, the worst is looked up on its rank. */
 static int64_t middle_of_step(const struct rs_page *page, size_t place, size_t column)
 {
-	const struct rs_lateness *lateness = &page->lateness;
+	const struct rs_lateness *lateness = page->lateness;
 	uint64_t number = lateness->first_step + column * lateness->steps_per_column +
 			  rs_lateness_row(lateness, place, RS_MEASURE_LATE)[column].step;
 	struct rs_interval time = lateness->columns[column];
-	struct rs_steps steps;
 
-	rs_steps_init(&steps, &page->attempt.items[place]);
-	RS_EACH(step, steps)
+	RS_EACH(step, page->attempt.items[place].steps)
 		if (lateness->has_steps && step->number == number)
 			time = (struct rs_interval){ step->start_ns, step->end_ns };
-	rs_steps_fini(&steps);
 	return time.start_ns / 2 + time.end_ns / 2;
 }
 
 /* A rank that a finding names goes before any other, and warming up does not count. */
 static int64_t find_worst_ns(const struct rs_page *page)
 {
-	const struct rs_lateness *lateness = &page->lateness;
+	const struct rs_lateness *lateness = page->lateness;
 	const struct rs_band *worst = NULL;
 	size_t worst_column = 0;
 	float worst_ns = 0;

@@ -5,7 +5,6 @@
 #ifndef RS_EXPORT_HTML_PARTS_H
 #define RS_EXPORT_HTML_PARTS_H
 
-#include "analysis/lateness.h"
 #include "export/encoding/json_writer.h"
 #include "export/html/html.h"
 
@@ -21,7 +20,7 @@ struct rs_page {
 	const struct rs_report *report;
 	const struct rs_diagnosis *diagnosis;
 	struct rs_attempt attempt;
-	struct rs_lateness lateness;
+	const struct rs_lateness *lateness;
 	RS_ARRAY(uint32_t) shown; /* the places of the ranks inside the window */
 	RS_ARRAY(struct rs_band) bands;
 	struct rs_interval time; /* from the origin; RS_NO_TIME twice if nothing has a time */
@@ -46,6 +45,8 @@ static inline uint64_t rs_page_ns(const struct rs_page *page, int64_t ns)
 void rs_page_make_bands(struct rs_page *page);
 void rs_page_put_bands(struct rs_page *page);
 void rs_page_put_findings(struct rs_page *page);
+void rs_page_put_evidence(struct rs_page *page, const char *key, const struct rs_evidence *evidence);
+void rs_page_put_losses(struct rs_page *page);
 void rs_page_put_waits(struct rs_page *page);
 void rs_page_put_heat(struct rs_page *page);
 void rs_page_put_timeline(struct rs_page *page);

@@ -34,7 +34,7 @@ struct box {
 };
 
 struct picture {
-	const struct rs_model *model;
+	struct rs_page *page;
 	const struct rs_diagnosis *diagnosis;
 	struct rs_map numbers;
 	RS_ARRAY(struct member) members;
@@ -53,16 +53,16 @@ static struct member *member_of(struct picture *picture, int32_t rank)
 
 static bool is_wait(const struct rs_evidence *evidence)
 {
-	return strcmp(evidence->kind, "wait") == 0;
+	return evidence->kind == RS_EVIDENCE_WAIT;
 }
 
 /* When all have come, as after a mismatch, it is the culprits in the call that hold it up. */
-static bool holds_up(const struct picture *picture, const struct member *member,
+static bool holds_up(const struct member *member,
 		     const struct rs_evidence *wait)
 {
-	if (wait->awaited.count || wait->group == RS_NONE || !member->is_culprit)
+	if (wait->awaited.count || !wait->call.group || !member->is_culprit)
 		return false;
-	const struct rs_group *group = &picture->model->groups.items[wait->group];
+	const struct rs_group *group = wait->call.group;
 	for (int32_t i = 0; i < group->size; i++)
 		if (group->members[i] == member->rank)
 			return true;
@@ -76,7 +76,7 @@ static rs_rank_list find_awaited(struct picture *picture, const struct rs_eviden
 	RS_EACH(rank, wait->awaited)
 		*RS_PUSH(awaited) = *rank;
 	RS_EACH(rank, picture->diagnosis->culprits)
-		if (holds_up(picture, member_of(picture, *rank), wait))
+		if (holds_up(member_of(picture, *rank), wait))
 			*RS_PUSH(awaited) = *rank;
 	return awaited;
 }
@@ -112,17 +112,17 @@ static void reach(struct picture *picture, const struct rs_evidence *wait, int d
 	}
 }
 
-static uint64_t key_of(const struct picture *picture, const struct rs_evidence *wait,
+static uint64_t key_of(const struct rs_evidence *wait,
 		       enum likeness likeness)
 {
 	if (!wait || likeness == ANY)
 		return !wait;
 	if (likeness == SAME_CALL)
 		return (uintptr_t)wait;
-	const char *description = wait->group == RS_NONE
+	const char *description = !wait->call.group
 					  ? NULL
-					  : picture->model->groups.items[wait->group].description;
-	return rs_hash_mix((uintptr_t)description, wait->op_kind);
+					  : wait->call.group->description;
+	return rs_hash_mix((uintptr_t)description, wait->call.kind);
 }
 
 /* False if the row would need too many boxes. */
@@ -133,7 +133,7 @@ static bool assign_boxes(struct picture *picture, int depth, enum likeness liken
 	RS_EACH(member, picture->members)
 		if (member->depth == depth)
 			member->box = (uint8_t)(picture->box_count +
-						rs_map_number(&keys, key_of(picture, member->wait,
+						rs_map_number(&keys, key_of(member->wait,
 									    likeness)));
 	bool fits = keys.count <= BOXES_IN_A_ROW;
 	picture->box_count += fits ? keys.count : 0;
@@ -155,8 +155,8 @@ static void fill_boxes(struct picture *picture)
 					     .depth = member->depth,
 					     .is_culprit = member->is_culprit };
 		box->has_many_calls |= member->wait != box->wait;
-		box->has_many_kinds |= key_of(picture, member->wait, SAME_KIND) !=
-				       key_of(picture, box->wait, SAME_KIND);
+		box->has_many_kinds |= key_of(member->wait, SAME_KIND) !=
+				       key_of(box->wait, SAME_KIND);
 		*RS_PUSH(box->ranks) = member->rank;
 	}
 	for (size_t i = 0; i < picture->box_count; i++)
@@ -169,14 +169,14 @@ static void put_call(struct rs_json_writer *json, const struct picture *picture,
 	const struct rs_evidence *wait = box->wait;
 
 	rs_json_put_bool(json, "isMany", box->has_many_calls);
-	rs_page_put_text(json, "message", wait->message, RS_SENTENCE_BYTES);
+	rs_page_put_evidence(picture->page, "message", wait);
 	if (box->has_many_kinds)
 		return;
-	rs_json_put_string(json, "op", rs_kind_name(wait->op_kind));
-	rs_json_put_int_if(json, "seq", wait->seq && !box->has_many_calls, wait->seq);
-	if (wait->group == RS_NONE)
+	rs_json_put_string(json, "op", rs_kind_name(wait->call.kind));
+	rs_json_put_int_if(json, "seq", wait->call.seq && !box->has_many_calls, wait->call.seq);
+	if (!wait->call.group)
 		return;
-	const struct rs_group *group = &picture->model->groups.items[wait->group];
+	const struct rs_group *group = wait->call.group;
 	rs_page_put_text(json, "group", box->has_many_calls ? group->description : group->label,
 			 RS_NAME_BYTES);
 }
@@ -223,7 +223,7 @@ static void put_boxes(struct rs_json_writer *json, struct picture *picture)
 
 void rs_page_put_waits(struct rs_page *page)
 {
-	struct picture picture = { .model = page->report->model, .diagnosis = page->diagnosis };
+	struct picture picture = { .page = page, .diagnosis = page->diagnosis };
 
 	if (rs_verdict_is_fault(page->diagnosis->verdict))
 		gather_members(&picture);

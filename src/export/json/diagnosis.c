@@ -1,59 +1,56 @@
 #include "export/json/diagnosis.h"
 
-#include "export/json/report.h"
+#include "export/json/warnings.h"
+#include "export/prose/prose.h"
 
-void rs_json_put_ranks(struct rs_json_writer *json, const char *key, const rs_rank_list *ranks)
+static void put_ranks(struct rs_json_writer *json, const char *key, const rs_rank_list *ranks)
 {
-	unsigned line_depth = json->line_depth;
-
-	rs_json_begin_array(json, key);
-	json->line_depth = 0;
-	RS_EACH(rank, *ranks)
-		rs_json_put_int(json, NULL, *rank);
-	rs_json_end_array(json);
-	json->line_depth = line_depth;
+	rs_json_put_numbers(json, key, ranks->items, ranks->count);
 }
 
 static void put_evidence(struct rs_json_writer *json, const struct rs_model *model,
 			 const struct rs_evidence *evidence)
 {
+	const struct rs_made_call *call = &evidence->call;
+	const struct rs_stopped_link *stop = &evidence->stop;
+	bool is_link = evidence->kind == RS_EVIDENCE_LINK;
+	char *message = rs_prose_of_evidence(model, evidence);
+
 	rs_json_begin_object(json, NULL);
-	rs_json_put_string(json, "kind", evidence->kind);
-	rs_json_put_string(json, "message", evidence->message);
-	rs_json_put_ranks(json, "ranks", &evidence->ranks);
-	rs_json_put_ranks(json, "awaited", &evidence->awaited);
-	rs_json_put_string(json, "group",
-			   evidence->group == RS_NONE ? NULL
-						      : model->groups.items[evidence->group].name);
-	rs_json_put_string(json, "op", rs_kind_name(evidence->op_kind));
-	rs_json_put_int_if(json, "seq", evidence->seq, evidence->seq);
-	rs_json_put_int_if(json, "channel", evidence->channel >= 0, evidence->channel);
-	rs_json_put_int_if(json, "peer", evidence->peer >= 0, evidence->peer);
-	rs_json_put_string(json, "wait", rs_wait_name(evidence->wait));
+	rs_json_put_string(json, "kind", rs_evidence_kind_name(evidence->kind));
+	rs_json_put_string(json, "message", message);
+	put_ranks(json, "ranks", &evidence->ranks);
+	put_ranks(json, "awaited", &evidence->awaited);
+	rs_json_put_string(json, "group", call->group ? call->group->name : NULL);
+	rs_json_put_string(json, "op", rs_kind_name(call->kind));
+	rs_json_put_int_if(json, "seq", call->seq, call->seq);
+	rs_json_put_int_if(json, "channel", is_link, stop->link.channel);
+	rs_json_put_int_if(json, "peer", is_link && stop->peer >= 0, stop->peer);
+	rs_json_put_string(json, "wait", is_link ? rs_wait_name(stop->link.wait) : NULL);
 	rs_json_end_object(json);
+	free(message);
 }
 
 void rs_diagnosis_write_json(struct rs_out *out, const struct rs_model *model,
 			     const struct rs_diagnosis *diagnosis)
 {
 	struct rs_json_writer json = { .out = out, .line_depth = 2 };
+	struct rs_answer answer = rs_prose_of_diagnosis(model, diagnosis);
 
 	rs_json_begin_object(&json, NULL);
 	rs_json_put_int(&json, "schema", 1);
 	rs_json_put_string(&json, "verdict", rs_verdict_name(diagnosis->verdict));
-	rs_json_put_string(&json, "answer", diagnosis->answer);
+	rs_json_put_string(&json, "answer", answer.text);
 	rs_json_put_int(&json, "attempt", diagnosis->attempt);
-	rs_json_put_ranks(&json, "culprits", &diagnosis->culprits);
+	put_ranks(&json, "culprits", &diagnosis->culprits);
 	rs_json_put_bool(&json, "tie", diagnosis->is_tie);
-	rs_json_put_ranks(&json, "blocked", &diagnosis->blocked);
+	put_ranks(&json, "blocked", &diagnosis->blocked);
 	rs_json_begin_array(&json, "evidence");
 	RS_EACH(evidence, diagnosis->evidence)
 		put_evidence(&json, model, evidence);
 	rs_json_end_array(&json);
-	rs_json_begin_array(&json, "advice");
-	RS_EACH(advice, diagnosis->advice)
-		rs_json_put_string(&json, NULL, *advice);
-	rs_json_end_array(&json);
+	rs_prose_put(&answer.advice, &json, "advice");
 	rs_json_put_warnings(&json, model);
 	rs_json_end_object(&json);
+	rs_answer_fini(&answer);
 }

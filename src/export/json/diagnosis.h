@@ -7,6 +7,5 @@
 
 void rs_diagnosis_write_json(struct rs_out *out, const struct rs_model *model,
 			     const struct rs_diagnosis *diagnosis);
-void rs_json_put_ranks(struct rs_json_writer *json, const char *key, const rs_rank_list *ranks);
 
 #endif

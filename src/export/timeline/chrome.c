@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "analysis/intervals.h"
+#include "base/intervals.h"
 #include "export/encoding/json_writer.h"
 #include "export/formats.h"
 #include "export/timeline/timeline.h"

@@ -1,6 +1,6 @@
 #include "export/timeline/details.h"
 
-#include "analysis/intervals.h"
+#include "base/intervals.h"
 
 static void add_text(struct rs_slice *slice, const char *key, const char *text)
 {

@@ -1,5 +1,5 @@
 /* perfetto.c - the timeline as Perfetto's track events. */
-#include "analysis/intervals.h"
+#include "base/intervals.h"
 #include "export/encoding/protobuf.h"
 #include "export/formats.h"
 #include "export/timeline/timeline.h"

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "analysis/activity.h"
+#include "analysis/tables/activity.h"
 #include "base/pool.h"
 #include "export/timeline/details.h"
 #include "export/timeline/shelves.h"

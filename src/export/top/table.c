@@ -84,8 +84,8 @@ static void add_note(struct rs_text *cell, const struct rs_live_rank *rank)
 
 	if (rank->role == RS_ROLE_CULPRIT || rank->role == RS_ROLE_BLOCKED)
 		rs_text_add(cell, "%s", rank->role == RS_ROLE_CULPRIT ? "culprit" : "blocked");
-	else if (late && isfinite(late->late_ns))
-		rs_text_add(cell, "%s late", rs_human_ns(late->late_ns).text);
+	else if (late && isfinite(late->delay.each_ns))
+		rs_text_add(cell, "%s late", rs_human_ns(late->delay.each_ns).text);
 	else if (late)
 		rs_text_add(cell, "slow link");
 }

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "export/prose/prose.h"
+
 enum {
 	MOST_PRINTED_UNFOLDED = 32,
 	ROWS_FOR_A_LINE_OF_PROSE = 5, /* so that most of a small screen is left for the ranks */
@@ -100,10 +102,16 @@ static void write_findings(struct rs_screen *screen, const struct rs_live *live)
 {
 	bool is_troubled = live->is_stalled || rs_verdict_is_fault(live->diagnosis.verdict);
 
-	if (is_troubled || (is_over(live) && live->diagnosis.verdict != RS_VERDICT_HEALTHY))
-		write_prose(screen, RS_BOLD, live->diagnosis.answer);
-	if (!is_troubled && live->blame.stragglers.count && live->blame.findings.count)
-		write_prose(screen, RS_YELLOW, live->blame.findings.items[0]);
+	if (is_troubled || (is_over(live) && live->diagnosis.verdict != RS_VERDICT_HEALTHY)) {
+		struct rs_answer answer = rs_prose_of_diagnosis(live->model, &live->diagnosis);
+		write_prose(screen, RS_BOLD, answer.text);
+		rs_answer_fini(&answer);
+	}
+	if (!is_troubled && rs_losses_worst_fault(&live->losses)) {
+		rs_prose findings = rs_prose_of_losses(&live->losses);
+		write_prose(screen, RS_YELLOW, findings.items[0]);
+		rs_prose_fini(&findings);
+	}
 }
 
 /* The table says which ranks have no data, and the disk limit is bound to drop old spans. */

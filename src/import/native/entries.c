@@ -56,8 +56,7 @@ static uint32_t call_for(struct reading *reading, const struct rs_op_shape *shap
 			.replayed = shape->flags & RS_OP_REPLAYED,
 			.is_witnessed = shape->flags & RS_OP_WITNESSED,
 			.had_links = shape->flags & RS_OP_HAD_LINKS,
-			.is_detached =
-				shape->flags & RS_OP_DETACHED && rs_state_in_flight(shape->state),
+			.is_detached = shape->flags & RS_OP_DETACHED,
 			.is_share = shape->flags & RS_OP_PER_RANK,
 		});
 }

@@ -53,7 +53,7 @@ static void read_ending(struct rs_process *process)
 	struct rs_rank *rank = &process->rank;
 
 	rank->began_ns = stored->epoch_ns + rs_stored_number(stored, "clock.monotonic_ns", 0);
-	for (size_t loss = 0; loss < RS_LOSS_COUNT; loss++)
+	for (size_t loss = 0; loss < RS_LOST_COUNT; loss++)
 		rank->lost[loss] += status->lost[loss] >> 56
 					    ? 0
 					    : status->lost[loss]; /* may be briefly negative */

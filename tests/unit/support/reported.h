@@ -3,10 +3,19 @@
 #define RS_TESTS_REPORTED_H
 
 #include "analysis/report.h"
+#include "model/settings.h"
+#include "model/steps.h"
 #include "unit/support/sketch.h"
 
 static struct rs_model *model;
 static struct rs_report report;
+
+static inline void make_report(void)
+{
+	rs_model_find_steps(model);
+	rs_check_recorded_settings(model);
+	rs_report_init(&report, model);
+}
 
 static inline int release(void **state)
 {

@@ -18,10 +18,11 @@ function showJob({ job }) {
   find("footer").textContent = `Ringside ${job.version}.${origin ? ` Times count from ${origin}.` : ""}`;
 }
 
-function chooseBadge({ diagnosis, stragglers, findings }) {
+function chooseBadge({ diagnosis, stragglers, findings, losses }) {
   if (diagnosis.isFault) return `Verdict: ${diagnosis.verdict}`;
   if (stragglers.some(({ cause }) => cause !== "network")) return plural(stragglers.length, "Slow rank");
   if (stragglers.length) return "Slow network";
+  if (losses.some(({ fault }) => fault)) return "Lost time";
   return findings.length ? "Findings" : `Verdict: ${diagnosis.verdict}`;
 }
 
@@ -49,7 +50,7 @@ function showFindings(data) {
   const { lead, sequels, aside } = arrangeFindings(data);
   const paragraphs = (className, texts) => texts.filter(Boolean).map((text) => element("p", className, ...prose(text)));
   const section = find("#findings");
-  section.classList.toggle("alert", data.diagnosis.isFault || data.stragglers.length > 0);
+  section.classList.toggle("alert", data.diagnosis.isFault || data.losses.some(({ fault }) => fault));
   section.append(element("p", "badge", chooseBadge(data)), ...paragraphs("lead", [lead]),
     ...paragraphs("sequel", sequels), ...paragraphs("aside", [aside, ...describeScope(data)]));
 }

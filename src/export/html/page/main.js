@@ -17,6 +17,7 @@ function main() {
   followTheme();
   showJob(data);
   showFindings(data);
+  showLosses(data);
   showHang(data);
   showWarnings(data);
   showHeat(data, showTimeline(data));

@@ -1,0 +1,163 @@
+/* case.h - the facts of one diagnosis, and the stages that gather and judge them. */
+#ifndef RS_DIAGNOSIS_CASE_H
+#define RS_DIAGNOSIS_CASE_H
+
+#include "analysis/diagnosis.h"
+
+#define RS_SECOND_NS 1000000000LL
+#define RS_MILLISECOND_NS 1000000LL
+
+/* How far a rank has got on one lane. */
+struct rs_position {
+	uint32_t lane;
+	uint32_t last_seq;
+	uint32_t open;     /* the first operation that it has not got past, or RS_NONE */
+	uint32_t open_seq; /* also for one that is not numbered yet */
+};
+
+/* A rank with data. */
+struct rs_party {
+	const struct rs_rank *rank;
+	RS_ARRAY(struct rs_position) positions; /* by lane */
+	size_t sound_ops;                       /* those before its first failure */
+	int64_t failed_ns;                      /* when that failed, or RS_NO_TIME */
+	int64_t progress_ns;                    /* when it last made a call or finished one */
+	int64_t usual_ns;                       /* the longest of its recent operations */
+	uint32_t first_open;                    /* of all lanes */
+	uint32_t unaddressed;                   /* an open send or receive with no known peer */
+	const struct rs_span *connecting;
+	uint32_t connects;
+	int64_t last_wait_ns; /* when its latest RS_SPAN_WAIT began, or RS_NO_TIME */
+	int64_t open_wait_ns; /* the same for the earliest that has not ended */
+	uint32_t clock;       /* its times compare only with those of parties that agree on this */
+	RS_ARRAY(uint32_t) waits;
+	bool has_died, is_frozen;
+};
+
+/* One instance that some ranks are in. */
+struct rs_wait_point {
+	uint32_t lane; /* RS_NONE when connecting, or with no known peer */
+	uint32_t seq;
+	const struct rs_party *first; /* waiter, whose operation describes it */
+	const struct rs_op *op;       /* NULL when connecting */
+	rs_rank_list waiters;
+	rs_rank_list missing;    /* have not made the call */
+	rs_rank_list unstarted;  /* have, but it has not begun there */
+	rs_rank_list lost;       /* have died or frozen in it */
+	rs_rank_list unrecorded; /* -1 for one whose global rank is unknown */
+	int64_t waited_ns;       /* the longest, or RS_NO_TIME */
+	bool is_stuck;
+	bool is_left_behind; /* the other members have finished it */
+	bool is_weak; /* it may have finished for all we know, or be one that nobody waits on */
+};
+
+struct rs_case {
+	const struct rs_model *model;
+	struct rs_attempt attempt;
+	int64_t patience_ns;
+	struct rs_party *parties; /* beside the attempt's ranks */
+	size_t clock_count;
+	uint64_t *roles;
+	RS_ARRAY(struct rs_wait_point) waits;
+	struct rs_diagnosis *diagnosis;
+};
+
+static inline struct rs_party *rs_case_party(const struct rs_case *facts, int32_t rank)
+{
+	const struct rs_rank *found = rs_attempt_rank(&facts->attempt, rank);
+
+	return found ? &facts->parties[found - facts->attempt.items] : NULL;
+}
+
+static inline const struct rs_group *rs_case_group(const struct rs_case *facts, uint32_t lane)
+{
+	return &facts->model->groups.items[facts->model->lanes.items[lane].group];
+}
+
+static inline bool rs_party_is_alive(const struct rs_party *party)
+{
+	return party->rank->ending == RS_ENDING_ALIVE;
+}
+
+/* Equal for ranks of one machine, where containers or NCCL_HOSTID may rename the host; or NULL. */
+static inline const char *rs_party_machine(const struct rs_party *party)
+{
+	return party->rank->clock ? party->rank->clock : party->rank->host;
+}
+
+/* Gathering, in order. */
+void rs_case_find_positions(struct rs_case *facts);
+void rs_case_find_waits(struct rs_case *facts);
+void rs_case_find_deaths(struct rs_case *facts);
+
+/* Called by rs_case_find_positions(). */
+void rs_case_find_clocks(struct rs_case *facts);
+/* The rank that vanished while the others on its host ran on or failed, if there is just one. */
+struct rs_party *rs_case_lone_first_end(const struct rs_case *facts);
+
+/* Whether it was killed or failed, rather than finishing its work. */
+bool rs_party_was_cut_off(const struct rs_party *party);
+/* From its last progress to its last sign of life; 0 when unknown. */
+int64_t rs_party_quiet_ns(const struct rs_party *party);
+/* By at least how long it was seen after the other, on any clocks. 0 for NULL or when unknown. */
+int64_t rs_party_outlived_ns(const struct rs_party *party, const struct rs_party *other);
+const struct rs_position *rs_party_position(const struct rs_party *party, uint32_t lane);
+/* Searches from the end. */
+const struct rs_op *rs_party_op(const struct rs_party *party, uint32_t lane, uint32_t seq);
+/* Whether the call before op (or NULL) is a usual one that such a call has never followed. */
+bool rs_party_breaks_habit(const struct rs_party *party, const struct rs_op *op);
+/* Whether it has made that call before, after the same call as now. False for NULL. */
+bool rs_party_keeps_habit(const struct rs_party *party, const struct rs_op *op);
+/* Whether it has made that call several times before, and never with another size. */
+bool rs_party_keeps_size(const struct rs_party *party, const struct rs_op *op);
+/* Whether its last call, which it must have, is a usual one that does not end a round of them. */
+bool rs_party_stops_in_mid_loop(const struct rs_party *party);
+/* The ranks that use a lane: index counts up from 0, and -2 follows the last. */
+int32_t rs_case_lane_member(const struct rs_case *facts, uint32_t lane, int32_t index);
+/* Whether a live rank is held in a wait that has lasted, by positive evidence. */
+bool rs_case_has_waiting_rank(const struct rs_case *facts);
+/* The ranks that a wait is for, likewise, but -1 follows the last. */
+int32_t rs_wait_awaited(const struct rs_wait_point *wait, size_t index);
+
+/* Whether both ends of one of its links show data that left and never came. */
+bool rs_wait_has_broken_link(const struct rs_case *facts, const struct rs_wait_point *wait);
+
+/* For dumps. Whether op ended, as if by a failure, with a member that left no dump. */
+bool rs_party_may_have_failed(const struct rs_case *facts, const struct rs_party *party,
+			      const struct rs_op *op);
+/* Whether the open operation is its first, or a message coalesced with that. */
+bool rs_party_is_first_in(const struct rs_party *party, uint32_t open);
+bool rs_wait_is_left_behind(const struct rs_wait_point *wait, size_t finished);
+/* Withdraws a verdict that rests on what a rank did not do, if its dump ends early. */
+void rs_case_doubt_early_ends(struct rs_case *facts);
+bool rs_case_has_unverified_dumps(const struct rs_case *facts);
+
+/* Judging, in order. Each returns true if it has given the verdict. */
+bool rs_judge_mismatch(struct rs_case *facts);
+bool rs_judge_deaths(struct rs_case *facts);
+bool rs_judge_absence(struct rs_case *facts);
+bool rs_judge_deadlock(struct rs_case *facts);
+bool rs_judge_unrecorded(struct rs_case *facts);
+bool rs_judge_stall(struct rs_case *facts);
+/* Only for a job that would otherwise count as interrupted. */
+bool rs_judge_unseen_death(struct rs_case *facts);
+
+/* Concluding. */
+void rs_ranks_settle(rs_rank_list *ranks); /* sorts, and drops repeats and unknown ranks */
+bool rs_ranks_have(const rs_rank_list *ranks, int32_t rank);
+rs_rank_list rs_ranks_copy(const rs_rank_list *ranks);
+struct rs_made_call rs_case_call(const struct rs_case *facts, const struct rs_rank *rank, const struct rs_op *op, uint32_t seq);
+struct rs_made_call rs_wait_call(const struct rs_case *facts, const struct rs_wait_point *wait);
+struct rs_whereabouts rs_party_whereabouts(const struct rs_case *facts, const struct rs_party *party);
+/* Replaces the verdict and its finding. `ranks` and `wait` may be NULL. Unknown has no culprits. */
+struct rs_finding *rs_conclude(struct rs_case *facts, enum rs_verdict verdict, enum rs_finding_kind kind,
+			       const rs_rank_list *ranks, const struct rs_wait_point *wait);
+void rs_finding_fini(struct rs_finding *finding);
+/* Adds to the finding who waits for the culprits, and who behind those. */
+void rs_list_waiters(struct rs_case *facts);
+void rs_add_waits(struct rs_case *facts);
+void rs_add_kernels(struct rs_case *facts);
+/* Lends the new item until the next is added. */
+struct rs_evidence *rs_add_evidence(struct rs_case *facts, enum rs_evidence_kind kind, const rs_rank_list *ranks);
+
+#endif

@@ -1,0 +1,210 @@
+/* A cycle of waits, and the ranks in it whose order of calls is not that of their peers. */
+#include "analysis/hangs/case.h"
+#include "analysis/roles.h"
+
+enum {
+	MOST_VOTERS = 32,
+	DEEPEST_LOOK_BACK = 4096,
+	NEAR_CALLS = 4,
+};
+
+/* A rank in the cycle: it sits in one wait while another waits for it. */
+struct link {
+	const struct rs_party *party;
+	uint32_t sits_in, awaited_in;
+	int votes; /* above 0 if its peers make those two calls in its order */
+};
+
+typedef RS_ARRAY(struct link) links;
+
+/* Each rank that a wait is for, with each wait that holds that rank. */
+static links list_links(const struct rs_case *facts)
+{
+	links all = { 0 };
+
+	for (uint32_t from = 0; from < facts->waits.count; from++) {
+		int32_t rank;
+		for (size_t index = 0;
+		     !facts->waits.items[from].is_weak &&
+		     (rank = rs_wait_awaited(&facts->waits.items[from], index)) >= 0;
+		     index++) {
+			const struct rs_party *party = rs_case_party(facts, rank);
+			RS_EACH(to, party->waits)
+				if (*to != from && !facts->waits.items[*to].is_weak)
+					*RS_PUSH(all) = (struct link){ party, *to, from, 0 };
+		}
+	}
+	return all;
+}
+
+/* Peels off the waits that lead nowhere and those that nothing leads to. Cycles are what is left.
+ */
+static void keep_cycles(const struct rs_case *facts, links *all)
+{
+	uint32_t *leaving = RS_NEW(uint32_t, facts->waits.count),
+		 *entering = RS_NEW(uint32_t, facts->waits.count);
+
+	for (uint32_t round = 1, before = 0; all->count != before; round++) {
+		before = (uint32_t)all->count;
+		RS_EACH(link, *all)
+			leaving[link->awaited_in] = entering[link->sits_in] = round;
+		all->count = 0;
+		for (size_t i = 0; i < before; i++)
+			if (leaving[all->items[i].sits_in] == round &&
+			    entering[all->items[i].awaited_in] == round)
+				all->items[all->count++] = all->items[i];
+	}
+	free(leaving);
+	free(entering);
+}
+
+struct step {
+	uint64_t role;
+	uint32_t seq;
+};
+
+static struct step step_of(const struct rs_case *facts, const struct rs_wait_point *wait,
+			   int32_t rank)
+{
+	bool receives = facts->model->lanes.items[wait->lane].sender >= 0 &&
+			rs_case_lane_member(facts, wait->lane, 1) == rank;
+
+	return (struct step){ rs_role_of(facts->roles, wait->lane, receives), wait->seq };
+}
+
+/* How many calls the voter made the first before the second: below 0 if after, 0 if unknown. */
+static int vote(const struct rs_case *facts, const struct rs_rank *voter, struct step first,
+		struct step second)
+{
+	int first_back = 0, second_back = 0;
+
+	for (size_t back = 1; back <= RS_MIN(voter->ops.count, DEEPEST_LOOK_BACK); back++) {
+		const struct rs_op *op = &voter->ops.items[voter->ops.count - back];
+		const struct rs_call *call = rs_op_call(voter, op);
+		if (call->lane == RS_NONE || (op->seq != first.seq && op->seq != second.seq))
+			continue;
+		uint64_t role = rs_role_of(facts->roles, call->lane, call->kind == RS_RECV);
+		if (role == first.role && op->seq == first.seq)
+			first_back = (int)back;
+		else if (role == second.role && op->seq == second.seq)
+			second_back = (int)back;
+		if (first_back && second_back)
+			return first_back - second_back;
+	}
+	return 0;
+}
+
+/*
+ * Pipeline stages differ, so the job as a whole counts only if no smaller group has an answer.
+ * But a rank that made the two calls close together clearly has the same ones in its script.
+ */
+static int poll_peers(const struct rs_case *facts, const struct link *link)
+{
+	const struct rs_wait_point *sits_in = &facts->waits.items[link->sits_in],
+				   *awaited_in = &facts->waits.items[link->awaited_in];
+	int32_t own = link->party->rank->rank;
+	int votes[2] = { 0 }, asked[2] = { 0 };
+
+	if (sits_in->lane == RS_NONE || awaited_in->lane == RS_NONE)
+		return 0;
+	struct step first = step_of(facts, sits_in, own), second = step_of(facts, awaited_in, own);
+	RS_EACH(position, link->party->positions) {
+		const struct rs_group *group = rs_case_group(facts, position->lane);
+		size_t is_world = group->size == facts->attempt.world_size;
+		int32_t stride = (group->size + MOST_VOTERS - 1) / MOST_VOTERS;
+		for (int32_t index = 0;
+		     facts->model->lanes.items[position->lane].sender < 0 && index < group->size;
+		     index += stride) {
+			const struct rs_party *voter = rs_case_party(facts, group->members[index]);
+			int cast = voter && voter != link->party && asked[is_world] < MOST_VOTERS
+					   ? vote(facts, voter->rank, first, second)
+					   : 0;
+			votes[is_world && abs(cast) > NEAR_CALLS] += RS_COMPARE(cast, 0);
+			asked[is_world] += cast != 0;
+		}
+	}
+	return votes[0] ? votes[0] : votes[1];
+}
+
+/* Those most outvoted; where no vote tells, those that have the fewest of the cycle with them. */
+static const struct link *find_culprits(struct rs_case *facts, links *cycle)
+{
+	rs_rank_list *culprits = &facts->diagnosis->culprits;
+	const struct link *example = NULL;
+	int64_t least = INT64_MAX, *seated = RS_NEW(int64_t, facts->waits.count);
+
+	RS_EACH(link, *cycle)
+		seated[link->sits_in]++;
+	RS_EACH(link, *cycle) {
+		link->votes = poll_peers(facts, link);
+		int64_t company = seated[link->sits_in];
+		int64_t standing = (int64_t)RS_COMPARE(link->votes, 0) * ((int64_t)1 << 32) +
+				   (link->votes < 0 ? link->votes : company);
+		if (standing < least) {
+			least = standing;
+			example = link;
+			culprits->count = 0;
+			facts->diagnosis->is_tie = false;
+		}
+		if (standing == least && example) {
+			*RS_PUSH(*culprits) = link->party->rank->rank;
+			/* Two that sit in each other's way, with no third to ask. */
+			facts->diagnosis->is_tie |=
+				link->sits_in != example->sits_in &&
+				(link->votes >= 0 || link->sits_in == example->awaited_in);
+		}
+	}
+	rs_ranks_settle(culprits);
+	free(seated);
+	return example;
+}
+
+/* Of those in a tie, only one may have changed its ways. */
+static const struct link *break_tie(struct rs_case *facts, const links *cycle,
+				    const struct link *example)
+{
+	const struct link *odd = NULL;
+
+	RS_EACH(link, *cycle) {
+		const struct rs_wait_point *wait = &facts->waits.items[link->sits_in];
+		if (!rs_party_breaks_habit(link->party,
+					   rs_party_op(link->party, wait->lane, wait->seq)))
+			continue;
+		if (odd && odd->party != link->party)
+			return example;
+		odd = link;
+	}
+	if (!odd)
+		return example;
+	facts->diagnosis->is_tie = false;
+	facts->diagnosis->culprits.count = 0;
+	*RS_PUSH(facts->diagnosis->culprits) = odd->party->rank->rank;
+	return odd;
+}
+
+bool rs_judge_deadlock(struct rs_case *facts)
+{
+	links cycle = list_links(facts);
+	bool is_stuck = false;
+
+	keep_cycles(facts, &cycle);
+	RS_EACH(link, cycle)
+		is_stuck |= facts->waits.items[link->sits_in].is_stuck;
+	const struct link *example = is_stuck ? find_culprits(facts, &cycle) : NULL;
+	bool was_tie = facts->diagnosis->is_tie;
+	if (example && was_tie)
+		example = break_tie(facts, &cycle, example);
+	if (example) {
+		const struct rs_wait_point *sits_in = &facts->waits.items[example->sits_in],
+					   *awaited_in = &facts->waits.items[example->awaited_in];
+		const rs_rank_list *culprits =
+			facts->diagnosis->is_tie ? &sits_in->waiters : &facts->diagnosis->culprits;
+		struct rs_finding *finding = rs_conclude(facts, RS_VERDICT_DEADLOCK, RS_FOUND_DEADLOCK, culprits, sits_in);
+		finding->others = rs_ranks_copy(&awaited_in->waiters);
+		finding->other_call = rs_wait_call(facts, awaited_in);
+		finding->tie_break = facts->diagnosis->is_tie ? RS_TIE_UNBROKEN : was_tie ? RS_TIE_BY_HISTORY : RS_TIE_NONE;
+	}
+	bool has_judged = example;
+	RS_CLEAR(cycle);
+	return has_judged;
+}

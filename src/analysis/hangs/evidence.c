@@ -1,0 +1,176 @@
+/* The parts of a finding, and the evidence, that all verdicts share. */
+#include "analysis/hangs/case.h"
+
+static int compare_ranks(const void *left, const void *right)
+{
+	return RS_COMPARE(*(const int32_t *)left, *(const int32_t *)right);
+}
+
+void rs_ranks_settle(rs_rank_list *ranks)
+{
+	size_t kept = 0;
+
+	RS_SORT(*ranks, compare_ranks);
+	RS_EACH(rank, *ranks)
+		if (*rank >= 0 && (!kept || ranks->items[kept - 1] != *rank))
+			ranks->items[kept++] = *rank;
+	ranks->count = kept;
+}
+
+bool rs_ranks_have(const rs_rank_list *ranks, int32_t rank)
+{
+	return ranks->count &&
+	       bsearch(&rank, ranks->items, ranks->count, sizeof rank, compare_ranks);
+}
+
+rs_rank_list rs_ranks_copy(const rs_rank_list *ranks)
+{
+	rs_rank_list copy = { 0 };
+
+	RS_EACH(rank, *ranks)
+		*RS_PUSH(copy) = *rank;
+	return copy;
+}
+
+struct rs_made_call rs_case_call(const struct rs_case *facts, const struct rs_rank *rank, const struct rs_op *op, uint32_t seq)
+{
+	const struct rs_call *call = rs_op_call(rank, op);
+	const struct rs_group *group = &facts->model->groups.items[call->group];
+
+	return (struct rs_made_call){ group, call->site, op->bytes, RS_NO_TIME, rank->rank,
+				      rs_group_member(group, call->peer), seq, call->kind, call->dtype, op->state };
+}
+
+struct rs_made_call rs_wait_call(const struct rs_case *facts, const struct rs_wait_point *wait)
+{
+	struct rs_made_call call = wait->op ? rs_case_call(facts, wait->first->rank, wait->op, wait->lane == RS_NONE ? 0 : wait->seq)
+					    : (struct rs_made_call){ .site = wait->first->connecting->name };
+
+	call.waited_ns = wait->waited_ns;
+	return call;
+}
+
+struct rs_whereabouts rs_party_whereabouts(const struct rs_case *facts, const struct rs_party *party)
+{
+	const struct rs_rank *rank = party->rank;
+	struct rs_whereabouts seen = { rank->rank, RS_SPAN_KIND_COUNT };
+
+	RS_EACH(span, rank->spans)
+		if (span->end_ns == RS_NO_TIME && span->kind != RS_SPAN_NET && span->kind != RS_SPAN_WAIT &&
+		    (span->kind != RS_SPAN_CONNECT || span == party->connecting)) {
+			seen.span_kind = span->kind;
+			seen.span_name = span->name;
+		}
+	if (rank->ops.count) {
+		const struct rs_op *last = &rank->ops.items[rank->ops.count - 1];
+		seen.last_call = rs_case_call(facts, rank, last, last->seq);
+	}
+	return seen;
+}
+
+struct rs_finding *rs_conclude(struct rs_case *facts, enum rs_verdict verdict, enum rs_finding_kind kind,
+			       const rs_rank_list *ranks, const struct rs_wait_point *wait)
+{
+	struct rs_finding *finding = &facts->diagnosis->finding;
+
+	rs_finding_fini(finding);
+	*finding = (struct rs_finding){ kind };
+	if (ranks)
+		finding->ranks = rs_ranks_copy(ranks);
+	if (wait)
+		finding->call = rs_wait_call(facts, wait);
+	facts->diagnosis->verdict = verdict;
+	if (verdict == RS_VERDICT_UNKNOWN) {
+		facts->diagnosis->culprits.count = 0;
+		facts->diagnosis->is_tie = false;
+	}
+	return finding;
+}
+
+void rs_finding_fini(struct rs_finding *finding)
+{
+	RS_CLEAR(finding->ranks);
+	RS_CLEAR(finding->others);
+	RS_CLEAR(finding->waiting);
+	RS_CLEAR(finding->behind);
+}
+
+static bool waits_for_a_culprit(const struct rs_wait_point *wait, const rs_rank_list *culprits)
+{
+	int32_t rank;
+
+	for (size_t index = 0; (rank = rs_wait_awaited(wait, index)) >= 0; index++)
+		if (rs_ranks_have(culprits, rank))
+			return true;
+	RS_EACH(unrecorded, wait->unrecorded)
+		if (*unrecorded < 0 || rs_ranks_have(culprits, *unrecorded))
+			return true;
+	return false;
+}
+
+void rs_list_waiters(struct rs_case *facts)
+{
+	const rs_rank_list *culprits = &facts->diagnosis->culprits;
+	rs_rank_list direct = { 0 }, behind = { 0 };
+
+	RS_EACH(wait, facts->waits)
+		if (waits_for_a_culprit(wait, culprits))
+			RS_EACH(waiter, wait->waiters)
+				if (!rs_ranks_have(culprits, *waiter))
+					*RS_PUSH(direct) = *waiter;
+	rs_ranks_settle(&direct);
+	RS_EACH(wait, facts->waits)
+		RS_EACH(waiter, wait->waiters)
+			if (!wait->is_weak && !rs_ranks_have(culprits, *waiter) &&
+			    !rs_ranks_have(&direct, *waiter))
+				*RS_PUSH(behind) = *waiter;
+	rs_ranks_settle(&behind);
+	facts->diagnosis->finding.waiting = direct;
+	facts->diagnosis->finding.behind = behind;
+}
+
+static void add_wait(struct rs_case *facts, const struct rs_wait_point *wait)
+{
+	rs_rank_list awaited = { 0 }, waiters = { 0 };
+	int32_t rank;
+
+	for (size_t index = 0; (rank = rs_wait_awaited(wait, index)) >= 0; index++)
+		if (wait->waiters.count > 1 || rank != wait->waiters.items[0])
+			*RS_PUSH(awaited) = rank;
+	if (!awaited.count)
+		RS_EACH(unrecorded, wait->unrecorded)
+			*RS_PUSH(awaited) = *unrecorded;
+	rs_ranks_settle(&awaited);
+	RS_EACH(waiter, wait->waiters)
+		if (!rs_ranks_have(&awaited, *waiter) || wait->waiters.count == 1)
+			*RS_PUSH(waiters) = *waiter;
+	if (waiters.count)
+		*RS_PUSH(facts->diagnosis->evidence) =
+			(struct rs_evidence){ RS_EVIDENCE_WAIT, waiters, awaited, rs_wait_call(facts, wait) };
+	else
+		RS_CLEAR(awaited);
+}
+
+void rs_add_waits(struct rs_case *facts)
+{
+	for (int direct = 1; direct >= 0; direct--)
+		RS_EACH(wait, facts->waits)
+			if (wait->waiters.count && (!wait->is_weak || wait->is_stuck) &&
+			    waits_for_a_culprit(wait, &facts->diagnosis->culprits) == direct)
+				add_wait(facts, wait);
+}
+
+struct rs_evidence *rs_add_evidence(struct rs_case *facts, enum rs_evidence_kind kind, const rs_rank_list *ranks)
+{
+	struct rs_evidence *evidence = RS_PUSH(facts->diagnosis->evidence);
+
+	*evidence = (struct rs_evidence){ kind, rs_ranks_copy(ranks) };
+	return evidence;
+}
+
+const char *rs_evidence_kind_name(enum rs_evidence_kind kind)
+{
+	static const char *const names[] = { "wait", "side", "link", "kernel", "kernel", "ending" };
+
+	return names[kind];
+}

@@ -1,0 +1,168 @@
+/* The order in which causes are tried: each earlier one also produces the signs of the later. */
+#include "analysis/hangs/case.h"
+#include "analysis/roles.h"
+#include "model/ends.h"
+
+const char *rs_verdict_name(enum rs_verdict verdict)
+{
+	static const char *const names[] = { "healthy",  "interrupted", "absent",
+					     "died",     "op-mismatch", "size-mismatch",
+					     "deadlock", "stalled",     "unknown" };
+	return names[verdict];
+}
+
+static int64_t usual_patience_ns(const struct rs_case *facts)
+{
+	int64_t patience_ns = RS_SECOND_NS;
+
+	for (size_t i = 0; i < facts->attempt.count; i++)
+		patience_ns = RS_MAX(patience_ns,
+				     facts->parties[i].usual_ns + facts->parties[i].usual_ns / 2);
+	return patience_ns;
+}
+
+/* A long silence is no sign of health if the last operation was not seen to end. */
+static bool judge_unverified_end(struct rs_case *facts)
+{
+	rs_rank_list ranks = { 0 };
+
+	RS_EACH(rank, facts->attempt)
+		if (rs_rank_ends_unverified(rank) && !rs_rank_left_cleanly(rank))
+			*RS_PUSH(ranks) = rank->rank;
+	bool is_unknown = ranks.count;
+	if (is_unknown)
+		rs_conclude(facts, RS_VERDICT_UNKNOWN, RS_FOUND_UNVERIFIED_END, &ranks, NULL);
+	RS_CLEAR(ranks);
+	return is_unknown;
+}
+
+static void judge_quiet_job(struct rs_case *facts)
+{
+	size_t ops = 0, alive = 0, cut_off = 0, vanished = 0, stuck = 0, hiding = 0;
+	int64_t quiet_ns = INT64_MAX;
+
+	for (const struct rs_party *party = facts->parties;
+	     party < facts->parties + facts->attempt.count; party++) {
+		ops += party->rank->ops.count;
+		hiding += party->rank->hides_ends;
+		alive += rs_party_is_alive(party);
+		vanished += party->rank->ending == RS_ENDING_VANISHED;
+		cut_off += rs_party_was_cut_off(party);
+		if (party->rank->last_seen_ns != RS_NO_TIME)
+			quiet_ns = RS_MIN(quiet_ns, rs_party_quiet_ns(party));
+	}
+	RS_EACH(wait, facts->waits)
+		stuck += wait->is_stuck && !wait->is_weak;
+	if (stuck || !ops || hiding) {
+		rs_conclude(facts, RS_VERDICT_UNKNOWN,
+			    stuck ? RS_FOUND_WAIT_FOR_UNKNOWN : !ops ? RS_FOUND_NO_CALLS : RS_FOUND_NO_ENDS, NULL, NULL);
+		return;
+	}
+	bool is_long_quiet =
+		(alive || cut_off) && quiet_ns != INT64_MAX && quiet_ns > facts->patience_ns;
+	if (is_long_quiet && judge_unverified_end(facts))
+		return;
+	if (cut_off && !alive && rs_judge_unseen_death(facts))
+		return;
+	struct rs_finding *finding = rs_conclude(
+		facts, cut_off && !alive ? RS_VERDICT_INTERRUPTED : RS_VERDICT_HEALTHY,
+		alive ? RS_FOUND_RUNNING : cut_off ? RS_FOUND_ENDED_FROM_OUTSIDE : RS_FOUND_AGREEMENT, NULL, NULL);
+	finding->has_unverified_dumps = rs_case_has_unverified_dumps(facts);
+	finding->ns = is_long_quiet ? quiet_ns : 0;
+	if (cut_off && vanished > 1 && vanished == facts->attempt.count)
+		RS_EACH(rank, facts->attempt)
+			*RS_PUSH(finding->ranks) = rank->rank;
+}
+
+/* One item for each way in which ranks ended. */
+static void add_endings(struct rs_case *facts)
+{
+	RS_ARRAY(rs_rank_list) lists = { 0 };
+	struct rs_map numbers = { 0 };
+
+	RS_EACH(rank, facts->attempt) {
+		if (rank->ending == RS_ENDING_UNKNOWN)
+			continue;
+		size_t number = rs_map_number(&numbers, (uint64_t)rank->ending << 32 |
+								(uint32_t)rank->status);
+		while (lists.count <= number)
+			*RS_PUSH(lists) = (rs_rank_list){ 0 };
+		*RS_PUSH(lists.items[number]) = rank->rank;
+	}
+	RS_EACH(list, lists) {
+		rs_add_evidence(facts, RS_EVIDENCE_ENDING, list);
+		RS_CLEAR(*list);
+	}
+	RS_CLEAR(lists);
+	rs_map_fini(&numbers);
+}
+
+static void list_blocked(struct rs_case *facts)
+{
+	struct rs_diagnosis *diagnosis = facts->diagnosis;
+
+	for (const struct rs_party *party = facts->parties;
+	     party < facts->parties + facts->attempt.count; party++) {
+		bool waits = party->first_open != RS_NONE || party->waits.count;
+		if (waits && !rs_ranks_have(&diagnosis->culprits, party->rank->rank))
+			*RS_PUSH(diagnosis->blocked) = party->rank->rank;
+	}
+}
+
+static void close_case(struct rs_case *facts)
+{
+	for (size_t i = 0; i < facts->attempt.count; i++) {
+		RS_CLEAR(facts->parties[i].positions);
+		RS_CLEAR(facts->parties[i].waits);
+	}
+	RS_EACH(wait, facts->waits) {
+		RS_CLEAR(wait->waiters);
+		RS_CLEAR(wait->missing);
+		RS_CLEAR(wait->unstarted);
+		RS_CLEAR(wait->lost);
+		RS_CLEAR(wait->unrecorded);
+	}
+	RS_CLEAR(facts->waits);
+	free(facts->parties);
+	free(facts->roles);
+}
+
+void rs_diagnose(const struct rs_model *model, int64_t patience_ns, struct rs_diagnosis *diagnosis)
+{
+	struct rs_case facts = { .model = model,
+				 .attempt = rs_model_last_attempt(model),
+				 .diagnosis = diagnosis,
+				 .roles = rs_lane_roles(model) };
+
+	*diagnosis = (struct rs_diagnosis){ .attempt = facts.attempt.number };
+	facts.parties = RS_NEW(struct rs_party, facts.attempt.count);
+	rs_case_find_positions(&facts);
+	facts.patience_ns = patience_ns ? patience_ns : usual_patience_ns(&facts);
+	rs_case_find_waits(&facts);
+	rs_case_find_deaths(&facts);
+	if (!rs_judge_mismatch(&facts) && !rs_judge_deaths(&facts) && !rs_judge_absence(&facts) &&
+	    !rs_judge_deadlock(&facts) && !rs_judge_unrecorded(&facts) && !rs_judge_stall(&facts))
+		judge_quiet_job(&facts);
+	rs_case_doubt_early_ends(&facts);
+	diagnosis->has_waiting_rank = rs_case_has_waiting_rank(&facts);
+	if (diagnosis->verdict > RS_VERDICT_INTERRUPTED) {
+		list_blocked(&facts);
+		rs_add_waits(&facts);
+	}
+	rs_add_kernels(&facts);
+	add_endings(&facts);
+	close_case(&facts);
+}
+
+void rs_diagnosis_fini(struct rs_diagnosis *diagnosis)
+{
+	RS_EACH(evidence, diagnosis->evidence) {
+		RS_CLEAR(evidence->ranks);
+		RS_CLEAR(evidence->awaited);
+	}
+	RS_CLEAR(diagnosis->evidence);
+	RS_CLEAR(diagnosis->culprits);
+	RS_CLEAR(diagnosis->blocked);
+	rs_finding_fini(&diagnosis->finding);
+	rs_in_kernels_fini(&diagnosis->kernels);
+}

@@ -1,0 +1,36 @@
+/* in_kernels.h - spans marked inside kernels: their times by name, and where blocks stand. */
+#ifndef RS_TABLES_IN_KERNELS_H
+#define RS_TABLES_IN_KERNELS_H
+
+#include "analysis/arrivals.h"
+
+/* The finished spans of one name, on all ranks. */
+struct rs_device_row {
+	const char *name;
+	uint64_t count;
+	double total_ns, p50_ns, p99_ns;
+	double mean_bytes, gbs; /* over those with a size; else NAN */
+};
+
+/* Tracks of one set that have the same spans open. */
+struct rs_open_tracks {
+	int32_t rank, set;
+	uint8_t device;
+	RS_ARRAY(const char *) names; /* in the order begun */
+	RS_ARRAY(int32_t) tracks;     /* ascending */
+	double open_ns; /* the longest that the last name had been open; NAN when unknown */
+};
+
+typedef RS_ARRAY(struct rs_open_tracks) rs_open_tracks_list;
+
+struct rs_in_kernels {
+	RS_ARRAY(struct rs_device_row) rows; /* most time first */
+	rs_open_tracks_list open;            /* longest open first */
+};
+
+void rs_in_kernels_init(struct rs_in_kernels *section, const struct rs_arrivals *arrivals);
+/* Fills in `open` alone. */
+void rs_in_kernels_init_open(struct rs_in_kernels *section, const struct rs_attempt *attempt);
+void rs_in_kernels_fini(struct rs_in_kernels *section);
+
+#endif

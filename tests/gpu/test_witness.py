@@ -52,7 +52,8 @@ def test_another_threads_capture_stays_valid(on_nccl, tmp_path):
 
 @pytest.mark.parametrize("case", ["device_assert", "reset_device"])
 def test_a_lost_context_ends_the_job_as_the_job_chooses(on_nccl, tmp_path, case):
-    job = on_nccl.run(f"gpu.witness_cases:{case}", tmp_path, limit_s=30, may_fail=True)
+    env = {"TORCH_NCCL_RETHROW_CUDA_ERRORS": 0}  # or PyTorch's watchdog may abort first
+    job = on_nccl.run(f"gpu.witness_cases:{case}", tmp_path, env=env, limit_s=30, may_fail=True)
     assert job.statuses == [7, 7], job.output(0)
     assert case == "reset_device" or job.rows(0)[-1]["state"] != "done"
 

@@ -213,13 +213,20 @@ RS_INLINE bool rs_heeds_stop(rs_handle handle, int version)
 	return (heeded | heeded << 16) >> (handle >> 48 & 31) & 1;
 }
 
-/* The handles of a kernel's launch and of its tasks' group name their communicator. */
-RS_INLINE void rs_dispatch_launch_stop(rs_handle handle)
+/* The handles of a kernel's launch, its stamps and its tasks' group name their communicator. */
+RS_INLINE struct rs_comm *rs_witnessed_comm(rs_handle handle)
 {
 	struct rs_comm *comm = rs_comm_find(
 		rs_handle_make(RS_HANDLE_COMM, rs_handle_extra(handle), (rs_ref)handle));
 
-	if (!comm || !comm->streams.witness)
+	return comm && comm->streams.witness ? comm : NULL;
+}
+
+RS_INLINE void rs_dispatch_launch_stop(rs_handle handle)
+{
+	struct rs_comm *comm = rs_witnessed_comm(handle);
+
+	if (!comm)
 		return;
 	if (rs_handle_type(handle) == RS_HANDLE_LAUNCH)
 		rs_streams_end_kernel(comm);
@@ -249,17 +256,28 @@ RS_INLINE void rs_dispatch_stop(rs_handle handle, int version)
 		rs_kernel_end_untimed(handle);
 }
 
+RS_INLINE void rs_dispatch_kernel_stop(rs_handle handle, const void *args)
+{
+	unsigned type = rs_handle_type(handle);
+	struct rs_comm *comm = type == RS_HANDLE_STAMP ? rs_witnessed_comm(handle) : NULL;
+	uint64_t gpu_ns = 0;
+
+	if (args)
+		memcpy(&gpu_ns, args, sizeof gpu_ns);
+	if (comm)
+		rs_witness_offer_stamp(comm->streams.witness, gpu_ns, true);
+	else if (type == RS_HANDLE_KERNEL)
+		rs_kernel_end(handle, gpu_ns);
+}
+
 RS_INLINE void rs_dispatch_state(rs_handle handle, int state, const void *args, int version)
 {
 	unsigned type = rs_handle_type(handle);
 
 	if (type == RS_HANDLE_STEP) {
 		rs_proxy_step_waits(handle, state, version >= 4 ? args : NULL);
-	} else if (type == RS_HANDLE_KERNEL && state == RS_NCCL_KERNEL_STOP && version >= 4) {
-		uint64_t gpu_ns = 0;
-		if (args)
-			memcpy(&gpu_ns, args, sizeof gpu_ns);
-		rs_kernel_end(handle, gpu_ns);
+	} else if (state == RS_NCCL_KERNEL_STOP && version >= 4) {
+		rs_dispatch_kernel_stop(handle, args);
 	} else if ((type == RS_HANDLE_LINK || type == RS_HANDLE_BARE_LINK) &&
 		   state == RS_NCCL_PROXY_IN_PROGRESS) {
 		rs_proxy_progress(handle);

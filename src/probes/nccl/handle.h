@@ -24,6 +24,7 @@ enum rs_handle_type {
 	RS_HANDLE_LINK,     /* a ProxyOp. ref: the link */
 	RS_HANDLE_BARE_LINK, /* one that got no slot. ref: the operation */
 	RS_HANDLE_STEP,      /* ref: the link; extra: the step */
+	RS_HANDLE_STAMP,     /* a KernelCh beside a witness; the rest is its communicator's */
 	RS_HANDLE_CHAINED,   /* ours and the next plugin's together */
 };
 

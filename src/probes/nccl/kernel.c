@@ -44,8 +44,8 @@ static bool advances(const struct rs_comm *comm, struct rs_channel *channel,
 rs_handle rs_kernel_start(struct rs_comm *comm, rs_handle task, uint8_t number, uint64_t gpu_ns)
 {
 	if (comm->streams.witness) {
-		rs_witness_offer_stamp(comm->streams.witness, gpu_ns);
-		return 0;
+		rs_witness_offer_stamp(comm->streams.witness, gpu_ns, false);
+		return rs_handle_make(RS_HANDLE_STAMP, comm->slot, (rs_ref)comm->handle);
 	}
 	struct rs_nccl_op *op =
 		rs_handle_type(task) == RS_HANDLE_TASK ? rs_nccl_op_find((rs_ref)task) : NULL;

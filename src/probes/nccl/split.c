@@ -28,7 +28,11 @@ static void mark(struct rs_nccl_op *op)
 
 RS_HOT void rs_split_check_collective(struct rs_nccl_op *op, uint16_t algorithm)
 {
-	if (algorithm == RS_LOAD(ring_name) || !algorithm)
+	bool is_ring = algorithm && algorithm == RS_LOAD(ring_name);
+
+	if (op)
+		RS_STORE(op->witnessed.has_true_stops, is_ring);
+	if (is_ring || !algorithm)
 		return;
 	for (size_t i = 0; i < ALGORITHM_COUNT; i++)
 		if (RS_LOAD(algorithms[i].name) == algorithm)

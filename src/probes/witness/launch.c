@@ -1,6 +1,7 @@
 /* An eager launch on the job's thread: its events, and whether they are worth timing. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "probes/witness/driver.h"
 #include "probes/witness/queue.h"
@@ -53,10 +54,22 @@ bool rs_witness_is_sampling(const struct rs_witness *witness)
 	return witness->is_sampling;
 }
 
+static bool create(void **event, bool is_timed)
+{
+	return *event || !rs_driver.create_event(event, is_timed ? 0 : RS_DRIVER_UNTIMED_EVENT);
+}
+
 static bool record(void **event, bool is_timed, void *stream)
 {
-	return (*event || !rs_driver.create_event(event, is_timed ? 0 : RS_DRIVER_UNTIMED_EVENT)) &&
-	       !rs_driver.record_event(*event, stream);
+	return create(event, is_timed) && !rs_driver.record_event(*event, stream);
+}
+
+static long count_preemptions(void)
+{
+	struct rusage usage = { 0 };
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nivcsw;
 }
 
 static struct rs_launch *take_launch(struct rs_witness *witness)
@@ -96,6 +109,10 @@ void rs_launch_restart(struct rs_launch *launch, const struct rs_launch_site *si
 			rs_gpu_mark(gpu, site->stream, RS_MARK_EAGER,
 				    (uint32_t)launch->witness->index << 16 | progress->serial);
 	if (progress->is_timed) {
+		/* Making an event is slow, and must not come between the two. */
+		create(&launch->timed.start, true);
+		create(&launch->timed.end, true);
+		progress->preemptions = site->adjoins_kernel ? 0 : count_preemptions();
 		uint64_t before = rs_ticks();
 		progress->has_start = record(&launch->timed.start, true, site->stream);
 		uint64_t after = rs_ticks();
@@ -173,6 +190,8 @@ void rs_launch_end(struct rs_launch *launch)
 		progress->has_end = record(&launch->timed.end, true, launch->stream);
 		progress->end_ticks = rs_ticks();
 		ask_if_prompt(launch);
+		if (!progress->adjoins_kernel)
+			progress->preemptions = count_preemptions() - progress->preemptions;
 		if (RS_LOAD(launch->witness->expects_stamps))
 			add_anchor(launch);
 	} else {

@@ -12,7 +12,7 @@
 
 enum {
 	RS_MOST_WITNESSES = 1 << 14,
-	RS_STAMP_QUEUE = 2048,
+	RS_STAMP_QUEUE = 4096,
 };
 
 struct rs_launch {
@@ -39,9 +39,10 @@ struct rs_launch {
 		bool may_be_prompt;  /* the stream may have been idle while NCCL launched */
 		bool was_asked;      /* and the driver has said so */
 		bool has_started, has_stamp;
+		long preemptions; /* of the thread before the launch; then, during it */
 		uint64_t start_ticks, kernel_ticks, end_ticks, asked_ticks, seen_ticks;
 		/* On the events' clock. The kernel ran within the window, and about from start. */
-		int64_t window_start_ns, start_ns, end_ns;
+		int64_t window_start_ns, start_ns, stop_stamp_ns, end_ns;
 		int64_t start_doubt_ns, end_doubt_ns;
 	} progress;
 };
@@ -101,7 +102,7 @@ struct rs_witness {
 	} replay;
 
 	uint32_t stamps_offered, stamps_taken;
-	uint64_t stamps[RS_STAMP_QUEUE];
+	uint64_t stamps[RS_STAMP_QUEUE]; /* odd for a stop */
 };
 
 /* By index. An entry never changes once it is set. */

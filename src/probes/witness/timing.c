@@ -1,7 +1,8 @@
 /*
  * The events bracket the kernel, but not tightly. On an idle stream the start event comes while
  * NCCL is still launching, and on a busy GPU the kernel may wait for a free multiprocessor. The
- * host's ticks take out the first, and NCCL's stamp of the kernel's start takes out both.
+ * host's ticks take out the first, and NCCL's stamp of the kernel's start takes out both. On a busy
+ * GPU the end event is late too, which a ring's stop stamps show.
  */
 #include "probes/witness/timing.h"
 
@@ -13,6 +14,13 @@
 /* What two timed events add to the kernel between them, on an H100. */
 #define EVENTS_OVERHEAD_NS 4500
 #define SHORTEST_KERNEL_NS 2000
+/* A kernel runs for this long before its first stamp, and at most this long after its last. */
+#define BEFORE_STAMPS_NS 3500
+#define AFTER_STAMPS_NS 3000
+/* On a busy GPU the end event is up to this late. An earlier stop is not the last channel's. */
+#define LATEST_END_EVENT_NS 40000
+/* A call that was slow in launching is also slow in returning, by a third and at most by this. */
+#define SLOWEST_RETURN_NS 30000
 /* Above the drift seen between a GPU's timer and its host's. */
 #define MOST_DRIFT 100e-6
 /* For so long after an idle stream was seen, the drift stays within 2 us. */
@@ -21,7 +29,7 @@
 #define FIRST_SPAN_NS 30000
 
 /* A duration is given if the doubt about it is within either of these. */
-#define TOLERATED_DOUBT_NS 14000
+#define TOLERATED_DOUBT_NS 16000
 #define TOLERATED_SHARE 0.02
 
 /* An anchor's marker lies between two events, and is used if they are this close. */
@@ -44,6 +52,11 @@ static uint64_t ticks_after(uint64_t ticks, double ns)
 static int64_t larger(int64_t a, int64_t b)
 {
 	return a > b ? a : b;
+}
+
+static int64_t smaller(int64_t a, int64_t b)
+{
+	return a < b ? a : b;
 }
 
 static bool read_after(void *known, int64_t known_ns, void *event, int64_t *event_ns)
@@ -102,6 +115,14 @@ static int64_t excess_span_ns(struct rs_launch *launch)
 	return larger(span_ns - known_ns, 0);
 }
 
+/* NCCL launches as the last slow thing in a call, unless the thread then loses its core. */
+static int64_t launch_doubt_ns(const struct rs_launch_progress *progress, int64_t excess_ns)
+{
+	return progress->adjoins_kernel || progress->preemptions
+		       ? excess_ns
+		       : smaller(excess_ns / 3, SLOWEST_RETURN_NS);
+}
+
 static void allow_for_idle_stream(struct rs_launch *launch, int64_t excess_ns)
 {
 	struct rs_launch_progress *progress = &launch->progress;
@@ -110,8 +131,7 @@ static void allow_for_idle_stream(struct rs_launch *launch, int64_t excess_ns)
 	learn_promptness(gpu, progress);
 	int64_t launched_ns = prompt_ns(gpu, progress->kernel_ticks);
 	if (launched_ns > progress->start_ns) {
-		/* The kernel may have been launched anywhere within the excess. */
-		int64_t earliest_ns = larger(launched_ns - excess_ns, progress->start_ns);
+		int64_t earliest_ns = larger(launched_ns - launch_doubt_ns(progress, excess_ns), progress->start_ns);
 		progress->start_doubt_ns = launched_ns - earliest_ns;
 		progress->start_ns = launched_ns - progress->start_doubt_ns / 2;
 	}
@@ -138,23 +158,37 @@ static bool is_tolerable(int64_t doubt_ns, int64_t length_ns)
 	       (double)doubt_ns <= TOLERATED_SHARE * (double)length_ns;
 }
 
+static int64_t end_of(const struct rs_launch *launch)
+{
+	const struct rs_launch_progress *progress = &launch->progress;
+	const struct rs_witnessed_op *op =
+		launch->op_count == 1 ? rs_table_find(RS_OPS, launch->ops[0].ref) : NULL;
+	int64_t stop_ns = progress->stop_stamp_ns;
+
+	return op && RS_LOAD(op->has_true_stops) && stop_ns > progress->start_ns &&
+			       progress->end_ns - stop_ns <= LATEST_END_EVENT_NS
+		       ? smaller(progress->end_ns, stop_ns + AFTER_STAMPS_NS)
+		       : progress->end_ns;
+}
+
 /* An operation runs from its first launch's start to its last one's end. */
 static void give_times(const struct rs_launch *launch)
 {
 	const struct rs_launch_progress *progress = &launch->progress;
-	int64_t start_ns = progress->start_ns;
+	int64_t end_ns = end_of(launch);
+	int64_t start_ns = progress->start_ns - (progress->has_stamp ? BEFORE_STAMPS_NS : 0);
 
-	if (start_ns > progress->end_ns - SHORTEST_KERNEL_NS)
-		start_ns = larger(progress->end_ns - SHORTEST_KERNEL_NS, progress->window_start_ns);
+	start_ns = larger(smaller(start_ns, end_ns - SHORTEST_KERNEL_NS), progress->window_start_ns);
 	bool is_sure = is_tolerable(progress->start_doubt_ns + progress->end_doubt_ns,
-				    progress->end_ns - start_ns);
+				    end_ns - start_ns);
 	for (const struct rs_launched_op *at = launch->ops; at < launch->ops + launch->op_count;
 	     at++) {
 		struct rs_op_slot *op = rs_op_find(at->ref);
 		if (!op)
 			continue;
-		if ((uint64_t)progress->end_ns > RS_LOAD(op->gpu_end_ns)) {
-			RS_STORE(op->gpu_end_ns, (uint64_t)progress->end_ns);
+		/* Within the window, the end is this launch's own, which a stamp may sharpen. */
+		if ((uint64_t)progress->end_ns >= RS_LOAD(op->gpu_end_ns)) {
+			RS_STORE(op->gpu_end_ns, (uint64_t)end_ns);
 			RS_STORE(op->end_ticks, progress->seen_ticks);
 		}
 		if (at->begins_here && is_sure) {
@@ -208,14 +242,17 @@ void rs_timing_take_anchor(struct rs_launch *launch, bool has_happened)
 								       : ANCHOR_PERIOD_NS)));
 }
 
-/* Each channel stamps its start, and the first is the kernel's. */
-static void take_stamp(const struct rs_witness *witness, int64_t stamp_ns)
+/* Each channel stamps its start and its stop. The first start and the last stop are the kernel's. */
+static void take_stamp(const struct rs_witness *witness, int64_t stamp_ns, bool is_stop)
 {
 	for (struct rs_launch *launch = witness->finished.first; launch; launch = launch->next) {
 		struct rs_launch_progress *progress = &launch->progress;
 		if (stamp_ns < progress->window_start_ns || stamp_ns > progress->end_ns)
 			continue;
-		if (!progress->has_stamp || stamp_ns < progress->start_ns) {
+		if (is_stop) {
+			progress->stop_stamp_ns = larger(progress->stop_stamp_ns, stamp_ns);
+			give_times(launch);
+		} else if (!progress->has_stamp || stamp_ns < progress->start_ns) {
 			progress->has_stamp = true;
 			progress->start_ns = stamp_ns;
 			progress->start_doubt_ns = 0;
@@ -240,7 +277,7 @@ void rs_timing_take_stamps(struct rs_witness *witness)
 		if (may_wait && offered - taken < RS_STAMP_QUEUE / 2)
 			break;
 		if (is_placed)
-			take_stamp(witness, anchor->event_ns + since_ns);
+			take_stamp(witness, anchor->event_ns + since_ns, stamp & 1);
 	}
 	RS_RELEASE(witness->stamps_taken, taken);
 }
@@ -255,12 +292,12 @@ void rs_witness_expect_stamps(struct rs_witness *witness, bool expects)
 	RS_STORE(witness->expects_stamps, expects && witness->gpu->marker);
 }
 
-void rs_witness_offer_stamp(struct rs_witness *witness, uint64_t gpu_ns)
+void rs_witness_offer_stamp(struct rs_witness *witness, uint64_t gpu_ns, bool is_stop)
 {
 	uint32_t offered = witness->stamps_offered;
 
 	if (offered - RS_ACQUIRE(witness->stamps_taken) >= RS_STAMP_QUEUE)
 		return;
-	witness->stamps[offered % RS_STAMP_QUEUE] = gpu_ns;
+	witness->stamps[offered % RS_STAMP_QUEUE] = (gpu_ns & ~(uint64_t)1) | is_stop;
 	RS_RELEASE(witness->stamps_offered, offered + 1);
 }

@@ -18,6 +18,7 @@ struct rs_witnessed_op {
 	struct rs_op_slot slot;
 	rs_ref next_announced; /* of a replay whose mark is yet to come */
 	uint16_t launches_open;
+	bool has_true_stops; /* the thread that stamps its end has a share of all its work */
 };
 
 static inline bool rs_op_is_witnessed(const struct rs_op_slot *op)
@@ -62,12 +63,12 @@ void rs_launch_submit(struct rs_launch *launch);
 /* Whether launches come so fast that only a sample of them is timed. */
 bool rs_witness_is_sampling(const struct rs_witness *witness);
 
-/* NCCL's stamps, which show a kernel that starts later than its stream reaches it. */
+/* NCCL's stamps, which show how much of the time between its events a kernel ran. */
 
 bool rs_witness_can_check_stamps(const struct rs_witness *witness);
 void rs_witness_expect_stamps(struct rs_witness *witness, bool expects);
 /* From the one thread that reports them. The stamp may be of any launch, or of none. */
-void rs_witness_offer_stamp(struct rs_witness *witness, uint64_t gpu_ns);
+void rs_witness_offer_stamp(struct rs_witness *witness, uint64_t gpu_ns, bool is_stop);
 
 /* Captured launches. */
 

@@ -66,4 +66,6 @@ def run(options: argparse.Namespace) -> None:
                     ]
                 )
     sizes = [abs(error) for error in errors]
-    print_table(f"Cured steps: median {statistics.median(sizes):.1f}%, worst {max(sizes):.1f}%.", rows)
+    print_table(
+        f"Cured steps: median {statistics.median(sizes):.1f}%, worst {max(sizes):.1f}%.", rows
+    )

@@ -38,9 +38,6 @@ def serve(
     turn = prepare()
     while driver.recv():
         driver.send(turn())
-        # Every contender's calling thread gets the same core. NCCL's threads exist by now.
-        cores = sorted(os.sched_getaffinity(os.getppid()))
-        os.sched_setaffinity(0, {cores[(2 * rank + 2) % len(cores)]})
 
 
 class Ranks:

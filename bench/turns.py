@@ -95,5 +95,8 @@ def compare_variants(
         rows.append([variant.name])
         for column in range(len(columns)):
             values, baseline = ([found[j][column] for found in medians] for j in (i, 0))
-            rows[-1] += [f"{statistics.mean(values):.2f}", change(values, baseline) if i else ""]
-    print_table(f"{title}: {rounds} rounds of {turns} turns, 95% intervals.", rows)
+            rows[-1] += [f"{statistics.median(values):.2f}", change(values, baseline) if i else ""]
+    print_table(
+        f"{title}: {rounds} rounds of {turns} turns; medians, and mean changes with 95% intervals.",
+        rows,
+    )

@@ -73,21 +73,21 @@ enum rs_finding_kind {
 	RS_FOUND_ENDED_FROM_OUTSIDE, /* ranks: all, if no exit status of any is known */
 	RS_FOUND_AGREEMENT,
 	RS_FOUND_NO_CALLS,
-	RS_FOUND_NO_ENDS,           /* the input does not show whether calls finished */
-	RS_FOUND_UNVERIFIED_END,    /* of the last operation of ranks */
-	RS_FOUND_WAIT_FOR_UNKNOWN,  /* ranks wait, but not for whom */
-	RS_FOUND_MISMATCH,          /* ranks made call; others other_call; tie_break */
-	RS_FOUND_DEADLOCK,          /* likewise, first */
-	RS_FOUND_DEATH,             /* ranks; seen; ns before the others' last sign */
-	RS_FOUND_DEATH_AMONG,       /* one of ranks */
-	RS_FOUND_ENDED_APART,       /* ranks, just before the others */
-	RS_FOUND_ENDED_ON_FAILURE,  /* of call */
-	RS_FOUND_ENDED_OVERDUE,     /* in call; lacks_data */
-	RS_FOUND_ABSENCE,           /* ranks from call; others from any; seen; came_late, is_frozen */
-	RS_FOUND_FROZEN,            /* ranks in call */
-	RS_FOUND_LEFT_BEHIND,       /* ranks in call, which the others finished */
-	RS_FOUND_UNSTARTED,         /* ranks made call, but their GPUs have not reached it */
-	RS_FOUND_STALL,             /* in call */
+	RS_FOUND_NO_ENDS,          /* the input does not show whether calls finished */
+	RS_FOUND_UNVERIFIED_END,   /* of the last operation of ranks */
+	RS_FOUND_WAIT_FOR_UNKNOWN, /* ranks wait, but not for whom */
+	RS_FOUND_MISMATCH,         /* ranks made call; others other_call; tie_break */
+	RS_FOUND_DEADLOCK,         /* likewise, first */
+	RS_FOUND_DEATH,            /* ranks; seen; ns before the others' last sign */
+	RS_FOUND_DEATH_AMONG,      /* one of ranks */
+	RS_FOUND_ENDED_APART,      /* ranks, just before the others */
+	RS_FOUND_ENDED_ON_FAILURE, /* of call */
+	RS_FOUND_ENDED_OVERDUE,    /* in call; lacks_data */
+	RS_FOUND_ABSENCE,     /* ranks from call; others from any; seen; came_late, is_frozen */
+	RS_FOUND_FROZEN,      /* ranks in call */
+	RS_FOUND_LEFT_BEHIND, /* ranks in call, which the others finished */
+	RS_FOUND_UNSTARTED,   /* ranks made call, but their GPUs have not reached it */
+	RS_FOUND_STALL,       /* in call */
 	RS_FOUND_STALL_CONNECTING,  /* in call; ranks still connect */
 	RS_FOUND_STALL_ON_LINK,     /* in call; stop */
 	RS_FOUND_NO_DATA_FROM_ONE,  /* ranks, which call waits for */

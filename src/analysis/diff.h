@@ -37,7 +37,8 @@ struct rs_diff {
 	size_t steps[2]; /* compared */
 	struct rs_change step_time;
 	struct rs_losses losses[2];
-	RS_ARRAY(struct rs_loss_change) loss_changes; /* the greatest first; none unless both runs replay */
+	RS_ARRAY(struct rs_loss_change)
+	loss_changes; /* the greatest first; none unless both runs replay */
 	RS_ARRAY(struct rs_diff_row) rows;
 	RS_ARRAY(struct rs_diff_fact) facts; /* only those that differ */
 };

@@ -2,8 +2,8 @@
 #ifndef RS_ANALYSIS_LIVE_H
 #define RS_ANALYSIS_LIVE_H
 
-#include "analysis/losses.h"
 #include "analysis/diagnosis.h"
+#include "analysis/losses.h"
 
 /* What a rank means to the job, the most interesting first. */
 enum rs_role {

@@ -1,6 +1,6 @@
 /*
- * losses.h - where the steps' time went, and what each cure would save. Shares are of the steps that
- * all ranks of the last attempt finished, the first aside. docs/losses.md gives the method.
+ * losses.h - where the steps' time went, and what each cure would save. Shares are of the steps
+ * that all ranks of the last attempt finished, the first aside. docs/losses.md gives the method.
  */
 #ifndef RS_ANALYSIS_LOSSES_H
 #define RS_ANALYSIS_LOSSES_H
@@ -50,7 +50,9 @@ struct rs_delay {
 	uint8_t op_kind;   /* of that call */
 };
 
-#define RS_NO_DELAY ((struct rs_delay){ .from_step = RS_NO_STEP, .each_ns = NAN, .span_kind = RS_SPAN_KIND_COUNT })
+#define RS_NO_DELAY                                                                                \
+	((struct rs_delay){                                                                        \
+		.from_step = RS_NO_STEP, .each_ns = NAN, .span_kind = RS_SPAN_KIND_COUNT })
 
 /* Transfers that are slow though nobody is late. */
 struct rs_slow_route {
@@ -95,14 +97,14 @@ struct rs_losses {
 	int32_t *ranks; /* ascending */
 	float *late_ns; /* a row of steps for each: its own work beyond its peers', or NAN */
 
-	RS_ARRAY(struct rs_loss) losses;     /* the worst first */
+	RS_ARRAY(struct rs_loss) losses;          /* the worst first */
 	RS_ARRAY(struct rs_straggler) stragglers; /* likewise */
 	double late_ranks_share;                  /* of curing all; NAN unless there are several */
 	double communication_share;               /* of transfers that take no time */
 	double curable_share;                     /* of all cures at once but that one */
-	double idle_share;  /* in which ranks would wait even then, as they have less to do */
+	double idle_share; /* in which ranks would wait even then, as they have less to do */
 	RS_ARRAY(int32_t) light_ranks; /* which always have less work than their peers */
-	bool has_other_hosts;                     /* the ranks are not all on one */
+	bool has_other_hosts;          /* the ranks are not all on one */
 };
 
 /* Uses all cores. The result borrows from the model. */

@@ -82,7 +82,8 @@ int rs_cli_write_page(const char *path, const struct rs_arguments *arguments, si
 	}
 	char *title = make_title(arguments), *window = describe_window(arguments, window_option);
 	rs_lateness_init(&lateness, &report->arrivals, &report->losses);
-	rs_html_write(&(struct rs_html_subject){ report, diagnosis, &lateness, title, window }, out);
+	rs_html_write(&(struct rs_html_subject){ report, diagnosis, &lateness, title, window },
+		      out);
 	rs_lateness_fini(&lateness);
 	free(title);
 	free(window);

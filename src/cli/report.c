@@ -1,7 +1,7 @@
 /* report.c - `ringside report`. */
+#include "export/report.h"
 #include "cli/page.h"
 #include "cli/window.h"
-#include "export/report.h"
 #include "model/settings.h"
 
 enum {

@@ -3,8 +3,8 @@
 #define RS_CLI_WINDOW_H
 
 #include "analysis/diagnosis.h"
-#include "model/window.h"
 #include "cli/cli.h"
+#include "model/window.h"
 
 /* Rows for a verb's table of options. */
 // clang-format off

@@ -69,8 +69,9 @@ const char *rs_state_name(unsigned state)
 const char *rs_source_name(unsigned source)
 {
 	static const char *const names[RS_SOURCE_COUNT] = {
-		NULL,           "kernel", "channels",  "repaired",     "proxy",           "host",
-		"approximate",  "events", "proxy_end", "first_thread", "stamp_and_event", "markers",
+		NULL,           "kernel",       "channels",        "repaired",
+		"proxy",        "host",         "approximate",     "events",
+		"proxy_end",    "first_thread", "stamp_and_event", "markers",
 		"start_marker", "late_wait",
 	};
 	return NAME_IN(names, source);

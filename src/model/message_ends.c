@@ -23,21 +23,27 @@ struct message {
 
 static bool is_gloo_message(const struct rs_rank *rank, const struct rs_call *call)
 {
-	const char *backend = rs_kind_is_p2p(call->kind) ? rank->memberships.items[call->membership].backend : NULL;
+	const char *backend = rs_kind_is_p2p(call->kind)
+				      ? rank->memberships.items[call->membership].backend
+				      : NULL;
 
 	return backend && strcmp(backend, "gloo") == 0;
 }
 
-static struct message *message_of(struct message *all, const struct rs_rank *rank, const struct rs_op *op)
+static struct message *message_of(struct message *all, const struct rs_rank *rank,
+				  const struct rs_op *op)
 {
 	bool is_seen = op->state == RS_DONE && rs_op_is_timed(op) && rs_op_time_is(op, RS_BY_HOST);
-	size_t instance = is_seen && is_gloo_message(rank, rs_op_call(rank, op)) ? rs_op_instance(rank, op) : RS_NO_INSTANCE;
+	size_t instance = is_seen && is_gloo_message(rank, rs_op_call(rank, op))
+				  ? rs_op_instance(rank, op)
+				  : RS_NO_INSTANCE;
 
 	return instance == RS_NO_INSTANCE || isnan(rank->clock_error_ns) ? NULL : &all[instance];
 }
 
 /* For how long before its end the job can have been waiting for this operation and no other. */
-static int64_t blocked_ns(const struct rs_rank *rank, const struct rs_op *op, const struct rs_intervals *wait_starts)
+static int64_t blocked_ns(const struct rs_rank *rank, const struct rs_op *op,
+			  const struct rs_intervals *wait_starts)
 {
 	const struct rs_op *first = op - RS_MIN(op - rank->ops.items, NEIGHBOURS);
 	const struct rs_op *end = op + RS_MIN(rank->ops.items + rank->ops.count - op, NEIGHBOURS);
@@ -63,13 +69,16 @@ static void settle(struct message *all, struct rs_rank *rank, enum rs_kind kind)
 	/* From the last, so that each is held against the ends before it as they were recorded. */
 	for (size_t i = rank->ops.count; i--;) {
 		struct rs_op *op = &rank->ops.items[i];
-		struct message *message = rs_op_call(rank, op)->kind == kind ? message_of(all, rank, op) : NULL;
+		struct message *message =
+			rs_op_call(rank, op)->kind == kind ? message_of(all, rank, op) : NULL;
 		if (!message || message->starters != 2)
 			continue;
 		int64_t took_ns = op->end_ns - message->met_ns;
-		if (message->received_ns && message->received_ns + RS_HOST_TOUCHING_NS < op->end_ns) {
+		if (message->received_ns &&
+		    message->received_ns + RS_HOST_TOUCHING_NS < op->end_ns) {
 			op->end_ns = RS_MAX(message->received_ns, op->start_ns);
-		} else if (took_ns > LEAST_NS && took_ns / 10 > blocked_ns(rank, op, &wait_starts)) {
+		} else if (took_ns > LEAST_NS &&
+			   took_ns / 10 > blocked_ns(rank, op, &wait_starts)) {
 			op->end_ns = message->met_ns + blocked_ns(rank, op, &wait_starts);
 			op->source = RS_SOURCE_LATE_WAIT;
 		} else if (kind == RS_RECV) {

@@ -1,9 +1,9 @@
 /* Turns each unmarked rank's pattern into steps, and numbers them alike on all ranks. */
 #include "base/intervals.h"
-#include "model/step_period.h"
-#include "model/steps.h"
 #include "base/parallel.h"
 #include "base/stats.h"
+#include "model/step_period.h"
+#include "model/steps.h"
 
 enum {
 	SAMPLED_PERIODS = 15

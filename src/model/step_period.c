@@ -17,7 +17,7 @@ enum {
 	LIGHT_RATIO = 64,      /* the mean operation is this much larger than a light one */
 	MINOR_KIND_RATIO = 20, /* likewise a group's bytes and those of an occasional kind */
 	PAUSE_RATIO = 4,       /* a pause between bursts, and the spacing within one */
-	QUEUED_NS = 20000,    /* operations that queue behind each other are about this far apart */
+	QUEUED_NS = 20000, /* operations that queue behind each other are about this far apart */
 	MOST_STRAY_ANCHORS = 8, /* in a row */
 };
 
@@ -201,7 +201,8 @@ static void offer(struct rs_step_period *pattern, const uint32_t *sums, struct r
 	}
 }
 
-static void offer_word(struct rs_step_period *pattern, const uint32_t *sums, const struct word *word)
+static void offer_word(struct rs_step_period *pattern, const uint32_t *sums,
+		       const struct word *word)
 {
 	struct rs_places anchors = { 0 };
 
@@ -307,7 +308,8 @@ static void offer_pauses_over(struct rs_step_period *pattern, const struct readi
 }
 
 /* Equal buckets are one word, and only the pauses between their bursts show the step. */
-static void offer_pauses(struct rs_step_period *pattern, const struct reading *reading, spacing *measure)
+static void offer_pauses(struct rs_step_period *pattern, const struct reading *reading,
+			 spacing *measure)
 {
 	static const double shares[] = { 0.8, 0.95, 0.995 };
 	const struct rs_op *ops = reading->rank->ops.items;

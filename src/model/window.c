@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "model/steps.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "model/link.h"
+#include "model/steps.h"
 
 /* Where an operation lies. An instance gathers the places of its members. */
 enum {
@@ -190,7 +190,8 @@ static void cut_steps(struct rs_rank *rank)
 	rs_rank_bound_steps(rank);
 	RS_EACH(step, whole)
 		if (rank->steps.count && step->issued.end_ns == rank->steps.items->issued.end_ns)
-			rank->steps.items->start_ns = RS_MIN(step->start_ns, rank->steps.items->end_ns);
+			rank->steps.items->start_ns =
+				RS_MIN(step->start_ns, rank->steps.items->end_ns);
 	RS_CLEAR(whole);
 }
 

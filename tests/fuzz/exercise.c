@@ -7,11 +7,11 @@
 #include "export/formats.h"
 #include "export/html/html.h"
 #include "export/json/diagnosis.h"
-#include "export/text/diagnosis.h"
 #include "export/report.h"
+#include "export/text/diagnosis.h"
+#include "format/files.h"
 #include "model/settings.h"
 #include "model/steps.h"
-#include "format/files.h"
 
 #define ON_DISK "/tmp/ringside-fuzz-XXXXXX"
 

@@ -46,7 +46,8 @@ static const struct flag {
 	{ "drift-ppm", AT(drift_ppm), "most that two hosts' clocks drift apart" },
 	{ "clock-step-ms", AT(clock_step_ms), "the last host's clock jumps", NULL, 0, -60000 },
 	{ "straggler", AT(straggler), "what is slow", "none loader gc host gpu link" },
-	{ "pattern", AT(pattern), "when and where", "constant intermittent moving pair node stage all later sometimes uneven" },
+	{ "pattern", AT(pattern), "when and where",
+	  "constant intermittent moving pair node stage all later sometimes uneven" },
 	{ "delay-us", AT(delay_us), "of a late host, in a step", NULL, 20000 },
 	{ "slowdown-pct", AT(slowdown_pct), "extra time of a slow GPU or link", NULL, 50 },
 };

@@ -65,8 +65,8 @@ enum pattern {
 	PATTERN_CONSTANT,
 	PATTERN_INTERMITTENT,
 	PATTERN_MOVING,
-	PATTERN_PAIR, /* two ranks at once */
-	PATTERN_NODE, /* every rank of a host */
+	PATTERN_PAIR,      /* two ranks at once */
+	PATTERN_NODE,      /* every rank of a host */
 	PATTERN_STAGE,     /* every rank of a pipeline stage */
 	PATTERN_ALL,       /* every rank */
 	PATTERN_LATER,     /* every rank, in the second half of the run */

@@ -26,13 +26,16 @@ bool straggler_strikes(const struct job *job, enum straggler kind, int32_t rank,
 	    job_draw(job, 'I', step / 3, 3) != step % 3)
 		return false;
 	if (settings->pattern == PATTERN_STAGE)
-		return job_group(job, rank, ROLE_PIPELINE).index == job_group(job, straggler_rank(job, 0), ROLE_PIPELINE).index;
+		return job_group(job, rank, ROLE_PIPELINE).index ==
+		       job_group(job, straggler_rank(job, 0), ROLE_PIPELINE).index;
 	if (settings->pattern == PATTERN_UNEVEN)
 		return job_group(job, rank, ROLE_DATA).index ==
-		       (step + job_draw(job, 'U', step / settings->data, settings->data)) % settings->data;
+		       (step + job_draw(job, 'U', step / settings->data, settings->data)) %
+			       settings->data;
 	if (settings->pattern >= PATTERN_ALL)
 		return settings->pattern == PATTERN_ALL ||
-		       (settings->pattern == PATTERN_LATER ? step >= settings->steps / 2 : step % 5 == 4);
+		       (settings->pattern == PATTERN_LATER ? step >= settings->steps / 2
+							   : step % 5 == 4);
 	if (settings->pattern == PATTERN_NODE)
 		return job_host(job, rank) == job_host(job, straggler_rank(job, 0));
 	if (settings->pattern == PATTERN_PAIR && rank == straggler_rank(job, 1))

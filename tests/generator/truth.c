@@ -111,7 +111,8 @@ static double gain_pct(const struct job *job, int32_t rank)
 	cured.runnable = (__typeof__(cured.runnable)){ 0 };
 	job_run(&cured);
 	job_reset(&cured);
-	return 100 - 100 * (double)(cured.done_ns - cured.warm_ns) / (double)(job->done_ns - job->warm_ns);
+	return 100 - 100 * (double)(cured.done_ns - cured.warm_ns) /
+			     (double)(job->done_ns - job->warm_ns);
 }
 
 static void print_straggler(const struct job *job, int32_t rank)
@@ -149,7 +150,9 @@ void truth_print(const struct job *job)
 	print_fault(job);
 	print_offsets(job);
 	fputs(" \"stragglers\": [", stdout);
-	for (int32_t rank = 0; job->settings.straggler && job->settings.pattern < PATTERN_STAGE && rank < job->size; rank++)
+	for (int32_t rank = 0;
+	     job->settings.straggler && job->settings.pattern < PATTERN_STAGE && rank < job->size;
+	     rank++)
 		if (is_ever_slow(job, rank)) {
 			fputs(separator, stdout);
 			print_straggler(job, rank);

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "analysis/losses.h"
-#include "model/steps.h"
 #include "export/prose/prose.h"
+#include "model/steps.h"
 #include "support/sketch.h"
 
 #define MS 1000000LL

@@ -56,9 +56,11 @@ static struct level level_of(const struct rs_series *series)
 	if (batches >= RS_LEAST_BATCHES)
 		level.variance = fmax(squares - logs * logs / batches, 0) / (batches - 1) *
 				 (1 + 1 / batches);
-	/* A run that changes its pace midway, or pauses once, is not noisy: most neighbours agree. */
+	/* A run that changes its pace midway, or pauses once, is not noisy: most neighbours agree.
+	 */
 	if (batches == RS_BATCHES)
-		level.variance = fmin(level.variance, pow(MOST_SPREAD * rs_median(changes + 1, RS_BATCHES - 1), 2));
+		level.variance = fmin(level.variance,
+				      pow(MOST_SPREAD * rs_median(changes + 1, RS_BATCHES - 1), 2));
 	return level;
 }
 

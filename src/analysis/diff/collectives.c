@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "analysis/arrivals.h"
-#include "analysis/tables/by_collective.h"
 #include "analysis/diff/parts.h"
+#include "analysis/tables/by_collective.h"
 #include "base/intervals.h"
 #include "model/ends.h"
 #include "model/label.h"

@@ -38,13 +38,16 @@ static void compare_losses(struct rs_diff *diff)
 			RS_EACH(loss, losses->losses)
 				if (loss->kind == kind) {
 					change.shares[run] += loss->share;
-					change.worst[run] = change.worst[run] ? change.worst[run] : loss;
+					change.worst[run] =
+						change.worst[run] ? change.worst[run] : loss;
 				}
-			change.ns[run] = change.shares[run] * losses->total_ns / (double)losses->step_count;
+			change.ns[run] =
+				change.shares[run] * losses->total_ns / (double)losses->step_count;
 		}
-		change.differs = rs_change_is_real(&diff->step_time) &&
-				 fabs(change.ns[1] - change.ns[0]) >=
-					 RS_WORTH_SHARE * fmax(diff->step_time.ns[0], diff->step_time.ns[1]);
+		change.differs =
+			rs_change_is_real(&diff->step_time) &&
+			fabs(change.ns[1] - change.ns[0]) >=
+				RS_WORTH_SHARE * fmax(diff->step_time.ns[0], diff->step_time.ns[1]);
 		if (change.worst[0] || change.worst[1])
 			*RS_PUSH(diff->loss_changes) = change;
 	}

@@ -12,7 +12,8 @@ struct rs_accountant {
 };
 
 /* All from where it has reached until that moment is of this part. */
-static inline void rs_account_until(struct rs_accountant *books, int64_t until_ns, enum rs_part part)
+static inline void rs_account_until(struct rs_accountant *books, int64_t until_ns,
+				    enum rs_part part)
 {
 	while (until_ns > books->reached_ns && books->step < books->step_count) {
 		int64_t step_end_ns = books->bounds_ns[books->step + 1];

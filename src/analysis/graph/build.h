@@ -24,12 +24,14 @@ void rs_graph_learn_slots(struct rs_graph *graph);
 void rs_graph_relearn_work(struct rs_graph *graph);
 
 /* Sets how much of a step's work is typical, and how much above that. */
-static inline void rs_graph_sum_slots(const struct rs_graph *graph, struct rs_graph_rank *own, size_t step)
+static inline void rs_graph_sum_slots(const struct rs_graph *graph, struct rs_graph_rank *own,
+				      size_t step)
 {
 	const struct rs_cohort *cohort = &graph->cohorts.items[own->cohort];
 	double above_ns = 0, typical_ns = 0;
 
-	for (const struct rs_node *node = own->nodes + own->first_ops[step]; node < own->nodes + own->first_ops[step + 1]; node++)
+	for (const struct rs_node *node = own->nodes + own->first_ops[step];
+	     node < own->nodes + own->first_ops[step + 1]; node++)
 		if (rs_node_has_own_work(node)) {
 			above_ns += rs_node_above_ns(cohort, node);
 			typical_ns += rs_node_typical_ns(cohort, node);
@@ -39,9 +41,12 @@ static inline void rs_graph_sum_slots(const struct rs_graph *graph, struct rs_gr
 }
 
 /* A host notes a start only once its call has returned, so a peer may seem to have ended sooner. */
-static inline bool rs_graph_ended_after(const struct rs_graph *graph, const struct rs_op *op, int64_t last_start_ns)
+static inline bool rs_graph_ended_after(const struct rs_graph *graph, const struct rs_op *op,
+					int64_t last_start_ns)
 {
-	int64_t slack_ns = rs_op_time_is(op, RS_BY_HOST) ? RS_MAX((op->end_ns - op->start_ns) / 10, RS_HOST_TOUCHING_NS) : 0;
+	int64_t slack_ns = rs_op_time_is(op, RS_BY_HOST)
+				   ? RS_MAX((op->end_ns - op->start_ns) / 10, RS_HOST_TOUCHING_NS)
+				   : 0;
 
 	return last_start_ns <= op->end_ns + graph->clock_error_ns + slack_ns;
 }

@@ -61,7 +61,8 @@ static uint64_t signature_of(const struct rs_graph *graph, const struct rs_graph
 	struct rs_map seen = { 0 };
 	uint64_t sum = 0;
 
-	for (size_t i = own->first_ops[step]; graph->has_steps && i < own->first_ops[step + 1]; i++) {
+	for (size_t i = own->first_ops[step]; graph->has_steps && i < own->first_ops[step + 1];
+	     i++) {
 		const struct rs_call *call = rs_op_call(own->rank, &own->rank->ops.items[i]);
 		if (call->lane != RS_NONE && !rs_kind_is_p2p(call->kind) &&
 		    !(*rs_map_at(&seen, call->lane))++)
@@ -84,7 +85,8 @@ void rs_graph_find_cohorts(struct rs_graph *graph)
 		own->cohort = (uint32_t)rs_map_number(&numbers, key);
 		if (own->cohort == graph->cohorts.count)
 			*RS_PUSH(graph->cohorts) =
-				(struct rs_cohort){ .stage = stages[place], .dominant_slot = RS_NO_SLOT };
+				(struct rs_cohort){ .stage = stages[place],
+						    .dominant_slot = RS_NO_SLOT };
 		*RS_PUSH(graph->cohorts.items[own->cohort].places) = place;
 	}
 	rs_map_fini(&numbers);

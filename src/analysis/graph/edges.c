@@ -30,11 +30,11 @@ struct rs_edge_finder {
 	uint32_t *last_seqs; /* by membership, where operations were lost; or NULL */
 	struct rs_accountant books;
 
-	size_t first;            /* edges lead to no operation before this */
-	uint32_t unawaited;      /* bit k: nothing has waited yet for the operation k + 1 back */
-	uint32_t batch;          /* likewise: the operations that started last */
-	uint32_t due;            /* likewise: the work needs them, as soon as they have ended */
-	int64_t ready_ns;        /* when the last batch was ready */
+	size_t first;       /* edges lead to no operation before this */
+	uint32_t unawaited; /* bit k: nothing has waited yet for the operation k + 1 back */
+	uint32_t batch;     /* likewise: the operations that started last */
+	uint32_t due;       /* likewise: the work needs them, as soon as they have ended */
+	int64_t ready_ns;   /* when the last batch was ready */
 	int64_t called_ns, batch_last_ns;
 	bool is_unseen, is_first_in_step;
 	double paced_ns, paced_typical_ns; /* the step's work so far, where nothing hid it */
@@ -58,7 +58,8 @@ struct rs_edge_finder *rs_edge_finder_create(const struct rs_graph *graph, uint3
 	*finder = (struct rs_edge_finder){ graph, own, &graph->cohorts.items[own->cohort],
 					   rank->ops.items };
 	rs_evidence_of_work_init(&finder->evidence, rank);
-	if (!own->host_work && (finder->evidence.loading.count || finder->evidence.collecting.count))
+	if (!own->host_work &&
+	    (finder->evidence.loading.count || finder->evidence.collecting.count))
 		own->host_work = RS_NEW(struct rs_host_work, rank->ops.count);
 	finder->calls = RS_NEW(struct call_slots, rank->calls.count);
 	for (size_t i = 0; i < rank->calls.count; i++) {
@@ -96,7 +97,8 @@ static inline void await(struct needs *needs, const struct rs_op *op, uint32_t b
 	needs->end_ns = RS_MAX(needs->end_ns, op_back(op, bits)->end_ns);
 }
 
-/* The job's waits say which detached operations it needed, and when. Returns those it leaves open. */
+/* The job's waits say which detached operations it needed, and when. Returns those it leaves open.
+ */
 static uint32_t await_by_waits(const struct rs_edge_finder *finder, const struct rs_op *op,
 			       uint32_t candidates, struct needs *needs)
 {
@@ -138,17 +140,20 @@ static bool await_by_kernels(const struct rs_edge_finder *finder, const struct r
 	if (busy_until_ns >= all.end_ns - KERNEL_SLACK_NS)
 		return true;
 	int64_t resumed_ns =
-		rs_intervals_extent_within(kernels, all.end_ns - KERNEL_SLACK_NS, op->start_ns).start_ns;
+		rs_intervals_extent_within(kernels, all.end_ns - KERNEL_SLACK_NS, op->start_ns)
+			.start_ns;
 	if ((resumed_ns == RS_NO_TIME ? op->start_ns : resumed_ns) > all.end_ns + KERNEL_SLACK_NS &&
 	    busy_until_ns == RS_NO_TIME)
 		return false;
 	*needs = (struct needs){ needs->awaits | all.awaits, RS_MAX(needs->end_ns, all.end_ns),
-				 busy_until_ns == RS_NO_TIME ? 0 : busy_until_ns - finder->ready_ns };
+				 busy_until_ns == RS_NO_TIME ? 0
+							     : busy_until_ns - finder->ready_ns };
 	return true;
 }
 
 /* A profiler may put a kernel's end a little after the start of the one that waited for it. */
-static inline bool has_ended(const struct rs_op *earlier, const struct rs_op *op, int64_t touching_ns)
+static inline bool has_ended(const struct rs_op *earlier, const struct rs_op *op,
+			     int64_t touching_ns)
 {
 	int64_t slack_ns = RS_MIN((earlier->end_ns - earlier->start_ns) / 10, KERNEL_SLACK_NS);
 
@@ -179,7 +184,8 @@ static inline bool is_explained_by(const struct rs_edge_finder *finder, const st
 {
 	double excess_ns = slot ? (double)(op->start_ns - finder->ready_ns) - slot->least_ns : 0;
 
-	if (excess_ns <= 0 || slot->least_ns <= 0 || excess_ns < slot->least_ns + RS_HOST_TOUCHING_NS || !slot->sets_pace)
+	if (excess_ns <= 0 || slot->least_ns <= 0 ||
+	    excess_ns < slot->least_ns + RS_HOST_TOUCHING_NS || !slot->sets_pace)
 		return false;
 	const struct rs_arrival *arrival = arrival_of(finder, earlier);
 	return arrival && (double)(arrival->last_ns - finder->ready_ns) > excess_ns / 2 &&
@@ -193,7 +199,9 @@ static inline struct needs find_needs(struct rs_edge_finder *finder, const struc
 	uint32_t candidates = 0;
 
 	/* An optimizer needs all of its step. */
-	finder->due |= finder->is_first_in_step ? finder->unawaited : slot && slot->overlaps ? 0 : finder->batch;
+	finder->due |= finder->is_first_in_step ? finder->unawaited
+		       : slot && slot->overlaps ? 0
+						: finder->batch;
 	for (uint32_t bits = finder->unawaited; bits; bits &= bits - 1)
 		if (has_ended(op_back(op, bits), op, touching_ns))
 			candidates |= bits & -bits;
@@ -203,8 +211,9 @@ static inline struct needs find_needs(struct rs_edge_finder *finder, const struc
 	    (finder->evidence.kernels.count && await_by_kernels(finder, op, candidates, &needs)))
 		return needs;
 	for (uint32_t bits = candidates; bits; bits &= bits - 1)
-		if (bits & -bits & finder->due || starts_at_the_end_of(finder->own->rank, op, op_back(op, bits)) ||
- is_explained_by(finder, op, op_back(op, bits), slot))
+		if (bits & -bits & finder->due ||
+		    starts_at_the_end_of(finder->own->rank, op, op_back(op, bits)) ||
+		    is_explained_by(finder, op, op_back(op, bits), slot))
 			await(&needs, op, bits);
 	return needs;
 }
@@ -218,7 +227,8 @@ static inline uint8_t find_stream_order(const struct rs_edge_finder *finder, con
 	for (uint32_t bits = unawaited; bits; bits &= bits - 1) {
 		const struct rs_op *earlier = op_back(op, bits);
 		const struct rs_call *other = rs_op_call(finder->own->rank, earlier);
-		if ((other->lane == call->lane || (call->stream && other->stream == call->stream)) &&
+		if ((other->lane == call->lane ||
+		     (call->stream && other->stream == call->stream)) &&
 		    earlier->end_ns <= op->start_ns + touching_ns)
 			return (uint8_t)(op - earlier);
 	}
@@ -230,7 +240,8 @@ static int64_t estimate_ready_ns(const struct rs_edge_finder *finder, const stru
 				 const struct rs_slot_habit *slot, int64_t base_ns)
 {
 	const struct rs_op *end = finder->ops + finder->own->rank->ops.count;
-	double pace = finder->paced_typical_ns > 0 ? finder->paced_ns / finder->paced_typical_ns : 1;
+	double pace =
+		finder->paced_typical_ns > 0 ? finder->paced_ns / finder->paced_typical_ns : 1;
 	int64_t ready_ns = op->start_ns;
 
 	if (!finder->evidence.kernels.count || rs_op_time_is(op, RS_BY_HOST)) {
@@ -289,12 +300,13 @@ static inline void find_transfer(struct rs_edge_finder *finder, const struct rs_
 static void note_host_work(const struct rs_edge_finder *finder, const struct rs_op *op,
 			   const struct rs_node *node, struct rs_host_work *host)
 {
-	double loading_ns = (double)rs_intervals_length_within_ns(&finder->evidence.loading,
-								  finder->called_ns, op->enqueue_ns);
+	double loading_ns = (double)rs_intervals_length_within_ns(
+		&finder->evidence.loading, finder->called_ns, op->enqueue_ns);
 	double collecting_ns = (double)rs_intervals_length_within_ns(
 		&finder->evidence.collecting, finder->called_ns, op->enqueue_ns);
 	double gap_ns = (double)rs_elapsed_ns(finder->called_ns, op->enqueue_ns);
-	float late_ns = rs_op_time_is(op, RS_BY_HOST) ? rs_node_work_ns(node) : rs_node_late_ns(node, op);
+	float late_ns =
+		rs_op_time_is(op, RS_BY_HOST) ? rs_node_work_ns(node) : rs_node_late_ns(node, op);
 
 	host->known_ns = (float)fmin(loading_ns + collecting_ns, gap_ns);
 	host->loader_ns = (float)fmax(fmin(loading_ns, late_ns), 0);
@@ -355,7 +367,8 @@ static inline void account_stall(struct rs_edge_finder *finder, const struct rs_
 		if (earlier->end_ns <= books->reached_ns && !(node->flags & RS_NODE_BATCHED) &&
 		    !(finder->unawaited >> (op - earlier)))
 			break;
-		int64_t from_ns = RS_MAX(earlier->end_ns - (int64_t)node->transfer_ns, books->reached_ns);
+		int64_t from_ns =
+			RS_MAX(earlier->end_ns - (int64_t)node->transfer_ns, books->reached_ns);
 		transfer_ns += RS_MAX(RS_MIN(earlier->end_ns, covered_from_ns) - from_ns, 0);
 		covered_from_ns = RS_MIN(covered_from_ns, from_ns);
 		is_partial |= node->flags & RS_NODE_PARTIAL && earlier->end_ns > books->reached_ns;
@@ -366,7 +379,7 @@ static inline void account_stall(struct rs_edge_finder *finder, const struct rs_
 
 static inline void account(struct rs_edge_finder *finder, const struct rs_op *op,
 			   const struct rs_node *node, int64_t needed_ns, int64_t base_ns,
- int64_t host_ns)
+			   int64_t host_ns)
 {
 	struct rs_accountant *books = &finder->books;
 
@@ -385,7 +398,8 @@ static inline void find_edges(struct rs_edge_finder *finder, const struct rs_op 
 	const struct rs_slot_habit *slot =
 		node->slot == RS_NO_SLOT ? NULL : &finder->cohort->slots.items[node->slot];
 	bool is_on_host = rs_op_time_is(op, RS_BY_HOST);
-	int64_t touching_ns = rs_op_time_is(op, RS_EXACT_START) ? RS_TOUCHING_NS : RS_HOST_TOUCHING_NS;
+	int64_t touching_ns =
+		rs_op_time_is(op, RS_EXACT_START) ? RS_TOUCHING_NS : RS_HOST_TOUCHING_NS;
 	struct needs needs = find_needs(finder, op, slot, touching_ns);
 	int64_t needed_ns = finder->ready_ns + needs.before_ns;
 	int64_t base_ns = RS_MAX(needed_ns, needs.end_ns);
@@ -416,7 +430,8 @@ static inline void find_edges(struct rs_edge_finder *finder, const struct rs_op 
 	if (finder->books.parts_ns) {
 		double gap_ns = idle_ns(finder, base_ns);
 		finder->host_ns += host_work_ns(finder, op, node, gap_ns);
-		account(finder, op, node, needed_ns, base_ns, host_part_ns(finder, op, node, gap_ns));
+		account(finder, op, node, needed_ns, base_ns,
+			host_part_ns(finder, op, node, gap_ns));
 	}
 	finder->unawaited = unawaited;
 	finder->is_unseen = finder->is_first_in_step = false;
@@ -457,7 +472,8 @@ static inline void take_op(struct rs_edge_finder *finder, const struct rs_op *op
 		find_edges(finder, op, node);
 		bool may_be_batch = op + 1 < finder->ops + finder->own->rank->ops.count &&
 				    op[1].start_ns == op->start_ns;
-		finder->batch_last_ns = may_be_batch ? last_arrival_of_batch(finder, op) : RS_NO_TIME;
+		finder->batch_last_ns =
+			may_be_batch ? last_arrival_of_batch(finder, op) : RS_NO_TIME;
 		finder->batch = 0;
 	}
 	find_transfer(finder, op, node);
@@ -483,14 +499,18 @@ static void take_step(struct rs_edge_finder *finder, size_t step)
 			unseen_ns += rs_node_work_ns(node);
 		} else if (rs_node_has_own_work(node)) {
 			work_ns += rs_node_work_ns(node);
-			late_ns += rs_op_time_is(&finder->ops[i], RS_BY_GPU) ? rs_node_late_ns(node, &finder->ops[i]) : 0;
+			late_ns += rs_op_time_is(&finder->ops[i], RS_BY_GPU)
+					   ? rs_node_late_ns(node, &finder->ops[i])
+					   : 0;
 			loader_ns += own->host_work ? own->host_work[i].loader_ns : 0;
 		}
 	}
 	double step_ns = (double)(own->bounds_ns[step + 1] - own->bounds_ns[step]);
 	bool is_known = unseen_ns <= MOST_UNSEEN * step_ns && !finder->is_first_in_step &&
 			own->first_ops[step + 1] > own->first_ops[step];
-	own->steps[step] = (struct rs_step_work){ is_known ? (float)work_ns : NAN, .loader_ns = (float)loader_ns, (float)late_ns, (float)finder->host_ns, (float)transfer_ns };
+	own->steps[step] = (struct rs_step_work){ is_known ? (float)work_ns : NAN,
+						  .loader_ns = (float)loader_ns, (float)late_ns,
+						  (float)finder->host_ns, (float)transfer_ns };
 	rs_graph_sum_slots(finder->graph, own, step);
 }
 

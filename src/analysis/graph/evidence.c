@@ -3,8 +3,8 @@
 void rs_evidence_of_work_init(struct rs_evidence_of_work *evidence, const struct rs_rank *rank)
 {
 	struct rs_intervals *sets[RS_SPAN_KIND_COUNT] = {
-		[RS_SPAN_KERNEL] = &evidence->kernels,      [RS_SPAN_COPY] = &evidence->kernels,
-		[RS_SPAN_WAIT] = &evidence->waits,          [RS_SPAN_DATA_LOADER] = &evidence->loading,
+		[RS_SPAN_KERNEL] = &evidence->kernels, [RS_SPAN_COPY] = &evidence->kernels,
+		[RS_SPAN_WAIT] = &evidence->waits,     [RS_SPAN_DATA_LOADER] = &evidence->loading,
 		[RS_SPAN_GC] = &evidence->collecting,
 	};
 

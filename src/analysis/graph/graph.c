@@ -75,7 +75,8 @@ static bool choose_steps(struct rs_graph *graph)
 /* A step that the rank lacks is empty, and the next has its operations. */
 static void bound_steps(const struct rs_graph *graph, struct rs_graph_rank *own)
 {
-	const struct rs_step *step = own->rank->steps.items, *last = step + own->rank->steps.count - 1;
+	const struct rs_step *step = own->rank->steps.items,
+			     *last = step + own->rank->steps.count - 1;
 
 	while (step < last && step->number < graph->first_step)
 		step++;
@@ -108,8 +109,8 @@ static void bound_stretches(const struct rs_graph *graph, struct rs_graph_rank *
 static void raise_to(uint64_t *most, uint64_t value)
 {
 	for (uint64_t seen = __atomic_load_n(most, __ATOMIC_RELAXED);
-	     seen < value && !__atomic_compare_exchange_n(most, &seen, value, true, __ATOMIC_RELAXED,
-							  __ATOMIC_RELAXED);)
+	     seen < value && !__atomic_compare_exchange_n(most, &seen, value, true,
+							  __ATOMIC_RELAXED, __ATOMIC_RELAXED);)
 		;
 }
 
@@ -135,11 +136,13 @@ static void survey_rank(void *context, size_t place)
 		if (!rs_op_is_judged(op))
 			continue;
 		in_ops_ns += (double)(op->end_ns - op->start_ns);
-		if (rs_kind_synchronizes(call->kind) || op->bytes < graph->buffered_bytes[call->kind])
+		if (rs_kind_synchronizes(call->kind) ||
+		    op->bytes < graph->buffered_bytes[call->kind])
 			continue;
 		size_t instance = rs_call_instance(call, op);
 		if (instance != RS_NO_INSTANCE && op->bytes != RS_NO_BYTES &&
-		    !rs_graph_ended_after(graph, op, graph->arrivals->by_instance[instance].last_ns))
+		    !rs_graph_ended_after(graph, op,
+					  graph->arrivals->by_instance[instance].last_ns))
 			raise_to(&graph->buffered_bytes[call->kind], op->bytes + 1);
 	}
 	own->in_ops_ns = in_ops_ns;
@@ -167,7 +170,8 @@ static void average_parts(struct rs_graph *graph)
 {
 	for (size_t step = 0; step < graph->step_count; step++)
 		for (size_t part = 0; part < RS_PART_COUNT; part++)
-			graph->total_ns += graph->parts_ns[step][part] /= (double)graph->ranks.count;
+			graph->total_ns += graph->parts_ns[step][part] /=
+				(double)graph->ranks.count;
 }
 
 static size_t count_stretches(const struct rs_graph *graph)

@@ -71,30 +71,37 @@ static void visit_gaps(struct search *search, uint32_t place,
 				continue;
 			int64_t ready_ns = own->rank->ops.items[i].start_ns;
 			int64_t base_ns = ready_ns - (int64_t)node->after_ns;
-			int64_t busy_until_ns = rs_intervals_extent_within(kernels, base_ns, ready_ns).end_ns;
+			int64_t busy_until_ns =
+				rs_intervals_extent_within(kernels, base_ns, ready_ns).end_ns;
 			if (base_ns >= kernels->items[0].start_ns)
-				visit(search, &(struct gap){ RS_MAX(busy_until_ns, base_ns), ready_ns, place, i, step,
-							     rs_hash_mix(own->cohort, (uint64_t)step << 16 | node->slot) });
+				visit(search, &(struct gap){ RS_MAX(busy_until_ns, base_ns),
+							     ready_ns, place, i, step,
+							     rs_hash_mix(own->cohort,
+									 (uint64_t)step << 16 |
+										 node->slot) });
 		}
 	rs_evidence_of_work_fini(&evidence);
 }
 
 /* `moment_ns` is the other's that the gap's end should coincide with. */
-static void offer(const struct rs_graph *graph, struct gap *gap, const struct gap *other, int64_t moment_ns)
+static void offer(const struct rs_graph *graph, struct gap *gap, const struct gap *other,
+		  int64_t moment_ns)
 {
 	double waited_ns = (double)(other->idle_ns - gap->idle_ns);
 
 	if (other->place != gap->place && other->idle_ns <= gap->ready_ns + graph->clock_error_ns &&
 	    waited_ns >= least_wait_ns(graph, gap) &&
 	    fabs((double)(gap->ready_ns - moment_ns)) <=
-		    COINCIDENT_SHARE * waited_ns + (double)(RS_HOST_TOUCHING_NS + graph->clock_error_ns) &&
+		    COINCIDENT_SHARE * waited_ns +
+			    (double)(RS_HOST_TOUCHING_NS + graph->clock_error_ns) &&
 	    (!gap->releaser || other->idle_ns > gap->releaser->idle_ns))
 		gap->releaser = other;
 }
 
 static int compare_ends(const void *left, const void *right)
 {
-	return RS_COMPARE(((const struct gap *)left)->ready_ns, ((const struct gap *)right)->ready_ns);
+	return RS_COMPARE(((const struct gap *)left)->ready_ns,
+			  ((const struct gap *)right)->ready_ns);
 }
 
 static void find_releasers(struct search *search)
@@ -107,11 +114,15 @@ static void find_releasers(struct search *search)
 		for (end = first + 1;
 		     end < search->long_gaps.count &&
 		     (double)(all[end].ready_ns - all[end - 1].ready_ns) <=
-			     COINCIDENT_SHARE * (double)(all[end].ready_ns - RS_MAX(all[end].idle_ns, all[end - 1].idle_ns));
+			     COINCIDENT_SHARE *
+				     (double)(all[end].ready_ns -
+					      RS_MAX(all[end].idle_ns, all[end - 1].idle_ns));
 		     end++)
 			last = all[end].idle_ns > last->idle_ns ? &all[end] : last;
 		for (struct gap *gap = all + first; gap < all + end; gap++) {
-			const struct gap *replica = &search->last_gaps.items[rs_map_number(&search->key_numbers, gap->key)];
+			const struct gap *replica =
+				&search->last_gaps
+					 .items[rs_map_number(&search->key_numbers, gap->key)];
 			offer(search->graph, gap, last, last->ready_ns);
 			offer(search->graph, gap, replica, replica->idle_ns);
 		}
@@ -124,7 +135,9 @@ static struct rs_hidden_wait *wait_at(struct rs_graph *graph, const struct gap *
 	size_t number = rs_map_number(&hidden->numbers, (uint64_t)gap->place << 32 | gap->op);
 
 	if (number >= hidden->waits.count)
-		*RS_PUSH(hidden->waits) = (struct rs_hidden_wait){ RS_NONE, .tail_ns = (float)(gap->ready_ns - gap->idle_ns) };
+		*RS_PUSH(hidden->waits) =
+			(struct rs_hidden_wait){ RS_NONE,
+						 .tail_ns = (float)(gap->ready_ns - gap->idle_ns) };
 	graph->ranks.items[gap->place].nodes[gap->op].flags |= RS_NODE_HIDDEN_WAIT;
 	return &hidden->waits.items[number];
 }

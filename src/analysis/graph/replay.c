@@ -11,7 +11,8 @@
 enum {
 	LANES = 4,
 	RING = 2 * RS_LOOK_BACK,
-	MOST_CYCLES = 1000, /* that slack in the times can make; more mean that the matching is wrong */
+	MOST_CYCLES =
+		1000, /* that slack in the times can make; more mean that the matching is wrong */
 };
 
 #define NEVER (-1e300)
@@ -30,8 +31,8 @@ struct factors {
 
 struct runner {
 	uint32_t next, step, end_op;
-	uint32_t open;      /* a bit for each place in the ring whose end is not known yet */
-	uint32_t needed;    /* of those, the ones that it is blocked on */
+	uint32_t open;            /* a bit for each place in the ring whose end is not known yet */
+	uint32_t needed;          /* of those, the ones that it is blocked on */
 	bool is_meeting, has_met; /* in a hidden wait; and past it */
 	float tail_ns;
 	struct times ready, called, start, work;
@@ -65,7 +66,7 @@ struct pass {
 static inline void raise_to(struct times *times, const struct times *other)
 {
 	EACH_LANE(lane)
-		times->ns[lane] = RS_MAX(times->ns[lane], other->ns[lane]);
+	times->ns[lane] = RS_MAX(times->ns[lane], other->ns[lane]);
 }
 
 static inline struct times all_at(double ns)
@@ -73,7 +74,7 @@ static inline struct times all_at(double ns)
 	struct times times;
 
 	EACH_LANE(lane)
-		times.ns[lane] = ns;
+	times.ns[lane] = ns;
 	return times;
 }
 
@@ -113,10 +114,12 @@ static void enter_step(const struct pass *pass, uint32_t place, struct runner *r
 	while (runner->next >= own->first_ops[runner->step + 1])
 		runner->step++;
 	runner->end_op = own->first_ops[runner->step + 1];
-	EACH_LANE(lane) {
-		const struct rs_replay *replay = &pass->replays[RS_MIN((size_t)lane, pass->count - 1)];
-		struct rs_cure cure =
-			replay->cure ? replay->cure(replay, place, runner->step) : (struct rs_cure){ 0 };
+	EACH_LANE(lane)
+	{
+		const struct rs_replay *replay =
+			&pass->replays[RS_MIN((size_t)lane, pass->count - 1)];
+		struct rs_cure cure = replay->cure ? replay->cure(replay, place, runner->step)
+						   : (struct rs_cure){ 0 };
 		if (isnan(own->steps[runner->step].work_ns))
 			cure = (struct rs_cure){ .transfer_share = cure.transfer_share };
 		set_factors(&runner->factors, lane, cure, &own->steps[runner->step],
@@ -131,7 +134,8 @@ static void release(struct pass *pass, const struct guest *guest, const struct t
 
 	if (guest->op == RS_NONE) {
 		EACH_LANE(lane)
- runner->ready.ns[lane] = fmax(runner->ready.ns[lane], last->ns[lane] + runner->tail_ns);
+		runner->ready.ns[lane] =
+			fmax(runner->ready.ns[lane], last->ns[lane] + runner->tail_ns);
 		runner->has_met = true;
 		if (runner->is_meeting)
 			*RS_PUSH(pass->runnable) = guest->place;
@@ -141,7 +145,7 @@ static void release(struct pass *pass, const struct guest *guest, const struct t
 	if (guest->op + RING < runner->next + 1 || !(runner->open & bit))
 		return;
 	EACH_LANE(lane)
-		runner->ends[guest->op % RING].ns[lane] += last->ns[lane];
+	runner->ends[guest->op % RING].ns[lane] += last->ns[lane];
 	runner->open &= ~bit;
 	if (runner->needed && !(runner->needed &= ~bit))
 		*RS_PUSH(pass->runnable) = guest->place;
@@ -219,19 +223,26 @@ static inline void become_ready(const struct pass *pass, const struct rs_graph_r
 	const struct rs_cohort *cohort = &pass->graph->cohorts.items[own->cohort];
 	const struct rs_node *node = &own->nodes[runner->next];
 	const struct factors *factors = &runner->factors;
-	struct rs_host_work host = own->host_work ? own->host_work[runner->next] : (struct rs_host_work){ 0 };
+	struct rs_host_work host =
+		own->host_work ? own->host_work[runner->next] : (struct rs_host_work){ 0 };
 	float work_ns = rs_node_work_ns(node), above_ns = rs_node_above_ns(cohort, node);
 	float typical_ns = rs_node_typical_ns(cohort, node);
 	float is_dominant = node->slot == cohort->dominant_slot && node->slot != RS_NO_SLOT;
-	float before_share = rs_node_before_ns(node) > 0 && work_ns > 0 ? fminf(node->before_ns / work_ns, 1) : 0;
+	float before_share = rs_node_before_ns(node) > 0 && work_ns > 0
+				     ? fminf(node->before_ns / work_ns, 1)
+				     : 0;
 	float late_ns = rs_node_late_ns(node, &own->rank->ops.items[runner->next]);
 	float new_ns[LANES];
 
-	EACH_LANE(lane) {
-		float changed_ns = factors->work[lane] * work_ns + factors->typical[lane] * typical_ns -
-				   factors->above[lane] * above_ns - factors->loader[lane] * host.loader_ns -
-				   factors->dominant[lane] * is_dominant - factors->late[lane] * late_ns;
-		new_ns[lane] = node->flags & RS_NODE_UNSEEN ? work_ns : RS_MAX(changed_ns, RS_MIN(work_ns, 0));
+	EACH_LANE(lane)
+	{
+		float changed_ns =
+			factors->work[lane] * work_ns + factors->typical[lane] * typical_ns -
+			factors->above[lane] * above_ns - factors->loader[lane] * host.loader_ns -
+			factors->dominant[lane] * is_dominant - factors->late[lane] * late_ns;
+		new_ns[lane] = node->flags & RS_NODE_UNSEEN
+				       ? work_ns
+				       : RS_MAX(changed_ns, RS_MIN(work_ns, 0));
 		runner->work.ns[lane] += new_ns[lane];
 		runner->ready.ns[lane] += before_share * new_ns[lane];
 	}
@@ -239,18 +250,22 @@ static inline void become_ready(const struct pass *pass, const struct rs_graph_r
 		raise_to(&runner->ready, &runner->ends[__builtin_ctz(awaited)]);
 	if (!own->host_work) {
 		EACH_LANE(lane)
-			runner->ready.ns[lane] += (1 - before_share) * new_ns[lane];
+		runner->ready.ns[lane] += (1 - before_share) * new_ns[lane];
 		return;
 	}
-	EACH_LANE(lane) {
+	EACH_LANE(lane)
+	{
 		/* What a cure takes from a late call's work, it takes from the host's first. */
 		float after_ns = (1 - before_share) * new_ns[lane];
-		float new_late_ns = RS_MIN(RS_MAX(late_ns - (node->after_ns - after_ns), 0), late_ns);
+		float new_late_ns =
+			RS_MIN(RS_MAX(late_ns - (node->after_ns - after_ns), 0), late_ns);
 		double *called_ns = &runner->called.ns[lane], *ready_ns = &runner->ready.ns[lane];
-		*called_ns += factors->host[lane] * host.known_ns * (late_ns > 0 ? new_late_ns / late_ns : 1);
+		*called_ns += factors->host[lane] * host.known_ns *
+			      (late_ns > 0 ? new_late_ns / late_ns : 1);
 		if (late_ns > 0)
 			*called_ns = RS_MAX(*called_ns, *ready_ns + new_late_ns);
-		*ready_ns = RS_MAX(*ready_ns + after_ns, *called_ns + (late_ns > 0 ? after_ns - new_late_ns : 0));
+		*ready_ns = RS_MAX(*ready_ns + after_ns,
+				   *called_ns + (late_ns > 0 ? after_ns - new_late_ns : 0));
 	}
 }
 
@@ -263,19 +278,23 @@ static inline void start_op(struct pass *pass, uint32_t place, struct runner *ru
 	bool is_whole = !(node->flags & RS_NODE_PARTIAL);
 
 	EACH_LANE(lane)
-		end->ns[lane] = node->transfer_ns * (is_whole ? runner->factors.transfer[lane] : 1);
-	for (size_t lane = 0; pass->saves && instance != RS_NO_INSTANCE && lane < pass->count; lane++)
+	end->ns[lane] = node->transfer_ns * (is_whole ? runner->factors.transfer[lane] : 1);
+	for (size_t lane = 0; pass->saves && instance != RS_NO_INSTANCE && lane < pass->count;
+	     lane++)
 		if (pass->replays[lane].saved_ns)
-			end->ns[lane] = fmax(end->ns[lane] - pass->replays[lane].saved_ns[instance], 0);
+			end->ns[lane] =
+				fmax(end->ns[lane] - pass->replays[lane].saved_ns[instance], 0);
 	bool needs_peers = node->flags & RS_NODE_NEEDS_PEERS;
 	runner->open = (runner->open & ~(1U << runner->next % RING)) |
 		       (uint32_t)needs_peers << runner->next % RING;
 	if (!needs_peers)
 		EACH_LANE(lane)
-			end->ns[lane] += runner->start.ns[lane];
+	end->ns[lane] += runner->start.ns[lane];
 	if (instance != RS_NO_INSTANCE)
-		arrive(pass, instance, rs_arrival_finishers(&pass->graph->arrivals->by_instance[instance]),
-		       &runner->start, (struct guest){ needs_peers ? place : RS_NONE, runner->next });
+		arrive(pass, instance,
+		       rs_arrival_finishers(&pass->graph->arrivals->by_instance[instance]),
+		       &runner->start,
+		       (struct guest){ needs_peers ? place : RS_NONE, runner->next });
 }
 
 /* A hidden wait is a meeting at which only the releaser's time counts. False while it lasts. */
@@ -288,7 +307,7 @@ static bool pass_hidden_wait(struct pass *pass, uint32_t place, struct runner *r
 	struct times at = runner->ready, never = all_at(NEVER);
 
 	EACH_LANE(lane)
-		at.ns[lane] -= own->tail_ns;
+	at.ns[lane] -= own->tail_ns;
 	if (own->waiters)
 		arrive(pass, first + number, own->waiters + 1, &at, (struct guest){ RS_NONE });
 	if (own->releaser == RS_NONE)
@@ -305,7 +324,8 @@ static void run(struct pass *pass, uint32_t place)
 	const struct rs_graph_rank *own = &pass->graph->ranks.items[place];
 	struct runner *runner = &pass->runners[place];
 
-	for (uint32_t end = own->first_ops[pass->graph->step_count]; runner->next < end; runner->next++) {
+	for (uint32_t end = own->first_ops[pass->graph->step_count]; runner->next < end;
+	     runner->next++) {
 		const struct rs_node *node = &own->nodes[runner->next];
 		if (runner->next >= runner->end_op)
 			enter_step(pass, place, runner);
@@ -316,12 +336,14 @@ static void run(struct pass *pass, uint32_t place)
 		if (!(node->flags & RS_NODE_BATCHED)) {
 			uint32_t awaited = rotate_into_ring(node->awaits, runner->next);
 			uint32_t followed = (runner->next - node->follows) % RING;
-			runner->needed = runner->open & (awaited | (node->follows ? 1U << followed : 0));
+			runner->needed =
+				runner->open & (awaited | (node->follows ? 1U << followed : 0));
 			if (runner->needed)
 				return;
 			if (!runner->has_met)
 				become_ready(pass, own, runner, awaited);
-			if (node->flags & RS_NODE_HIDDEN_WAIT && !runner->has_met && !pass_hidden_wait(pass, place, runner))
+			if (node->flags & RS_NODE_HIDDEN_WAIT && !runner->has_met &&
+			    !pass_hidden_wait(pass, place, runner))
 				return;
 			runner->has_met = false;
 			runner->start = runner->ready;
@@ -329,23 +351,24 @@ static void run(struct pass *pass, uint32_t place)
 				raise_to(&runner->start, &runner->ends[followed]);
 			if (node->flags & RS_NODE_QUEUED)
 				EACH_LANE(lane)
-					runner->start.ns[lane] += node->handover_ns;
+			runner->start.ns[lane] += node->handover_ns;
 		}
 		start_op(pass, place, runner);
 	}
 }
 
 /* Operations outside the steps stay as recorded, and still count as members. */
-static void arrive_as_recorded(struct pass *pass, const struct rs_rank *rank, size_t first, size_t end,
-			       bool is_before)
+static void arrive_as_recorded(struct pass *pass, const struct rs_rank *rank, size_t first,
+			       size_t end, bool is_before)
 {
 	for (const struct rs_op *op = rank->ops.items + first; op < rank->ops.items + end; op++) {
 		size_t instance = rs_op_is_judged(op) ? rs_op_instance(rank, op) : RS_NO_INSTANCE;
-		struct times at = all_at(is_before ? (double)(op->start_ns - pass->origin_ns) : NEVER);
+		struct times at =
+			all_at(is_before ? (double)(op->start_ns - pass->origin_ns) : NEVER);
 		if (instance != RS_NO_INSTANCE)
 			arrive(pass, instance,
-			       rs_arrival_finishers(&pass->graph->arrivals->by_instance[instance]), &at,
-			       (struct guest){ RS_NONE });
+			       rs_arrival_finishers(&pass->graph->arrivals->by_instance[instance]),
+			       &at, (struct guest){ RS_NONE });
 	}
 }
 
@@ -358,8 +381,8 @@ static void begin(struct pass *pass, uint32_t place)
 	runner->ready = runner->start = all_at((double)(own->began_ns - pass->origin_ns));
 	runner->called = all_at(NEVER);
 	arrive_as_recorded(pass, own->rank, 0, own->first_ops[0], true);
-	arrive_as_recorded(pass, own->rank, own->first_ops[pass->graph->step_count], own->rank->ops.count,
-			   false);
+	arrive_as_recorded(pass, own->rank, own->first_ops[pass->graph->step_count],
+			   own->rank->ops.count, false);
 	*RS_PUSH(pass->runnable) = place;
 }
 
@@ -372,7 +395,8 @@ static bool break_cycle(struct pass *pass)
 	for (uint32_t place = 0; place < pass->graph->ranks.count; place++) {
 		const struct runner *runner = &pass->runners[place];
 		const struct rs_op *ops = pass->graph->ranks.items[place].rank->ops.items;
-		if ((runner->needed || runner->is_meeting) && ops[runner->next].start_ns <= earliest_ns) {
+		if ((runner->needed || runner->is_meeting) &&
+		    ops[runner->next].start_ns <= earliest_ns) {
 			earliest = place;
 			earliest_ns = ops[runner->next].start_ns;
 		}
@@ -384,7 +408,8 @@ static bool break_cycle(struct pass *pass)
 		release(pass, &(struct guest){ earliest, RS_NONE }, &runner->start);
 	for (uint32_t back = 1; runner->needed && back <= RS_LOOK_BACK; back++)
 		if (runner->needed >> (runner->next - back) % RING & 1)
-			release(pass, &(struct guest){ earliest, runner->next - back }, &runner->start);
+			release(pass, &(struct guest){ earliest, runner->next - back },
+				&runner->start);
 	return true;
 }
 
@@ -402,23 +427,27 @@ static void conclude(struct pass *pass, bool has_run)
 		int64_t last_ns = own->began_ns;
 		for (uint32_t i = runner->next - count; i < runner->next; i++) {
 			int64_t end_ns = own->rank->ops.items[i].end_ns;
-			if (!(own->nodes[i].flags & RS_NODE_TIMED) || runner->open >> i % RING & 1 ||
+			if (!(own->nodes[i].flags & RS_NODE_TIMED) ||
+			    runner->open >> i % RING & 1 ||
 			    end_ns > own->bounds_ns[graph->step_count])
 				continue;
 			raise_to(&finish, &runner->ends[i % RING]);
 			last_ns = RS_MAX(last_ns, end_ns);
 			recorded_ns = fmax(recorded_ns, (double)(end_ns - pass->origin_ns));
 		}
-		EACH_LANE(lane) {
+		EACH_LANE(lane)
+		{
 			double idle_ns = (double)(last_ns - own->began_ns) - runner->work.ns[lane];
 			idle.ns[lane] += idle_ns / (double)graph->ranks.count;
 			least_idle.ns[lane] = fmin(least_idle.ns[lane], idle_ns);
 		}
 	}
 	for (size_t lane = 0; lane < pass->count; lane++) {
-		pass->replays[lane].gain_ns = recorded_ns > NEVER ? recorded_ns - finish.ns[lane] : NAN;
+		pass->replays[lane].gain_ns =
+			recorded_ns > NEVER ? recorded_ns - finish.ns[lane] : NAN;
 		pass->replays[lane].waiting_ns = idle.ns[lane] - pass->replays[lane].gain_ns;
-		pass->replays[lane].least_waiting_ns = least_idle.ns[lane] - pass->replays[lane].gain_ns;
+		pass->replays[lane].least_waiting_ns =
+			least_idle.ns[lane] - pass->replays[lane].gain_ns;
 	}
 }
 
@@ -433,7 +462,8 @@ static void run_pass(void *context, size_t index)
 	for (size_t lane = 0; lane < pass.count; lane++)
 		pass.saves |= pass.replays[lane].saved_ns != NULL;
 	pass.runners = RS_NEW(struct runner, graph->ranks.count);
-	pass.meeting_of = RS_NEW(uint32_t, graph->model->instance_count + graph->hidden.waits.count);
+	pass.meeting_of =
+		RS_NEW(uint32_t, graph->model->instance_count + graph->hidden.waits.count);
 	for (size_t place = graph->ranks.count; place--;)
 		begin(&pass, (uint32_t)place);
 	do
@@ -450,8 +480,12 @@ static void run_pass(void *context, size_t index)
 
 void rs_graph_replay(const struct rs_graph *graph, struct rs_replay *replays, size_t count)
 {
-	struct pass pass = { graph, replays, count, graph->ranks.items[0].bounds_ns[0],
-			     .free_meeting = RS_NONE, .free_guest = RS_NONE };
+	struct pass pass = { graph,
+			     replays,
+			     count,
+			     graph->ranks.items[0].bounds_ns[0],
+			     .free_meeting = RS_NONE,
+			     .free_guest = RS_NONE };
 
 	rs_parallel_for((count + LANES - 1) / LANES, run_pass, &pass);
 }

@@ -23,7 +23,8 @@ struct rs_replay {
 
 	/* Results. */
 	double gain_ns; /* how much sooner than recorded the last step ends; NAN if it cannot */
-	double waiting_ns, least_waiting_ns; /* in which ranks do no work: the mean, and the least */
+	double waiting_ns,
+		least_waiting_ns; /* in which ranks do no work: the mean, and the least */
 };
 
 /* Runs each alone, on all cores. */

@@ -26,10 +26,10 @@ enum {
 
 struct sample {
 	uint32_t slot, rank;
-	uint64_t pair;     /* the calls before and here */
+	uint64_t pair; /* the calls before and here */
 	float work_ns, earlier_work_ns, pace;
-	float busy_ns;     /* from the start of the operation before to its end */
-	float gap_ns;      /* from that start to this one's */
+	float busy_ns; /* from the start of the operation before to its end */
+	float gap_ns;  /* from that start to this one's */
 	bool is_queued, is_passing, is_first, is_host_paced, follows_receive;
 };
 
@@ -66,7 +66,8 @@ static void choose_ranks(struct learning *learning)
 		uint32_t latest = RS_NONE;
 		RS_EACH(place, cohort->places)
 			if (!is_chosen(learning, *place) &&
-			    (latest == RS_NONE || ranks[*place].in_ops_ns < ranks[latest].in_ops_ns))
+			    (latest == RS_NONE ||
+			     ranks[*place].in_ops_ns < ranks[latest].in_ops_ns))
 				latest = *place;
 		learning->places[learning->rank_count++] = latest;
 	}
@@ -91,19 +92,22 @@ static void lay_out_slots(struct learning *learning)
 {
 	struct rs_map numbers = { 0 };
 	struct tally {
- uint64_t kind, now, most;
- };
+		uint64_t kind, now, most;
+	};
 	RS_ARRAY(struct tally) tallies = { 0 };
 	size_t total = 0;
 
 	for (size_t i = 0; i < learning->rank_count; i++) {
-		const struct rs_graph_rank *own = &learning->graph->ranks.items[learning->places[i]];
+		const struct rs_graph_rank *own =
+			&learning->graph->ranks.items[learning->places[i]];
 		RS_EACH(step, learning->steps) {
 			RS_EACH(tally, tallies)
 				tally->now = 0;
-			for (size_t op = own->first_ops[*step]; op < own->first_ops[*step + 1]; op++) {
+			for (size_t op = own->first_ops[*step]; op < own->first_ops[*step + 1];
+			     op++) {
 				uint64_t kind = rs_graph_kind_of_call(
-					learning->graph, rs_op_call(own->rank, &own->rank->ops.items[op]));
+					learning->graph,
+					rs_op_call(own->rank, &own->rank->ops.items[op]));
 				size_t number = rs_map_number(&numbers, kind);
 				if (number >= tallies.count)
 					*RS_PUSH(tallies) = (struct tally){ kind };
@@ -137,12 +141,14 @@ static bool passes(const struct rs_graph *graph, const struct rs_rank *rank, con
 	return op->start_ns + RS_TOUCHING_NS < over_ns;
 }
 
-static uint64_t pair_of(const struct rs_rank *rank, const struct rs_op *op, const struct rs_op *earlier)
+static uint64_t pair_of(const struct rs_rank *rank, const struct rs_op *op,
+			const struct rs_op *earlier)
 {
 	const struct rs_call *a = rs_op_call(rank, earlier), *b = rs_op_call(rank, op);
 
 	return rs_hash_mix(rs_hash_mix((uintptr_t)a->site, (uintptr_t)b->site),
-			   (uint64_t)(a->group == b->group) << 16 | (uint64_t)a->kind << 8 | b->kind);
+			   (uint64_t)(a->group == b->group) << 16 | (uint64_t)a->kind << 8 |
+				   b->kind);
 }
 
 static void read_samples(struct learning *learning, uint32_t rank, size_t step)
@@ -157,15 +163,22 @@ static void read_samples(struct learning *learning, uint32_t rank, size_t step)
 		const struct rs_op *op = &own->rank->ops.items[i], *before = earlier;
 		if (!(node->flags & RS_NODE_TIMED))
 			continue;
-		earlier = node->flags & RS_NODE_BATCHED && before && before->end_ns > op->end_ns ? before : op;
+		earlier = node->flags & RS_NODE_BATCHED && before && before->end_ns > op->end_ns
+				  ? before
+				  : op;
 		if (node->slot == RS_NO_SLOT || node->flags & (RS_NODE_BATCHED | RS_NODE_UNSEEN))
 			continue;
 		struct sample *sample = RS_PUSH(learning->samples);
-		*sample = (struct sample){ node->slot, rank, .work_ns = rs_node_work_ns(node),
+		*sample = (struct sample){ node->slot,
+					   rank,
+					   .work_ns = rs_node_work_ns(node),
 					   .earlier_work_ns = earlier_work_ns,
-					   .pace = typical_ns > 0 && paced_ns > 0 ? (float)(paced_ns / typical_ns) : 1,
+					   .pace = typical_ns > 0 && paced_ns > 0
+							   ? (float)(paced_ns / typical_ns)
+							   : 1,
 					   .is_queued = node->flags & RS_NODE_QUEUED,
-					   .is_first = !before, .is_host_paced = !rs_node_shows_gpu_pace(node, op) };
+					   .is_first = !before,
+					   .is_host_paced = !rs_node_shows_gpu_pace(node, op) };
 		if (before) {
 			sample->follows_receive = rs_op_call(own->rank, before)->kind == RS_RECV;
 			sample->pair = pair_of(own->rank, op, before);
@@ -186,8 +199,10 @@ static void sort_samples(struct learning *learning)
 {
 	size_t slots = learning->cohort->slots.count, *ends = learning->ends;
 
-	learning->sorted = rs_resize(learning->sorted, learning->samples.count + 1, sizeof(struct sample));
-	learning->scratch = rs_resize(learning->scratch, learning->samples.count + 1, sizeof(double));
+	learning->sorted =
+		rs_resize(learning->sorted, learning->samples.count + 1, sizeof(struct sample));
+	learning->scratch =
+		rs_resize(learning->scratch, learning->samples.count + 1, sizeof(double));
 	memset(ends, 0, (slots + 1) * sizeof *ends);
 	RS_EACH(sample, learning->samples)
 		ends[sample->slot + 1]++;
@@ -243,7 +258,8 @@ static bool is_seen_to_overlap(struct samples samples, double *scratch)
 		(double)apart >= TELLING_SHARE * (double)samples.count);
 }
 
-/* Of x, the earlier operation's duration; y, the gap between the starts; and w, the earlier work. */
+/* Of x, the earlier operation's duration; y, the gap between the starts; and w, the earlier work.
+ */
 struct moments {
 	double xx, xw, ww, xy, wy, yy, freedom;
 };
@@ -253,18 +269,21 @@ static void add_stratum(struct moments *sums, struct samples samples, bool is_ho
 	double n = 0, mean_x = 0, mean_w = 0, mean_y = 0;
 
 	RS_EACH(sample, samples)
-		if (!sample->is_first && !touches(sample) && sample->is_host_paced == is_host_paced) {
+		if (!sample->is_first && !touches(sample) &&
+		    sample->is_host_paced == is_host_paced) {
 			n++;
 			mean_x += sample->busy_ns;
 			mean_w += sample->earlier_work_ns;
 			mean_y += sample->gap_ns;
 		}
 	RS_EACH(sample, samples)
-		if (!sample->is_first && !touches(sample) && sample->is_host_paced == is_host_paced) {
+		if (!sample->is_first && !touches(sample) &&
+		    sample->is_host_paced == is_host_paced) {
 			double x = sample->busy_ns - mean_x / n, y = sample->gap_ns - mean_y / n;
 			double w = sample->earlier_work_ns - mean_w / n;
-			*sums = (struct moments){ sums->xx + x * x, sums->xw + x * w, sums->ww + w * w,
-						  sums->xy + x * y, sums->wy + w * y, sums->yy + y * y,
+			*sums = (struct moments){ sums->xx + x * x, sums->xw + x * w,
+						  sums->ww + w * w, sums->xy + x * y,
+						  sums->wy + w * y, sums->yy + y * y,
 						  sums->freedom };
 		}
 	sums->freedom += fmax(n - 1, 0);
@@ -316,7 +335,8 @@ static void learn_overlaps(struct learning *learning)
 
 	for (size_t slot = 0; slot < cohort->slots.count; slot++)
 		if (samples_of(learning, slot).count)
-			add_moments(&pooled[rs_map_number(&pairs, samples_of(learning, slot).items[0].pair)],
+			add_moments(&pooled[rs_map_number(
+					    &pairs, samples_of(learning, slot).items[0].pair)],
 				    samples_of(learning, slot));
 	for (size_t slot = 0; slot < cohort->slots.count; slot++) {
 		struct samples samples = samples_of(learning, slot);
@@ -325,7 +345,9 @@ static void learn_overlaps(struct learning *learning)
 		cohort->slots.items[slot].overlaps =
 			samples.count && judge_slope(&own) != DEPENDS &&
 			(is_seen_to_overlap(samples, learning->scratch) ||
-			 (!samples.items[0].follows_receive && judge_slope(&pooled[rs_map_number(&pairs, samples.items[0].pair)]) == INDEPENDENT));
+			 (!samples.items[0].follows_receive &&
+			  judge_slope(&pooled[rs_map_number(&pairs, samples.items[0].pair)]) ==
+				  INDEPENDENT));
 	}
 	rs_map_fini(&pairs);
 	free(pooled);
@@ -348,8 +370,10 @@ static void learn_work(struct rs_slot_habit *slot, struct samples samples, doubl
 	}
 	slot->typical_ns = ranks ? (float)rs_quantile(medians, ranks, 0.5) : 0;
 	slot->least_ns = ranks ? (float)fmax(rs_quantile(medians, ranks, 0), 1) : 0;
-	slot->limit_ns = slot->typical_ns +
-			 (ranks ? (float)(NOISE_SIGMAS / RS_MAD_SIGMAS * rs_quantile(deviations, ranks, 0.5)) : 0);
+	slot->limit_ns =
+		slot->typical_ns +
+		(ranks ? (float)(NOISE_SIGMAS / RS_MAD_SIGMAS * rs_quantile(deviations, ranks, 0.5))
+		       : 0);
 }
 
 /* Where a queue always hides the work, it is no longer than the least time that it had. */
@@ -364,7 +388,9 @@ static void learn_queued_work(struct rs_slot_habit *slot, struct samples samples
 		else
 			scratch[shown++] = sample->work_ns / sample->pace;
 	slot->sets_pace = shown == samples.count && slot->typical_ns > 0;
-	slot->queued_ns = shown ? (float)rs_median(scratch, shown) : samples.count ? (float)least_ns : 0;
+	slot->queued_ns = shown           ? (float)rs_median(scratch, shown)
+			  : samples.count ? (float)least_ns
+					  : 0;
 }
 
 static void find_dominant_slot(struct rs_cohort *cohort)
@@ -374,7 +400,8 @@ static void find_dominant_slot(struct rs_cohort *cohort)
 
 	RS_EACH(slot, cohort->slots) {
 		next_ns = RS_MAX(next_ns, RS_MIN(most_ns, slot->typical_ns));
-		heaviest = slot->typical_ns > most_ns ? (uint32_t)(slot - cohort->slots.items) : heaviest;
+		heaviest = slot->typical_ns > most_ns ? (uint32_t)(slot - cohort->slots.items)
+						      : heaviest;
 		most_ns = RS_MAX(most_ns, slot->typical_ns);
 	}
 	/* A backward pass is twice a forward one, so a delay begins beyond that. */

@@ -95,14 +95,17 @@ static void blame(struct rs_case *facts, const rs_rank_list *ranks)
 	rs_ranks_settle(&facts->diagnosis->culprits);
 }
 
-static void conclude_absence(struct rs_case *facts, const rs_rank_list *absent, const struct rs_wait_point *wait)
+static void conclude_absence(struct rs_case *facts, const rs_rank_list *absent,
+			     const struct rs_wait_point *wait)
 {
-	struct rs_finding *finding = rs_conclude(facts, RS_VERDICT_ABSENT, RS_FOUND_ABSENCE, NULL, wait);
+	struct rs_finding *finding =
+		rs_conclude(facts, RS_VERDICT_ABSENT, RS_FOUND_ABSENCE, NULL, wait);
 
 	RS_EACH(rank, wait->missing)
 		if (rs_ranks_have(absent, *rank))
 			*RS_PUSH(finding->ranks) = *rank;
-	const struct rs_party *party = rs_case_party(facts, (finding->ranks.count ? &finding->ranks : absent)->items[0]);
+	const struct rs_party *party =
+		rs_case_party(facts, (finding->ranks.count ? &finding->ranks : absent)->items[0]);
 	finding->others = rs_ranks_copy(absent);
 	finding->seen = rs_party_whereabouts(facts, party);
 	finding->is_frozen = party->is_frozen;
@@ -138,9 +141,12 @@ bool rs_judge_absence(struct rs_case *facts)
 	if (roots.absent.count && !stands_still)
 		conclude_absence(facts, &roots.absent, roots.example[0]);
 	else if (roots.frozen.count)
-		rs_conclude(facts, RS_VERDICT_STALLED, RS_FOUND_FROZEN, &roots.frozen, roots.example[2]);
+		rs_conclude(facts, RS_VERDICT_STALLED, RS_FOUND_FROZEN, &roots.frozen,
+			    roots.example[2]);
 	else if (roots.unstarted.count)
-		rs_conclude(facts, RS_VERDICT_STALLED, roots.example[1]->is_left_behind ? RS_FOUND_LEFT_BEHIND : RS_FOUND_UNSTARTED,
+		rs_conclude(facts, RS_VERDICT_STALLED,
+			    roots.example[1]->is_left_behind ? RS_FOUND_LEFT_BEHIND
+							     : RS_FOUND_UNSTARTED,
 			    &roots.unstarted, roots.example[1]);
 	if (facts->diagnosis->culprits.count)
 		rs_list_waiters(facts);

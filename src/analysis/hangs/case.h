@@ -146,18 +146,22 @@ bool rs_judge_unseen_death(struct rs_case *facts);
 void rs_ranks_settle(rs_rank_list *ranks); /* sorts, and drops repeats and unknown ranks */
 bool rs_ranks_have(const rs_rank_list *ranks, int32_t rank);
 rs_rank_list rs_ranks_copy(const rs_rank_list *ranks);
-struct rs_made_call rs_case_call(const struct rs_case *facts, const struct rs_rank *rank, const struct rs_op *op, uint32_t seq);
+struct rs_made_call rs_case_call(const struct rs_case *facts, const struct rs_rank *rank,
+				 const struct rs_op *op, uint32_t seq);
 struct rs_made_call rs_wait_call(const struct rs_case *facts, const struct rs_wait_point *wait);
-struct rs_whereabouts rs_party_whereabouts(const struct rs_case *facts, const struct rs_party *party);
+struct rs_whereabouts rs_party_whereabouts(const struct rs_case *facts,
+					   const struct rs_party *party);
 /* Replaces the verdict and its finding. `ranks` and `wait` may be NULL. Unknown has no culprits. */
-struct rs_finding *rs_conclude(struct rs_case *facts, enum rs_verdict verdict, enum rs_finding_kind kind,
-			       const rs_rank_list *ranks, const struct rs_wait_point *wait);
+struct rs_finding *rs_conclude(struct rs_case *facts, enum rs_verdict verdict,
+			       enum rs_finding_kind kind, const rs_rank_list *ranks,
+			       const struct rs_wait_point *wait);
 void rs_finding_fini(struct rs_finding *finding);
 /* Adds to the finding who waits for the culprits, and who behind those. */
 void rs_list_waiters(struct rs_case *facts);
 void rs_add_waits(struct rs_case *facts);
 void rs_add_kernels(struct rs_case *facts);
 /* Lends the new item until the next is added. */
-struct rs_evidence *rs_add_evidence(struct rs_case *facts, enum rs_evidence_kind kind, const rs_rank_list *ranks);
+struct rs_evidence *rs_add_evidence(struct rs_case *facts, enum rs_evidence_kind kind,
+				    const rs_rank_list *ranks);
 
 #endif

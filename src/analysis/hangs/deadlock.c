@@ -199,10 +199,13 @@ bool rs_judge_deadlock(struct rs_case *facts)
 					   *awaited_in = &facts->waits.items[example->awaited_in];
 		const rs_rank_list *culprits =
 			facts->diagnosis->is_tie ? &sits_in->waiters : &facts->diagnosis->culprits;
-		struct rs_finding *finding = rs_conclude(facts, RS_VERDICT_DEADLOCK, RS_FOUND_DEADLOCK, culprits, sits_in);
+		struct rs_finding *finding = rs_conclude(facts, RS_VERDICT_DEADLOCK,
+							 RS_FOUND_DEADLOCK, culprits, sits_in);
 		finding->others = rs_ranks_copy(&awaited_in->waiters);
 		finding->other_call = rs_wait_call(facts, awaited_in);
-		finding->tie_break = facts->diagnosis->is_tie ? RS_TIE_UNBROKEN : was_tie ? RS_TIE_BY_HISTORY : RS_TIE_NONE;
+		finding->tie_break = facts->diagnosis->is_tie ? RS_TIE_UNBROKEN
+				     : was_tie                ? RS_TIE_BY_HISTORY
+							      : RS_TIE_NONE;
 	}
 	bool has_judged = example;
 	RS_CLEAR(cycle);

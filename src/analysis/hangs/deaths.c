@@ -341,13 +341,18 @@ bool rs_judge_deaths(struct rs_case *facts)
 	if (diagnosis->culprits.count > 1 && first->rank->ending == RS_ENDING_VANISHED &&
 	    (!first->rank->end_is_exact || facts->clock_count > 1) &&
 	    left_early_ns(first, &ends) < TOGETHER_NS) {
-		rs_conclude(facts, RS_VERDICT_UNKNOWN, RS_FOUND_DEATH_AMONG, &diagnosis->culprits, NULL);
+		rs_conclude(facts, RS_VERDICT_UNKNOWN, RS_FOUND_DEATH_AMONG, &diagnosis->culprits,
+			    NULL);
 		return true;
 	}
-	struct rs_finding *finding = rs_conclude(facts, RS_VERDICT_DIED, RS_FOUND_DEATH, &diagnosis->culprits, NULL);
+	struct rs_finding *finding =
+		rs_conclude(facts, RS_VERDICT_DIED, RS_FOUND_DEATH, &diagnosis->culprits, NULL);
 	int64_t before_ns = ends.last->rank->last_seen_ns - first->rank->last_seen_ns;
 	finding->seen = rs_party_whereabouts(facts, first);
-	finding->ns = diagnosis->culprits.count < facts->attempt.count && before_ns >= RS_MILLISECOND_NS ? before_ns : 0;
+	finding->ns =
+		diagnosis->culprits.count < facts->attempt.count && before_ns >= RS_MILLISECOND_NS
+			? before_ns
+			: 0;
 	rs_list_waiters(facts);
 	return true;
 }

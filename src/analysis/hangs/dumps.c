@@ -61,7 +61,8 @@ void rs_case_doubt_early_ends(struct rs_case *facts)
 bool rs_case_has_unverified_dumps(const struct rs_case *facts)
 {
 	RS_EACH(rank, facts->attempt)
-		if (rank->is_dump && rank->ops.count && rank->ops.items[rank->ops.count - 1].state == RS_UNVERIFIED)
+		if (rank->is_dump && rank->ops.count &&
+		    rank->ops.items[rank->ops.count - 1].state == RS_UNVERIFIED)
 			return true;
 	return false;
 }

@@ -32,31 +32,38 @@ rs_rank_list rs_ranks_copy(const rs_rank_list *ranks)
 	return copy;
 }
 
-struct rs_made_call rs_case_call(const struct rs_case *facts, const struct rs_rank *rank, const struct rs_op *op, uint32_t seq)
+struct rs_made_call rs_case_call(const struct rs_case *facts, const struct rs_rank *rank,
+				 const struct rs_op *op, uint32_t seq)
 {
 	const struct rs_call *call = rs_op_call(rank, op);
 	const struct rs_group *group = &facts->model->groups.items[call->group];
 
-	return (struct rs_made_call){ group, call->site, op->bytes, RS_NO_TIME, rank->rank,
-				      rs_group_member(group, call->peer), seq, call->kind, call->dtype, op->state };
+	return (struct rs_made_call){ group,      call->site, op->bytes,
+				      RS_NO_TIME, rank->rank, rs_group_member(group, call->peer),
+				      seq,        call->kind, call->dtype,
+				      op->state };
 }
 
 struct rs_made_call rs_wait_call(const struct rs_case *facts, const struct rs_wait_point *wait)
 {
-	struct rs_made_call call = wait->op ? rs_case_call(facts, wait->first->rank, wait->op, wait->lane == RS_NONE ? 0 : wait->seq)
-					    : (struct rs_made_call){ .site = wait->first->connecting->name };
+	struct rs_made_call call =
+		wait->op ? rs_case_call(facts, wait->first->rank, wait->op,
+					wait->lane == RS_NONE ? 0 : wait->seq)
+			 : (struct rs_made_call){ .site = wait->first->connecting->name };
 
 	call.waited_ns = wait->waited_ns;
 	return call;
 }
 
-struct rs_whereabouts rs_party_whereabouts(const struct rs_case *facts, const struct rs_party *party)
+struct rs_whereabouts rs_party_whereabouts(const struct rs_case *facts,
+					   const struct rs_party *party)
 {
 	const struct rs_rank *rank = party->rank;
 	struct rs_whereabouts seen = { rank->rank, RS_SPAN_KIND_COUNT };
 
 	RS_EACH(span, rank->spans)
-		if (span->end_ns == RS_NO_TIME && span->kind != RS_SPAN_NET && span->kind != RS_SPAN_WAIT &&
+		if (span->end_ns == RS_NO_TIME && span->kind != RS_SPAN_NET &&
+		    span->kind != RS_SPAN_WAIT &&
 		    (span->kind != RS_SPAN_CONNECT || span == party->connecting)) {
 			seen.span_kind = span->kind;
 			seen.span_name = span->name;
@@ -68,8 +75,9 @@ struct rs_whereabouts rs_party_whereabouts(const struct rs_case *facts, const st
 	return seen;
 }
 
-struct rs_finding *rs_conclude(struct rs_case *facts, enum rs_verdict verdict, enum rs_finding_kind kind,
-			       const rs_rank_list *ranks, const struct rs_wait_point *wait)
+struct rs_finding *rs_conclude(struct rs_case *facts, enum rs_verdict verdict,
+			       enum rs_finding_kind kind, const rs_rank_list *ranks,
+			       const struct rs_wait_point *wait)
 {
 	struct rs_finding *finding = &facts->diagnosis->finding;
 
@@ -146,7 +154,8 @@ static void add_wait(struct rs_case *facts, const struct rs_wait_point *wait)
 			*RS_PUSH(waiters) = *waiter;
 	if (waiters.count)
 		*RS_PUSH(facts->diagnosis->evidence) =
-			(struct rs_evidence){ RS_EVIDENCE_WAIT, waiters, awaited, rs_wait_call(facts, wait) };
+			(struct rs_evidence){ RS_EVIDENCE_WAIT, waiters, awaited,
+					      rs_wait_call(facts, wait) };
 	else
 		RS_CLEAR(awaited);
 }
@@ -160,7 +169,8 @@ void rs_add_waits(struct rs_case *facts)
 				add_wait(facts, wait);
 }
 
-struct rs_evidence *rs_add_evidence(struct rs_case *facts, enum rs_evidence_kind kind, const rs_rank_list *ranks)
+struct rs_evidence *rs_add_evidence(struct rs_case *facts, enum rs_evidence_kind kind,
+				    const rs_rank_list *ranks)
 {
 	struct rs_evidence *evidence = RS_PUSH(facts->diagnosis->evidence);
 

@@ -194,10 +194,12 @@ bool rs_judge_unseen_death(struct rs_case *facts)
 	const struct rs_wait_point *broken = find_broken(facts);
 
 	if (first)
-		rs_conclude(facts, RS_VERDICT_UNKNOWN, RS_FOUND_ENDED_APART, RS_ONE_RANK(first->rank->rank), NULL);
+		rs_conclude(facts, RS_VERDICT_UNKNOWN, RS_FOUND_ENDED_APART,
+			    RS_ONE_RANK(first->rank->rank), NULL);
 	else if (broken)
 		rs_conclude(facts, RS_VERDICT_UNKNOWN, RS_FOUND_ENDED_ON_FAILURE, NULL, broken);
 	else if (overdue)
-		rs_conclude(facts, RS_VERDICT_UNKNOWN, RS_FOUND_ENDED_OVERDUE, NULL, overdue)->lacks_data = overdue->unrecorded.count;
+		rs_conclude(facts, RS_VERDICT_UNKNOWN, RS_FOUND_ENDED_OVERDUE, NULL, overdue)
+			->lacks_data = overdue->unrecorded.count;
 	return first || broken || overdue;
 }

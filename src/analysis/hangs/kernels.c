@@ -7,9 +7,12 @@ static void add_unfinished(struct rs_case *facts, const struct rs_rank *rank)
 	RS_EACH(span, rank->spans) {
 		if ((span->kind != RS_SPAN_KERNEL && span->kind != RS_SPAN_COPY) ||
 		    span->end_ns != RS_NO_TIME || span->start_ns == RS_NO_TIME ||
-		    rs_elapsed_ns(span->start_ns, rank->last_seen_ns) <= (uint64_t)facts->patience_ns)
+		    rs_elapsed_ns(span->start_ns, rank->last_seen_ns) <=
+			    (uint64_t)facts->patience_ns)
 			continue;
-		struct rs_span *kernel = &rs_add_evidence(facts, RS_EVIDENCE_KERNEL, RS_ONE_RANK(rank->rank))->kernel;
+		struct rs_span *kernel =
+			&rs_add_evidence(facts, RS_EVIDENCE_KERNEL, RS_ONE_RANK(rank->rank))
+				 ->kernel;
 		*kernel = *span;
 		kernel->end_ns = rank->last_seen_ns;
 	}
@@ -20,7 +23,8 @@ void rs_add_kernels(struct rs_case *facts)
 	rs_in_kernels_init_open(&facts->diagnosis->kernels, &facts->attempt);
 	RS_EACH(open, facts->diagnosis->kernels.open)
 		if (open->open_ns > (double)facts->patience_ns)
-			rs_add_evidence(facts, RS_EVIDENCE_BLOCKS, RS_ONE_RANK(open->rank))->blocks = open;
+			rs_add_evidence(facts, RS_EVIDENCE_BLOCKS, RS_ONE_RANK(open->rank))
+				->blocks = open;
 	RS_EACH(rank, facts->attempt)
 		add_unfinished(facts, rank);
 }

@@ -278,15 +278,18 @@ static void add_sides(struct rs_case *facts, const struct dispute *dispute)
 static void conclude(struct rs_case *facts, const struct dispute *dispute)
 {
 	const struct side *most = &dispute->sides.items[0], *odd = &dispute->sides.items[1];
-	struct rs_finding *finding = rs_conclude(facts, differ_in_size(most, odd) ? RS_VERDICT_SIZE_MISMATCH : RS_VERDICT_OP_MISMATCH,
-						 RS_FOUND_MISMATCH, &odd->ranks, NULL);
+	struct rs_finding *finding = rs_conclude(
+		facts,
+		differ_in_size(most, odd) ? RS_VERDICT_SIZE_MISMATCH : RS_VERDICT_OP_MISMATCH,
+		RS_FOUND_MISMATCH, &odd->ranks, NULL);
 
 	finding->others = rs_ranks_copy(&most->ranks);
 	finding->call = rs_case_call(facts, odd->first->rank, odd->op, dispute->seq);
 	finding->other_call = rs_case_call(facts, most->first->rank, most->op, dispute->seq);
-	finding->tie_break = dispute->is_tie ? RS_TIE_UNBROKEN
-			     : dispute->is_by_habit ? RS_TIE_BY_HISTORY
-			     : most->ranks.count == odd->ranks.count ? RS_TIE_BY_OTHER_GROUPS : RS_TIE_NONE;
+	finding->tie_break = dispute->is_tie                         ? RS_TIE_UNBROKEN
+			     : dispute->is_by_habit                  ? RS_TIE_BY_HISTORY
+			     : most->ranks.count == odd->ranks.count ? RS_TIE_BY_OTHER_GROUPS
+								     : RS_TIE_NONE;
 }
 
 static void blame(struct rs_diagnosis *diagnosis, const struct dispute *dispute)

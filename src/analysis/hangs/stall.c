@@ -144,7 +144,8 @@ static void blame_common_ends(struct rs_diagnosis *diagnosis, const stops *all)
 	diagnosis->is_tie = diagnosis->culprits.count > 1;
 }
 
-static void conclude_on_links(struct rs_case *facts, const struct rs_wait_point *wait, const stops *all)
+static void conclude_on_links(struct rs_case *facts, const struct rs_wait_point *wait,
+			      const stops *all)
 {
 	enum {
 		MOST_TOLD = 8
@@ -153,8 +154,10 @@ static void conclude_on_links(struct rs_case *facts, const struct rs_wait_point 
 	blame_common_ends(facts->diagnosis, all);
 	rs_conclude(facts, RS_VERDICT_STALLED, RS_FOUND_STALL_ON_LINK, NULL, wait)->stop =
 		(struct rs_stopped_link){ all->items->rank, all->items->peer, *all->items->link };
-	for (const struct stop *stop = all->items; stop < all->items + RS_MIN(all->count, MOST_TOLD); stop++) {
-		struct rs_evidence *evidence = rs_add_evidence(facts, RS_EVIDENCE_LINK, RS_ONE_RANK(stop->rank));
+	for (const struct stop *stop = all->items;
+	     stop < all->items + RS_MIN(all->count, MOST_TOLD); stop++) {
+		struct rs_evidence *evidence =
+			rs_add_evidence(facts, RS_EVIDENCE_LINK, RS_ONE_RANK(stop->rank));
 		evidence->call = rs_wait_call(facts, wait);
 		evidence->stop = (struct rs_stopped_link){ stop->rank, stop->peer, *stop->link };
 	}

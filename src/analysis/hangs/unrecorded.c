@@ -155,10 +155,12 @@ bool rs_judge_unrecorded(struct rs_case *facts)
 	/* A rank without data may only be waiting for one that made the wrong call. */
 	rs_rank_list strays = find_strays(facts, wait);
 	if (strays.count) {
-		rs_conclude(facts, RS_VERDICT_UNKNOWN, RS_FOUND_NO_DATA_OR_STRAYS, suspects, wait)->others = strays;
+		rs_conclude(facts, RS_VERDICT_UNKNOWN, RS_FOUND_NO_DATA_OR_STRAYS, suspects, wait)
+			->others = strays;
 		return true;
 	}
-	rs_conclude(facts, wait->op ? RS_VERDICT_DIED : RS_VERDICT_ABSENT, RS_FOUND_NO_DATA_FROM_ONE, suspects, wait);
+	rs_conclude(facts, wait->op ? RS_VERDICT_DIED : RS_VERDICT_ABSENT,
+		    RS_FOUND_NO_DATA_FROM_ONE, suspects, wait);
 	rs_list_waiters(facts);
 	return true;
 }

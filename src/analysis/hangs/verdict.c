@@ -55,7 +55,10 @@ static void judge_quiet_job(struct rs_case *facts)
 		stuck += wait->is_stuck && !wait->is_weak;
 	if (stuck || !ops || hiding) {
 		rs_conclude(facts, RS_VERDICT_UNKNOWN,
-			    stuck ? RS_FOUND_WAIT_FOR_UNKNOWN : !ops ? RS_FOUND_NO_CALLS : RS_FOUND_NO_ENDS, NULL, NULL);
+			    stuck  ? RS_FOUND_WAIT_FOR_UNKNOWN
+			    : !ops ? RS_FOUND_NO_CALLS
+				   : RS_FOUND_NO_ENDS,
+			    NULL, NULL);
 		return;
 	}
 	bool is_long_quiet =
@@ -64,9 +67,12 @@ static void judge_quiet_job(struct rs_case *facts)
 		return;
 	if (cut_off && !alive && rs_judge_unseen_death(facts))
 		return;
-	struct rs_finding *finding = rs_conclude(
-		facts, cut_off && !alive ? RS_VERDICT_INTERRUPTED : RS_VERDICT_HEALTHY,
-		alive ? RS_FOUND_RUNNING : cut_off ? RS_FOUND_ENDED_FROM_OUTSIDE : RS_FOUND_AGREEMENT, NULL, NULL);
+	struct rs_finding *finding =
+		rs_conclude(facts, cut_off && !alive ? RS_VERDICT_INTERRUPTED : RS_VERDICT_HEALTHY,
+			    alive     ? RS_FOUND_RUNNING
+			    : cut_off ? RS_FOUND_ENDED_FROM_OUTSIDE
+				      : RS_FOUND_AGREEMENT,
+			    NULL, NULL);
 	finding->has_unverified_dumps = rs_case_has_unverified_dumps(facts);
 	finding->ns = is_long_quiet ? quiet_ns : 0;
 	if (cut_off && vanished > 1 && vanished == facts->attempt.count)

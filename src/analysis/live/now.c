@@ -150,7 +150,8 @@ void rs_live_init(struct rs_live *live, struct rs_model *model)
 {
 	struct rs_attempt attempt = rs_model_last_attempt(model);
 
-	*live = (struct rs_live){ .model = model, .attempt = attempt.number,
+	*live = (struct rs_live){ .model = model,
+				  .attempt = attempt.number,
 				  .world_size = attempt.world_size,
 				  .step = NAN,
 				  .window_ns = NAN,

@@ -4,10 +4,10 @@
 #include <math.h>
 
 #include "analysis/bandwidth.h"
-#include "model/steps.h"
-#include "model/window.h"
 #include "base/stats.h"
 #include "model/ends.h"
+#include "model/steps.h"
+#include "model/window.h"
 
 #define SHORTEST_WINDOW_NS 30e9
 
@@ -65,7 +65,8 @@ static double steps_per_second(const struct rs_rank *rank, struct rs_interval wi
 		return rank->steps.count < 2 ? NAN : 0;
 	int64_t first_ns = rank->steps.items[first].end_ns;
 	double count = (double)(rank->steps.count - 1 - first);
-	double took_ns = (double)rs_elapsed_ns(first_ns, rank->steps.items[rank->steps.count - 1].end_ns);
+	double took_ns =
+		(double)rs_elapsed_ns(first_ns, rank->steps.items[rank->steps.count - 1].end_ns);
 	took_ns = fmax(took_ns, (double)rs_elapsed_ns(first_ns, window.end_ns) - took_ns / count);
 	return took_ns > 0 ? 1e9 * count / took_ns : NAN;
 }

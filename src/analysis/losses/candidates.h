@@ -39,8 +39,8 @@ struct rs_candidates {
 	float *late_ns; /* as in rs_losses */
 	struct rs_cohort_work *cohorts;
 	RS_ARRAY(struct rs_suspect) suspects;
-	uint32_t *suspect_of;                 /* by place, or RS_NONE */
-	bool *is_light;                       /* by place: it always has less work than its peers */
+	uint32_t *suspect_of; /* by place, or RS_NONE */
+	bool *is_light;       /* by place: it always has less work than its peers */
 	RS_ARRAY(struct rs_link_suspect) links;
 	uint8_t *step_kinds;    /* by step: a pause, a slowdown, or RS_LOSS_KIND_COUNT */
 	float *transfer_shares; /* by step: how much of its transfers those two add */
@@ -89,7 +89,8 @@ static inline float rs_plain_level_ns(const struct rs_candidates *found, size_t 
 {
 	const struct rs_cohort_work *work = &found->cohorts[cohort];
 
-	return work->level_ns[step] - rs_excess_ns(found, work->suspect, step) - (work->spike_ns ? work->spike_ns[step] : 0);
+	return work->level_ns[step] - rs_excess_ns(found, work->suspect, step) -
+	       (work->spike_ns ? work->spike_ns[step] : 0);
 }
 
 #endif

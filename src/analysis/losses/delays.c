@@ -87,8 +87,9 @@ static size_t first_span_from(const struct rs_rank *rank, int64_t ns)
 
 static bool names_host_work(const struct rs_span *span)
 {
-	return span->kind == RS_SPAN_RANGE || span->kind == RS_SPAN_NVTX || span->kind == RS_SPAN_GC ||
-	       span->kind == RS_SPAN_DATA_LOADER || span->kind == RS_SPAN_CONNECT;
+	return span->kind == RS_SPAN_RANGE || span->kind == RS_SPAN_NVTX ||
+	       span->kind == RS_SPAN_GC || span->kind == RS_SPAN_DATA_LOADER ||
+	       span->kind == RS_SPAN_CONNECT;
 }
 
 /* A step's work begins after the last call of the step before. */
@@ -97,15 +98,19 @@ static void add_ranges(struct evidence *evidence, struct rank_step at, bool is_h
 	const struct rs_graph_rank *own = &evidence->found->graph->ranks.items[at.place];
 	const struct rs_rank *rank = own->rank;
 	uint32_t first = own->first_ops[at.step], end = own->first_ops[at.step + 1];
-	int64_t from_ns = first ? rs_op_issued_ns(&rank->ops.items[first - 1]) : own->bounds_ns[at.step];
+	int64_t from_ns =
+		first ? rs_op_issued_ns(&rank->ops.items[first - 1]) : own->bounds_ns[at.step];
 	int64_t to_ns = end ? rs_op_issued_ns(&rank->ops.items[end - 1]) : RS_NO_TIME;
 
 	for (size_t i = first_span_from(rank, from_ns);
-	     from_ns != RS_NO_TIME && i < rank->spans.count && rank->spans.items[i].start_ns < to_ns; i++) {
+	     from_ns != RS_NO_TIME && i < rank->spans.count &&
+	     rank->spans.items[i].start_ns < to_ns;
+	     i++) {
 		const struct rs_span *span = &rank->spans.items[i];
 		if (!names_host_work(span))
 			continue;
-		size_t number = rs_map_number(&evidence->range_numbers, rs_hash_mix((uintptr_t)span->name, span->kind));
+		size_t number = rs_map_number(&evidence->range_numbers,
+					      rs_hash_mix((uintptr_t)span->name, span->kind));
 		if (number >= evidence->ranges.count)
 			*RS_PUSH(evidence->ranges) = (struct range){ span->name, span->kind };
 		struct range *range = &evidence->ranges.items[number];
@@ -125,11 +130,13 @@ static void add_calls(struct evidence *evidence, struct rank_step at)
 		const struct rs_call *call = rs_op_call(own->rank, &own->rank->ops.items[i]);
 		if (!rs_node_has_own_work(node))
 			continue;
-		size_t number = rs_map_number(&evidence->call_numbers, rs_hash_mix((uintptr_t)call->site, call->kind));
+		size_t number = rs_map_number(&evidence->call_numbers,
+					      rs_hash_mix((uintptr_t)call->site, call->kind));
 		if (number >= evidence->calls.count)
 			*RS_PUSH(evidence->calls) = (struct delayed_call){ call };
-		evidence->calls.items[number].ns += rs_node_above_ns(&graph->cohorts.items[own->cohort], node) +
-						    RS_WORTH_SHARE * rs_node_work_ns(node);
+		evidence->calls.items[number].ns +=
+			rs_node_above_ns(&graph->cohorts.items[own->cohort], node) +
+			RS_WORTH_SHARE * rs_node_work_ns(node);
 	}
 }
 
@@ -161,7 +168,8 @@ static uint32_t find_nearest(const struct rs_candidates *found, uint32_t cohort,
 		const struct rs_graph_rank *own = &graph->ranks.items[place];
 		float apart_ns = fabsf(found->late_ns[place * graph->step_count + step] - late_ns);
 		if (apart_ns < best_ns && found->suspect_of[place] == RS_NONE &&
-		    (cohort == RS_NONE ? found->cohorts[own->cohort].suspect == RS_NONE : own->cohort == cohort)) {
+		    (cohort == RS_NONE ? found->cohorts[own->cohort].suspect == RS_NONE
+				       : own->cohort == cohort)) {
 			best = place;
 			best_ns = apart_ns;
 		}
@@ -184,7 +192,9 @@ static uint32_t find_slowest_loader(const struct rs_candidates *found, size_t st
 	uint32_t most = 0;
 
 	for (uint32_t i = 1; i < found->graph->cohorts.count; i++)
-		most = found->cohorts[i].loader_ns[step] > found->cohorts[most].loader_ns[step] ? i : most;
+		most = found->cohorts[i].loader_ns[step] > found->cohorts[most].loader_ns[step]
+			       ? i
+			       : most;
 	return most;
 }
 
@@ -196,14 +206,16 @@ static void compare_step(struct evidence *evidence, enum rs_loss_kind kind,
 
 	if (suspect) {
 		bool is_rank = suspect->place != RS_NONE;
-		hit.place = is_rank ? suspect->place : find_nearest(found, suspect->cohort, step, cost_ns);
+		hit.place = is_rank ? suspect->place
+				    : find_nearest(found, suspect->cohort, step, cost_ns);
 		spared.place = find_nearest(found, is_rank ? suspect->cohort : RS_NONE, step, 0);
 	} else if (kind == RS_LOSS_INPUT) {
 		hit.place = find_nearest(found, find_slowest_loader(found, step), step, 0);
 	} else if (kind == RS_LOSS_IMBALANCE) {
 		hit.place = find_nearest(found, RS_NONE, step, cost_ns);
 		if (hit.place != RS_NONE)
-			spared.place = find_nearest(found, found->graph->ranks.items[hit.place].cohort, step, -cost_ns);
+			spared.place = find_nearest(
+				found, found->graph->ranks.items[hit.place].cohort, step, -cost_ns);
 	} else {
 		hit.place = spared.place = find_nearest(found, RS_NONE, step, 0);
 		spared.step = find_ordinary_step(found, step);
@@ -229,7 +241,8 @@ static void conclude(const struct evidence *evidence, struct rs_delay *delay)
 			delay->op_kind = call->call->kind;
 		}
 	if (evidence->delay_ns > 0 && !isnan(evidence->host_ns))
-		delay->cause = evidence->host_ns > evidence->delay_ns / 2 ? RS_CAUSE_HOST : RS_CAUSE_GPU;
+		delay->cause =
+			evidence->host_ns > evidence->delay_ns / 2 ? RS_CAUSE_HOST : RS_CAUSE_GPU;
 	if (best) {
 		delay->where = best->name;
 		delay->span_kind = best->kind;

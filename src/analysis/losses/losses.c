@@ -11,9 +11,9 @@
 
 const char *rs_loss_kind_name(enum rs_loss_kind kind)
 {
-	static const char *const names[] = { "straggler", "stage",         "imbalance",
-					     "input",     "pause",         "slowdown",
-					     "communication", "bubble",    "unexplained" };
+	static const char *const names[] = { "straggler",     "stage",  "imbalance",
+					     "input",         "pause",  "slowdown",
+					     "communication", "bubble", "unexplained" };
 
 	return names[kind];
 }
@@ -53,8 +53,12 @@ static struct rs_loss *add_loss(struct rs_losses *result, enum rs_loss_kind kind
 {
 	struct rs_loss *loss = RS_PUSH(result->losses);
 
-	*loss = (struct rs_loss){ kind, .share = share, .is_masked = is_masked, .delay = RS_NO_DELAY,
-				  .stage = RS_NONE, .ratio = NAN };
+	*loss = (struct rs_loss){ kind,
+				  .share = share,
+				  .is_masked = is_masked,
+				  .delay = RS_NO_DELAY,
+				  .stage = RS_NONE,
+				  .ratio = NAN };
 	return loss;
 }
 
@@ -63,8 +67,13 @@ static struct rs_straggler *add_straggler(struct rs_losses *result, const struct
 {
 	struct rs_straggler *straggler = RS_PUSH(result->stragglers);
 
-	*straggler = (struct rs_straggler){ rank->rank, rank->host, share, is_masked,
-					    result->has_steps ? (1 - share) * result->total_ns / (double)result->step_count : NAN,
+	*straggler = (struct rs_straggler){ rank->rank,
+					    rank->host,
+					    share,
+					    is_masked,
+					    result->has_steps ? (1 - share) * result->total_ns /
+									(double)result->step_count
+							      : NAN,
 					    RS_NO_DELAY };
 	return straggler;
 }
@@ -103,9 +112,10 @@ static void list_suspects(struct rs_losses *result, const struct rs_candidates *
 			list_stage(result, found, suspect);
 		if (suspect->place == RS_NONE && cohort->places.count > 1)
 			continue;
-		uint32_t place = suspect->place == RS_NONE ? cohort->places.items[0] : suspect->place;
-		struct rs_straggler *straggler =
-			add_straggler(result, graph->ranks.items[place].rank, suspect->share, suspect->is_masked);
+		uint32_t place =
+			suspect->place == RS_NONE ? cohort->places.items[0] : suspect->place;
+		struct rs_straggler *straggler = add_straggler(
+			result, graph->ranks.items[place].rank, suspect->share, suspect->is_masked);
 		rs_describe_delay(found, suspect->kind, suspect, &straggler->delay);
 		if (suspect->kind != RS_LOSS_STRAGGLER)
 			continue;
@@ -114,8 +124,10 @@ static void list_suspects(struct rs_losses *result, const struct rs_candidates *
 	}
 	if (!worst)
 		return;
-	struct rs_loss *loss = add_loss(result, RS_LOSS_STRAGGLER, late.count > 1 ? prices->shares[RS_LOSS_STRAGGLER] : worst->share,
-					late.count > 1 ? prices->is_masked[RS_LOSS_STRAGGLER] : worst->is_masked);
+	struct rs_loss *loss =
+		add_loss(result, RS_LOSS_STRAGGLER,
+			 late.count > 1 ? prices->shares[RS_LOSS_STRAGGLER] : worst->share,
+			 late.count > 1 ? prices->is_masked[RS_LOSS_STRAGGLER] : worst->is_masked);
 	RS_SORT(late, compare_ranks);
 	memcpy(&loss->ranks, &late, sizeof late);
 	rs_describe_delay(found, RS_LOSS_STRAGGLER, worst, &loss->delay);
@@ -131,17 +143,21 @@ static void list_links(struct rs_losses *result, const struct rs_candidates *fou
 		if (link->share < RS_WORTH_SHARE)
 			continue;
 		bool has_rank = link->place != RS_NONE;
-		struct rs_loss *loss = add_loss(result, has_rank ? RS_LOSS_STRAGGLER : RS_LOSS_COMMUNICATION, link->share, false);
+		struct rs_loss *loss =
+			add_loss(result, has_rank ? RS_LOSS_STRAGGLER : RS_LOSS_COMMUNICATION,
+				 link->share, false);
 		loss->route = link->route;
 		loss->delay.cause = RS_CAUSE_NETWORK;
 		if (has_rank) {
 			struct rs_straggler *straggler =
-				add_straggler(result, found->graph->ranks.items[link->place].rank, link->share, false);
+				add_straggler(result, found->graph->ranks.items[link->place].rank,
+					      link->share, false);
 			straggler->route = link->route;
 			straggler->delay.cause = RS_CAUSE_NETWORK;
 			*RS_PUSH(loss->ranks) = straggler->rank;
 		}
-		for (int32_t i = 0; !has_rank && link->route.group && i < link->route.group->size; i++)
+		for (int32_t i = 0; !has_rank && link->route.group && i < link->route.group->size;
+		     i++)
 			if (link->route.group->members[i] >= 0)
 				*RS_PUSH(loss->ranks) = link->route.group->members[i];
 		RS_SORT(loss->ranks, compare_ranks);
@@ -158,7 +174,8 @@ static void name_last_comers(struct rs_loss *loss, const struct rs_graph *graph)
 		most = RS_MAX(most, own->came_last);
 	}
 	RS_EACH(own, graph->ranks)
-		if (most && (own->came_last == most || own->came_last * graph->ranks.count >= 2 * all))
+		if (most &&
+		    (own->came_last == most || own->came_last * graph->ranks.count >= 2 * all))
 			*RS_PUSH(loss->ranks) = own->rank->rank;
 }
 
@@ -171,7 +188,8 @@ static void list_whole_job(struct rs_losses *result, const struct rs_candidates 
 	RS_EACH(loss, result->losses)
 		routes_share += loss->route.slowdown > 0 ? loss->share : 0;
 	for (enum rs_loss_kind kind = RS_LOSS_IMBALANCE; kind < RS_LOSS_KIND_COUNT; kind++) {
-		double share = prices->shares[kind] - (kind == RS_LOSS_COMMUNICATION ? routes_share : 0);
+		double share =
+			prices->shares[kind] - (kind == RS_LOSS_COMMUNICATION ? routes_share : 0);
 		if (share < RS_LEAST_SHARE)
 			continue;
 		struct rs_loss *loss = add_loss(result, kind, share, prices->is_masked[kind]);
@@ -207,7 +225,8 @@ const struct rs_loss *rs_losses_worst_fault(const struct rs_losses *result)
 
 static bool is_clear(const struct rs_losses *result)
 {
-	return !rs_losses_worst_fault(result) && result->curable_share < RS_DOUBTFUL_SHARE && result->idle_share < RS_DOUBTFUL_SHARE &&
+	return !rs_losses_worst_fault(result) && result->curable_share < RS_DOUBTFUL_SHARE &&
+	       result->idle_share < RS_DOUBTFUL_SHARE &&
 	       result->parts_ns[RS_PART_REMAINDER] < RS_DOUBTFUL_SHARE * result->total_ns &&
 	       result->parts_ns[RS_PART_HOST] < RS_DOUBTFUL_SHARE * result->total_ns;
 }
@@ -257,8 +276,11 @@ void rs_losses_init(struct rs_losses *result, const struct rs_arrivals *arrivals
 	struct rs_candidates found = { &graph };
 	struct rs_prices prices;
 
-	*result = (struct rs_losses){ rs_graph_init(&graph, arrivals), NAN, .start_up_ns = NAN,
-				      .late_ranks_share = NAN, .communication_share = NAN,
+	*result = (struct rs_losses){ rs_graph_init(&graph, arrivals),
+				      NAN,
+				      .start_up_ns = NAN,
+				      .late_ranks_share = NAN,
+				      .communication_share = NAN,
 				      .curable_share = NAN };
 	if (!result->fault) {
 		take_accounts(result, &graph);
@@ -298,7 +320,9 @@ double rs_losses_late_ns(const struct rs_losses *result, int32_t rank, uint64_t 
 {
 	if (result->rank_count < 2 || step - result->first_step >= result->step_count)
 		return NAN;
-	const int32_t *found = bsearch(&rank, result->ranks, result->rank_count, sizeof rank, compare_ranks);
-	return found ? result->late_ns[(size_t)(found - result->ranks) * result->step_count + step - result->first_step]
+	const int32_t *found =
+		bsearch(&rank, result->ranks, result->rank_count, sizeof rank, compare_ranks);
+	return found ? result->late_ns[(size_t)(found - result->ranks) * result->step_count + step -
+				       result->first_step]
 		     : NAN;
 }

@@ -8,7 +8,8 @@ enum {
 	MOST_ALONE = 8, /* suspects that get a replay each; the rest share one */
 };
 
-/* The bounds of a step of typical shape. A sum of medians lies below the mean, so they are lopsided. */
+/* The bounds of a step of typical shape. A sum of medians lies below the mean, so they are
+ * lopsided. */
 #define LEAST_EVENED 0.9F
 #define MOST_EVENED 1.5F
 
@@ -30,14 +31,16 @@ static bool is_cured(const struct rs_candidates *found, struct trial trial, uint
 {
 	const struct rs_suspect *suspect = index == RS_NONE ? NULL : &found->suspects.items[index];
 
-	return suspect && trial.kinds & BIT(suspect->kind) && (!trial.only || trial.only == suspect);
+	return suspect && trial.kinds & BIT(suspect->kind) &&
+	       (!trial.only || trial.only == suspect);
 }
 
 /*
  * Work is dealt out as is typical, which also evens a step's microbatches. Where a delay makes the
  * step or the typical work another shape, a rank only loses what it has beyond the others.
  */
-static void even_out(const struct rs_candidates *found, uint32_t place, size_t step, struct rs_cure *cure)
+static void even_out(const struct rs_candidates *found, uint32_t place, size_t step,
+		     struct rs_cure *cure)
 {
 	const struct rs_graph_rank *own = &found->graph->ranks.items[place];
 	const struct rs_cohort_work *cohort = &found->cohorts[own->cohort];
@@ -46,12 +49,16 @@ static void even_out(const struct rs_candidates *found, uint32_t place, size_t s
 
 	cure->shared_ns += cohort->spike_ns ? cohort->spike_ns[step] : 0;
 	if (found->step_kinds[step] == RS_LOSS_KIND_COUNT && cure->shared_ns == 0 &&
-	    cohort->loader_ns[step] < RS_WORTH_SHARE * work_ns && work_ns <= MOST_EVENED * typical_ns && work_ns >= LEAST_EVENED * typical_ns)
+	    cohort->loader_ns[step] < RS_WORTH_SHARE * work_ns &&
+	    work_ns <= MOST_EVENED * typical_ns && work_ns >= LEAST_EVENED * typical_ns)
 		cure->even_ns = work_ns;
 	else if (found->step_kinds[step] == RS_LOSS_KIND_COUNT)
-		cure->own_ns = fmaxf(rs_own_work_ns(found, place, step) - cohort->level_ns[step], 0);
+		cure->own_ns =
+			fmaxf(rs_own_work_ns(found, place, step) - cohort->level_ns[step], 0);
 	else
-		cure->shared_ns += fmaxf(rs_own_work_ns(found, place, step) - cohort->level_ns[step] - cure->own_ns, 0);
+		cure->shared_ns += fmaxf(rs_own_work_ns(found, place, step) -
+						 cohort->level_ns[step] - cure->own_ns,
+					 0);
 }
 
 static struct rs_cure cure_for(const struct rs_replay *replay, uint32_t place, size_t step)
@@ -71,7 +78,8 @@ static struct rs_cure cure_for(const struct rs_replay *replay, uint32_t place, s
 	};
 
 	if (trial.kinds & BIT(found->step_kinds[step])) {
-		cure.shared_ns += fmaxf(rs_plain_level_ns(found, own->cohort, step) - cohort->usual_ns, 0);
+		cure.shared_ns +=
+			fmaxf(rs_plain_level_ns(found, own->cohort, step) - cohort->usual_ns, 0);
 		cure.transfer_share = found->transfer_shares[step];
 	}
 	if (trial.kinds & BIT(RS_LOSS_COMMUNICATION))
@@ -89,12 +97,14 @@ static size_t add_trial(struct pricing *pricing, unsigned kinds, const struct rs
 	size_t number = 0;
 
 	while (number < pricing->trials.count &&
-	       (pricing->trials.items[number].kinds != kinds || pricing->trials.items[number].only != only ||
+	       (pricing->trials.items[number].kinds != kinds ||
+		pricing->trials.items[number].only != only ||
 		pricing->replays.items[number].saved_ns != saved_ns))
 		number++;
 	if (number == pricing->trials.count) {
 		*RS_PUSH(pricing->trials) = (struct trial){ kinds, only };
-		*RS_PUSH(pricing->replays) = (struct rs_replay){ kinds ? cure_for : NULL, pricing, number, saved_ns };
+		*RS_PUSH(pricing->replays) =
+			(struct rs_replay){ kinds ? cure_for : NULL, pricing, number, saved_ns };
 	}
 	return number;
 }
@@ -111,7 +121,10 @@ static double share_of(const struct pricing *pricing, size_t trial)
 {
 	const struct rs_replay *replays = pricing->replays.items;
 
-	return fmin(fmax((replays[trial].gain_ns - replays[0].gain_ns) / pricing->found->graph->total_ns, 0), 1);
+	return fmin(fmax((replays[trial].gain_ns - replays[0].gain_ns) /
+				 pricing->found->graph->total_ns,
+			 0),
+		    1);
 }
 
 /* Those that could be worth listing. Work may be uneven within a step, where no cost shows it. */
@@ -121,7 +134,8 @@ static unsigned nominate_kinds(const struct rs_candidates *found)
 
 	for (int kind = 0; kind < RS_LOSS_KIND_COUNT; kind++) {
 		double cost_ns = 0;
-		for (size_t step = 0; found->costs_ns[kind] && step < found->graph->step_count; step++)
+		for (size_t step = 0; found->costs_ns[kind] && step < found->graph->step_count;
+		     step++)
 			cost_ns += found->costs_ns[kind][step];
 		kinds |= cost_ns >= RS_LEAST_SHARE * found->graph->total_ns ? BIT(kind) : 0;
 	}
@@ -139,11 +153,13 @@ static size_t *add_suspects_trials(struct pricing *pricing)
 	for (size_t round = 0; round < RS_MIN(found->suspects.count, MOST_ALONE); round++) {
 		const struct rs_suspect *most = NULL;
 		RS_EACH(suspect, found->suspects)
-			if (!trials[suspect - found->suspects.items] && (!most || suspect->total_ns > most->total_ns))
+			if (!trials[suspect - found->suspects.items] &&
+			    (!most || suspect->total_ns > most->total_ns))
 				most = suspect;
 		if (most)
 			trials[most - found->suspects.items] =
-				add_trial(pricing, BIT(most->kind), of_kind[most->kind] > 1 ? most : NULL, NULL);
+				add_trial(pricing, BIT(most->kind),
+					  of_kind[most->kind] > 1 ? most : NULL, NULL);
 	}
 	return trials;
 }
@@ -159,18 +175,21 @@ static void price_masked_kinds(struct pricing *pricing, unsigned kinds, struct r
 	if (unclaimed < RS_WORTH_SHARE)
 		return;
 	for (int kind = 0; kind < RS_LOSS_KIND_COUNT; kind++)
-		trials[kind] = kinds & BIT(kind) ? add_trial(pricing, kinds & ~BIT(kind), NULL, NULL) : 0;
+		trials[kind] =
+			kinds & BIT(kind) ? add_trial(pricing, kinds & ~BIT(kind), NULL, NULL) : 0;
 	run_trials(pricing);
 	for (int kind = 0; kind < RS_LOSS_KIND_COUNT; kind++) {
 		double share = prices->curable_share - share_of(pricing, trials[kind]);
-		if (kinds & BIT(kind) && prices->shares[kind] < RS_WORTH_SHARE && share >= RS_WORTH_SHARE) {
+		if (kinds & BIT(kind) && prices->shares[kind] < RS_WORTH_SHARE &&
+		    share >= RS_WORTH_SHARE) {
 			prices->shares[kind] = share;
 			prices->is_masked[kind] = true;
 		}
 	}
 }
 
-/* Ranks that are equally late gain nothing alone. Each gets what its kind gains beyond the others. */
+/* Ranks that are equally late gain nothing alone. Each gets what its kind gains beyond the others.
+ */
 static void price_suspects(const struct pricing *pricing, const size_t *trials,
 			   const struct rs_prices *prices)
 {
@@ -197,7 +216,8 @@ void rs_price_candidates(struct rs_candidates *found, struct rs_prices *prices)
 	size_t alone[RS_LOSS_KIND_COUNT] = { 0 };
 
 	add_trial(&pricing, 0, NULL, NULL);
-	size_t ideal = add_trial(&pricing, shown, NULL, NULL), all = add_trial(&pricing, kinds, NULL, NULL);
+	size_t ideal = add_trial(&pricing, shown, NULL, NULL),
+	       all = add_trial(&pricing, kinds, NULL, NULL);
 	for (int kind = 0; kind < RS_LOSS_KIND_COUNT; kind++)
 		alone[kind] = add_trial(&pricing, shown & BIT(kind), NULL, NULL);
 	size_t *trials = add_suspects_trials(&pricing), first_link = pricing.trials.count;
@@ -211,7 +231,8 @@ void rs_price_candidates(struct rs_candidates *found, struct rs_prices *prices)
 		prices->shares[kind] = share_of(&pricing, alone[kind]);
 	/* What waiting is left with every cure made. Ranks that have less to do cost nothing. */
 	double least_ns = fmax(pricing.replays.items[ideal].least_waiting_ns, 0);
-	prices->shares[graph->is_pipeline ? RS_LOSS_BUBBLE : RS_LOSS_UNEXPLAINED] = least_ns / graph->total_ns;
+	prices->shares[graph->is_pipeline ? RS_LOSS_BUBBLE : RS_LOSS_UNEXPLAINED] =
+		least_ns / graph->total_ns;
 	prices->idle_share = (pricing.replays.items[ideal].waiting_ns - least_ns) / graph->total_ns;
 	RS_EACH(link, found->links)
 		link->share = share_of(&pricing, first_link++);

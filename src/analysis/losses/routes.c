@@ -96,7 +96,8 @@ static uint64_t spread_of(const struct rs_graph *graph, uint32_t lane)
 	for (int32_t index = 0, member; (member = rs_lane_member(graph, lane, index)) >= 0;
 	     index++) {
 		uint32_t place = rs_graph_place_of(graph, member);
-		const struct rs_rank *rank = place == RS_NONE ? NULL : graph->ranks.items[place].rank;
+		const struct rs_rank *rank =
+			place == RS_NONE ? NULL : graph->ranks.items[place].rank;
 		changes += rank && rank->host != host;
 		host = rank ? rank->host : host;
 	}

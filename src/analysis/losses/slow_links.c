@@ -1,6 +1,6 @@
 /* Transfers that are slow though nobody is late: whom they accuse, and what a cure saves. */
-#include "analysis/losses/routes.h"
 #include "analysis/losses/candidates.h"
+#include "analysis/losses/routes.h"
 
 enum {
 	MOST_SUSPECTS = 4
@@ -103,10 +103,12 @@ static struct rs_link_suspect *suspect_for(struct rs_candidates *found, uint32_t
 	    rs_route_lost_ns(route) <= RS_LEAST_SHARE * graph->total_ns)
 		return NULL;
 	struct rs_link_suspect *suspect = RS_PUSH(found->links);
-	*suspect = (struct rs_link_suspect){ { route->slowdown, -1, route->peer }, place,
+	*suspect = (struct rs_link_suspect){ { route->slowdown, -1, route->peer },
+					     place,
 					     RS_NEW(float, graph->model->instance_count) };
 	if (is_group)
-		suspect->route.group = &graph->model->groups.items[graph->model->lanes.items[route->lane].group];
+		suspect->route.group =
+			&graph->model->groups.items[graph->model->lanes.items[route->lane].group];
 	else
 		suspect->route.sender = is_link ? graph->ranks.items[place].rank->rank
 						: rs_lane_member(graph, route->lane, 0);
@@ -124,8 +126,7 @@ void rs_find_slow_links(struct rs_candidates *found)
 	RS_EACH(route, all) {
 		struct rs_link_suspect *suspect =
 			rs_route_lost_ns(route) > 0
-				? suspect_for(found,
-					      place_to_blame(graph, route, common), route)
+				? suspect_for(found, place_to_blame(graph, route, common), route)
 				: NULL;
 		if (suspect && !has_links && !(*rs_map_at(&cured, route->lane))++)
 			save_on_lane(graph, route, suspect->saved_ns);

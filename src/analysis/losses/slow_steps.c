@@ -41,15 +41,18 @@ static void measure_steps(const struct rs_candidates *found, struct series *seri
 		double ns = graph->parts_ns[step][RS_PART_TRANSFER];
 		for (size_t i = 0; i < graph->cohorts.count; i++)
 			ns += rs_plain_level_ns(found, i, step) *
-			      (double)graph->cohorts.items[i].places.count / (double)graph->ranks.count;
+			      (double)graph->cohorts.items[i].places.count /
+			      (double)graph->ranks.count;
 		series->ns[step] = (float)ns;
 	}
 	series->noise_ns = rs_noise_between_steps(series->ns, series->count);
 	for (size_t step = 0, reach = SHORTEST_STRETCH - 1; step < series->count; step++) {
 		size_t first = step > reach ? step - reach : 0;
 		size_t end = RS_MIN(first + 2 * reach + 1, series->count);
-		double around_ns = quantile_of(series, series->ns, end > 2 * reach ? end - 2 * reach - 1 : 0, end, 0.5);
-		series->calm_ns[step] = (float)fmin(series->ns[step], around_ns + 3 * series->noise_ns);
+		double around_ns = quantile_of(series, series->ns,
+					       end > 2 * reach ? end - 2 * reach - 1 : 0, end, 0.5);
+		series->calm_ns[step] =
+			(float)fmin(series->ns[step], around_ns + 3 * series->noise_ns);
 	}
 }
 
@@ -92,7 +95,8 @@ static void find_levels(struct series *series, uint8_t *kinds)
 	series->least_level_ns = NAN;
 	for (size_t count = 1; count;) {
 		struct stretch own = pending[--count];
-		size_t change = own.depth < MOST_SPLITS ? find_change(series, own.first, own.end) : 0;
+		size_t change =
+			own.depth < MOST_SPLITS ? find_change(series, own.first, own.end) : 0;
 		if (change) {
 			pending[count++] = (struct stretch){ change, own.end, own.depth + 1 };
 			pending[count++] = (struct stretch){ own.first, change, own.depth + 1 };
@@ -100,13 +104,17 @@ static void find_levels(struct series *series, uint8_t *kinds)
 		}
 		double level_ns = quantile_of(series, series->ns, own.first, own.end, 0.5);
 		/* By the quicker half, which pauses leave alone. */
-		double noise_ns = (level_ns - quantile_of(series, series->ns, own.first, own.end, 0.25)) / RS_MAD_SIGMAS;
-		double limit_ns = level_ns + fmax(RS_SIGNIFICANT_SIGMAS * noise_ns, LEAST_PAUSE_SHARE * level_ns);
+		double noise_ns =
+			(level_ns - quantile_of(series, series->ns, own.first, own.end, 0.25)) /
+			RS_MAD_SIGMAS;
+		double limit_ns = level_ns + fmax(RS_SIGNIFICANT_SIGMAS * noise_ns,
+						  LEAST_PAUSE_SHARE * level_ns);
 		for (size_t i = own.first; i < own.end; i++) {
 			series->level_ns[i] = (float)level_ns;
 			kinds[i] = series->ns[i] > limit_ns ? RS_LOSS_PAUSE : RS_LOSS_KIND_COUNT;
 		}
-		if (!own.first || (double)(own.end - own.first) >= RS_DOUBTFUL_SHARE * (double)series->count)
+		if (!own.first ||
+		    (double)(own.end - own.first) >= RS_DOUBTFUL_SHARE * (double)series->count)
 			series->least_level_ns = fmin(series->least_level_ns, level_ns);
 	}
 }
@@ -125,7 +133,8 @@ static void mark_slowdowns(const struct series *series, uint8_t *kinds)
 	for (size_t i = 0; i < series->count; i++)
 		if (series->level_ns[i] > limit_ns &&
 		    (kinds[i] != RS_LOSS_PAUSE ||
-		     (!has_pauses && series->ns[i] - series->level_ns[i] < 1.5 * series->least_level_ns)))
+		     (!has_pauses &&
+		      series->ns[i] - series->level_ns[i] < 1.5 * series->least_level_ns)))
 			kinds[i] = RS_LOSS_SLOWDOWN;
 }
 
@@ -159,7 +168,8 @@ static void set_cures(struct rs_candidates *found, const struct series *series)
 	float usual_ns = usual_of(found, values);
 	for (size_t step = 0; step < series->count; step++) {
 		uint8_t kind = found->step_kinds[step];
-		values[step] = values[step] > usual_ns && usual_ns >= 0 ? 1 - usual_ns / values[step] : 0;
+		values[step] =
+			values[step] > usual_ns && usual_ns >= 0 ? 1 - usual_ns / values[step] : 0;
 		if (kind == RS_LOSS_KIND_COUNT)
 			continue;
 		if (!found->costs_ns[kind])

@@ -47,7 +47,8 @@ static void measure_lateness(struct comparison *comparison)
 	for (size_t step = 0; step < comparison->graph->step_count; step++) {
 		size_t count = 0;
 		RS_EACH(member, comparison->members)
-			for (uint32_t i = 0; i < member->weight && !isnan(member->work_ns[step]); i++)
+			for (uint32_t i = 0; i < member->weight && !isnan(member->work_ns[step]);
+			     i++)
 				comparison->scratch[count++] = member->work_ns[step];
 		double median_ns = rs_quantile(comparison->scratch, count, 0.5);
 		RS_EACH(member, comparison->members) {
@@ -62,7 +63,8 @@ static void measure_lateness(struct comparison *comparison)
 	}
 	RS_EACH(member, comparison->members) {
 		member->mean_ns /= member->known;
-		member->variance = fmax(member->variance / member->known - member->mean_ns * member->mean_ns, 0);
+		member->variance = fmax(
+			member->variance / member->known - member->mean_ns * member->mean_ns, 0);
 	}
 }
 
@@ -78,15 +80,18 @@ static double measure_noise(const struct comparison *comparison, double usual_ns
 	RS_EACH(member, comparison->members)
 		if (member->mean_ns <= usual_ns) {
 			double apart_ns = member->mean_ns - usual_ns;
-			sum += member->variance + apart_ns * apart_ns / (member->known * member->known);
+			sum += member->variance +
+			       apart_ns * apart_ns / (member->known * member->known);
 			count++;
 			last = member;
 		}
-	return count == 1 ? fmax(sqrt(sum), rs_noise_between_steps(last->work_ns, comparison->graph->step_count))
+	return count == 1 ? fmax(sqrt(sum), rs_noise_between_steps(last->work_ns,
+								   comparison->graph->step_count))
 			  : sqrt(sum / count);
 }
 
-/* Most of its lateness comes in long runs of steps, far beyond its noise: it is slow for a while. */
+/* Most of its lateness comes in long runs of steps, far beyond its noise: it is slow for a while.
+ */
 static bool is_late_in_runs(const struct rs_graph *graph, const struct member *member)
 {
 	double least_ns = RS_WORTH_SHARE * graph->total_ns / (double)graph->step_count;
@@ -94,12 +99,16 @@ static bool is_late_in_runs(const struct rs_graph *graph, const struct member *m
 
 	if (!(member->mean_ns >= least_ns))
 		return false;
-	least_ns = fmax(least_ns, RS_SIGNIFICANT_SIGMAS * rs_noise_between_steps(member->work_ns, graph->step_count));
+	least_ns =
+		fmax(least_ns, RS_SIGNIFICANT_SIGMAS *
+				       rs_noise_between_steps(member->work_ns, graph->step_count));
 	for (size_t step = 0, run = 0; step < graph->step_count; step++) {
 		all_ns += fmaxf(member->late_ns[step], 0);
 		run = member->late_ns[step] > least_ns ? run + 1 : 0;
 		run_ns = run ? run_ns + member->late_ns[step] : 0;
-		in_runs_ns += run == SHORTEST_RUN ? run_ns : run > SHORTEST_RUN ? member->late_ns[step] : 0;
+		in_runs_ns += run == SHORTEST_RUN  ? run_ns
+			      : run > SHORTEST_RUN ? member->late_ns[step]
+						   : 0;
 	}
 	return in_runs_ns > STEADY_SHARE * all_ns;
 }
@@ -118,8 +127,9 @@ static void find_outliers(struct comparison *comparison)
 	RS_EACH(member, comparison->members) {
 		double above_ns = member->mean_ns - usual_ns;
 		/* A cure cannot gain more than it takes away. */
-		bool stands_out = fabs(above_ns) > RS_SIGNIFICANT_SIGMAS * noise_ns / sqrt(member->known) &&
-				  fabs(above_ns) * member->known >= RS_WORTH_SHARE * graph->total_ns;
+		bool stands_out =
+			fabs(above_ns) > RS_SIGNIFICANT_SIGMAS * noise_ns / sqrt(member->known) &&
+			fabs(above_ns) * member->known >= RS_WORTH_SHARE * graph->total_ns;
 		member->is_light = stands_out && above_ns < 0;
 		if ((stands_out && above_ns > 0) || is_late_in_runs(graph, member)) {
 			member->excess_ns = RS_NEW(float, graph->step_count);
@@ -153,7 +163,8 @@ static void compare(struct comparison *comparison, float *level_ns)
 			level_ns[step] = (float)mean_ns;
 		RS_EACH(member, comparison->members) {
 			double excess_ns = member->work_ns[step] - mean_ns;
-			if (member->excess_ns && excess_ns > fmax(member->mean_ns / 2, (double)graph->clock_error_ns))
+			if (member->excess_ns &&
+			    excess_ns > fmax(member->mean_ns / 2, (double)graph->clock_error_ns))
 				member->excess_ns[step] = (float)excess_ns;
 		}
 	}
@@ -172,7 +183,8 @@ static uint32_t add_suspect(struct rs_candidates *found, uint32_t cohort, uint32
 		suspect.total_ns += excess_ns[step];
 		hits += excess_ns[step] > 0;
 	}
-	/* A lone stage's delay that comes and goes, or comes in one piece, is no part of the model. */
+	/* A lone stage's delay that comes and goes, or comes in one piece, is no part of the model.
+	 */
 	bool is_heavy = graph->is_pipeline && hits >= STEADY_SHARE * (double)graph->step_count &&
 			peers->dominant_ns < suspect.total_ns / hits / 2;
 	if (place == RS_NONE && (peers->places.count > 1 || is_heavy))
@@ -193,7 +205,9 @@ static float *find_shared_loading(const struct rs_graph *graph, const struct rs_
 		has_any |= graph->ranks.items[*place].host_work != NULL;
 	for (size_t step = 0; has_any && step < graph->step_count; step++) {
 		for (size_t i = 0; i < count; i++)
-			scratch[i] = graph->ranks.items[is_alone ? i : cohort->places.items[i]].steps[step].loader_ns;
+			scratch[i] = graph->ranks.items[is_alone ? i : cohort->places.items[i]]
+					     .steps[step]
+					     .loader_ns;
 		loader_ns[step] = (float)rs_quantile(scratch, count, 0.5);
 	}
 	return loader_ns;
@@ -208,28 +222,34 @@ static void add_cost(struct rs_candidates *found, enum rs_loss_kind kind, size_t
 	found->costs_ns[kind][step] = fmaxf(found->costs_ns[kind][step], ns);
 }
 
-static void compare_ranks(struct rs_candidates *found, uint32_t index, struct comparison *comparison)
+static void compare_ranks(struct rs_candidates *found, uint32_t index,
+			  struct comparison *comparison)
 {
 	const struct rs_cohort *cohort = &found->graph->cohorts.items[index];
 	struct rs_cohort_work *work = &found->cohorts[index];
 	size_t steps = found->graph->step_count;
-	float *work_ns = RS_NEW(float, cohort->places.count * steps), *row = work_ns;
+	float *work_ns = RS_NEW(float, cohort->places.count *steps), *row = work_ns;
 
-	*work = (struct rs_cohort_work){ find_shared_loading(found->graph, cohort, comparison->scratch),
+	*work = (struct rs_cohort_work){ find_shared_loading(found->graph, cohort,
+							     comparison->scratch),
 					 RS_NEW(float, steps), .suspect = RS_NONE };
 	comparison->members.count = 0;
 	RS_EACH(place, cohort->places) {
-		*RS_PUSH(comparison->members) = (struct member){ row, 1, found->late_ns + *place * steps };
+		*RS_PUSH(comparison->members) =
+			(struct member){ row, 1, found->late_ns + *place * steps };
 		for (size_t step = 0; step < steps; step++)
 			*row++ = rs_own_work_ns(found, *place, step);
 	}
 	compare(comparison, work->level_ns);
 	RS_EACH(member, comparison->members) {
 		uint32_t place = cohort->places.items[member - comparison->members.items];
-		found->suspect_of[place] = member->excess_ns ? add_suspect(found, index, place, member->excess_ns) : RS_NONE;
+		found->suspect_of[place] =
+			member->excess_ns ? add_suspect(found, index, place, member->excess_ns)
+					  : RS_NONE;
 		found->is_light[place] = member->is_light;
 		for (size_t step = 0; !member->excess_ns && step < steps; step++)
-			add_cost(found, RS_LOSS_IMBALANCE, step, member->work_ns[step] - work->level_ns[step]);
+			add_cost(found, RS_LOSS_IMBALANCE, step,
+				 member->work_ns[step] - work->level_ns[step]);
 	}
 	for (size_t step = 0; step < steps; step++)
 		add_cost(found, RS_LOSS_INPUT, step, work->loader_ns[step]);
@@ -240,8 +260,9 @@ static void compare_ranks(struct rs_candidates *found, uint32_t index, struct co
 static float *find_spikes(struct rs_candidates *found, const struct member *member, double *scratch)
 {
 	size_t steps = found->graph->step_count, known = 0;
-	double least_ns = fmax(RS_WORTH_SHARE * found->graph->total_ns / (double)steps,
-			       RS_SIGNIFICANT_SIGMAS * rs_noise_between_steps(member->late_ns, steps));
+	double least_ns =
+		fmax(RS_WORTH_SHARE * found->graph->total_ns / (double)steps,
+		     RS_SIGNIFICANT_SIGMAS * rs_noise_between_steps(member->late_ns, steps));
 	float *spike_ns = NULL;
 
 	for (size_t step = 0; step < steps; step++)
@@ -261,24 +282,29 @@ static void compare_cohorts(struct rs_candidates *found, struct comparison *comp
 {
 	const struct rs_graph *graph = found->graph;
 	size_t steps = graph->step_count;
-	float *late_ns = RS_NEW(float, graph->cohorts.count * steps);
+	float *late_ns = RS_NEW(float, graph->cohorts.count *steps);
 
 	comparison->members.count = 0;
 	for (size_t i = 0; i < graph->cohorts.count; i++)
 		*RS_PUSH(comparison->members) =
 			(struct member){ found->cohorts[i].level_ns,
-					 (uint32_t)graph->cohorts.items[i].places.count, late_ns + i * steps };
+					 (uint32_t)graph->cohorts.items[i].places.count,
+					 late_ns + i * steps };
 	compare(comparison, NULL);
 	for (uint32_t i = 0; i < graph->cohorts.count; i++) {
 		const struct member *member = &comparison->members.items[i];
 		if (member->excess_ns)
-			found->cohorts[i].suspect = add_suspect(found, i, RS_NONE, member->excess_ns);
+			found->cohorts[i].suspect =
+				add_suspect(found, i, RS_NONE, member->excess_ns);
 		else
-			found->cohorts[i].spike_ns = find_spikes(found, member, comparison->scratch);
+			found->cohorts[i].spike_ns =
+				find_spikes(found, member, comparison->scratch);
 		RS_EACH(place, graph->cohorts.items[i].places) {
 			found->is_light[*place] |= member->is_light;
 			for (size_t step = 0; step < steps; step++)
-				found->late_ns[*place * steps + step] += found->cohorts[i].level_ns[step] - rs_plain_level_ns(found, i, step);
+				found->late_ns[*place * steps + step] +=
+					found->cohorts[i].level_ns[step] -
+					rs_plain_level_ns(found, i, step);
 		}
 	}
 	free(late_ns);
@@ -287,7 +313,9 @@ static void compare_cohorts(struct rs_candidates *found, struct comparison *comp
 void rs_find_suspects(struct rs_candidates *found)
 {
 	const struct rs_graph *graph = found->graph;
-	struct comparison comparison = { graph, .scratch = RS_NEW(double, RS_MAX(graph->ranks.count, graph->step_count)) };
+	struct comparison comparison = {
+		graph, .scratch = RS_NEW(double, RS_MAX(graph->ranks.count, graph->step_count))
+	};
 
 	found->late_ns = RS_NEW(float, graph->ranks.count * graph->step_count);
 	found->cohorts = RS_NEW(struct rs_cohort_work, graph->cohorts.count);

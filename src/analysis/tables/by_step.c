@@ -63,8 +63,11 @@ static void measure_times(const struct rs_rank *rank, struct rs_step_row *rows)
 			.duration = { (double)rs_elapsed_ns(step->start_ns, step->end_ns),
 				      rank->rank },
 			.comm = { read_step_ns(&comm, step->start_ns, step->end_ns), rank->rank },
-			.data_loader = { read_step_ns(&loader, step->issued.start_ns, step->issued.end_ns), rank->rank },
-			.gc = { read_step_ns(&gc, step->issued.start_ns, step->issued.end_ns), rank->rank },
+			.data_loader = { read_step_ns(&loader, step->issued.start_ns,
+						      step->issued.end_ns),
+					 rank->rank },
+			.gc = { read_step_ns(&gc, step->issued.start_ns, step->issued.end_ns),
+				rank->rank },
 		};
 	rs_activity_fini(&activity);
 	rs_intervals_fini(&loader.set);
@@ -88,7 +91,8 @@ static void merge_row(struct survey *survey, const struct rs_step_row *own)
 
 	if (index == section->rows.count)
 		*RS_PUSH(section->rows) =
-			(struct rs_step_row){ own->number, own->attempt, .duration = none, none, none, none };
+			(struct rs_step_row){ own->number, own->attempt, .duration = none,
+					      none,        none,         none };
 	struct rs_step_row *row = &section->rows.items[index];
 	row->ranks += own->ranks;
 	row->total_ns += own->duration.ns;

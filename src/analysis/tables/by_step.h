@@ -13,8 +13,8 @@ struct rs_longest {
 struct rs_step_row {
 	uint64_t number;
 	int32_t attempt;
-	uint32_t ranks; /* that finished it */
-	uint64_t ops;   /* the most that one rank issued */
+	uint32_t ranks;  /* that finished it */
+	uint64_t ops;    /* the most that one rank issued */
 	double total_ns; /* of its durations on those ranks */
 	struct rs_longest duration, comm, data_loader, gc;
 };

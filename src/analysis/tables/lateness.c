@@ -28,9 +28,11 @@ static bool choose_steps(struct survey *survey)
 		ops += own;
 		most_ops = RS_MAX(most_ops, own);
 	}
-	survey->lateness->has_steps = survey->losses->fault ? 2 * ops_in_steps > ops : survey->losses->has_steps;
-	survey->stretches = survey->losses->fault ? RS_MIN(most_ops / OPS_IN_A_STRETCH + 1, MOST_COLUMNS)
-						  : survey->losses->step_count + 1;
+	survey->lateness->has_steps =
+		survey->losses->fault ? 2 * ops_in_steps > ops : survey->losses->has_steps;
+	survey->stretches = survey->losses->fault
+				    ? RS_MIN(most_ops / OPS_IN_A_STRETCH + 1, MOST_COLUMNS)
+				    : survey->losses->step_count + 1;
 	return ops > 0;
 }
 
@@ -45,7 +47,8 @@ static struct rs_step step_of(const struct survey *survey, const struct rs_rank 
 		return rank->steps.items[index];
 	struct rs_step step = { .number = index,
 				.first_op = (uint32_t)(index * rank->ops.count / survey->stretches),
-				.end_op = (uint32_t)((index + 1) * rank->ops.count / survey->stretches) };
+				.end_op = (uint32_t)((index + 1) * rank->ops.count /
+						     survey->stretches) };
 	struct rs_interval time = { RS_NO_TIME, RS_NO_TIME };
 	for (uint32_t i = step.first_op; i < step.end_op; i++) {
 		rs_extent_cover(&time, rank->ops.items[i].start_ns);
@@ -69,10 +72,13 @@ static void make_columns(const struct survey *survey)
 	lateness->last_step = lateness->has_steps ? 0 : survey->stretches - 1;
 	RS_EACH(rank, lateness->attempt)
 		for (size_t i = 0; lateness->has_steps && i < rank->steps.count; i++) {
-			lateness->first_step = RS_MIN(lateness->first_step, rank->steps.items[i].number);
-			lateness->last_step = RS_MAX(lateness->last_step, rank->steps.items[i].number);
+			lateness->first_step =
+				RS_MIN(lateness->first_step, rank->steps.items[i].number);
+			lateness->last_step =
+				RS_MAX(lateness->last_step, rank->steps.items[i].number);
 		}
-	lateness->steps_per_column = (lateness->last_step - lateness->first_step) / MOST_COLUMNS + 1;
+	lateness->steps_per_column =
+		(lateness->last_step - lateness->first_step) / MOST_COLUMNS + 1;
 	lateness->column_count = column_of(lateness, lateness->last_step) + 1;
 	lateness->columns = RS_NEW(struct rs_interval, lateness->column_count);
 	for (size_t i = 0; i < lateness->column_count; i++)
@@ -80,19 +86,23 @@ static void make_columns(const struct survey *survey)
 	RS_EACH(rank, lateness->attempt)
 		for (size_t i = 0; i < count_steps(survey, rank); i++) {
 			struct rs_step step = step_of(survey, rank, i);
-			rs_extent_cover(&lateness->columns[column_of(lateness, step.number)], step.start_ns);
-			rs_extent_cover(&lateness->columns[column_of(lateness, step.number)], step.end_ns);
+			rs_extent_cover(&lateness->columns[column_of(lateness, step.number)],
+					step.start_ns);
+			rs_extent_cover(&lateness->columns[column_of(lateness, step.number)],
+					step.end_ns);
 		}
 }
 
 static void keep_worst(const struct rs_lateness *lateness, size_t place, uint64_t step,
 		       enum rs_measure measure, double ns)
 {
-	struct rs_worst_step *cell = &rs_lateness_row(lateness, place, measure)[column_of(lateness, step)];
+	struct rs_worst_step *cell =
+		&rs_lateness_row(lateness, place, measure)[column_of(lateness, step)];
 
 	if (!isnan(ns) && (isnan(cell->ns) || ns > cell->ns))
 		*cell = (struct rs_worst_step){ (float)fmax(ns, 0),
-						(uint32_t)((step - lateness->first_step) % lateness->steps_per_column) };
+						(uint32_t)((step - lateness->first_step) %
+							   lateness->steps_per_column) };
 }
 
 static void survey_step(const struct survey *survey, size_t place, struct rs_step step)
@@ -100,8 +110,11 @@ static void survey_step(const struct survey *survey, size_t place, struct rs_ste
 	const struct rs_rank *rank = &survey->lateness->attempt.items[place];
 	double wait_ns = NAN, transfer_ns = NAN;
 
-	for (const struct rs_op *op = rank->ops.items + step.first_op; op < rank->ops.items + step.end_op; op++) {
-		int64_t split_ns = rs_op_is_judged(op) ? rs_transfer_start_ns(survey->arrivals, rank, op) : RS_NO_TIME;
+	for (const struct rs_op *op = rank->ops.items + step.first_op;
+	     op < rank->ops.items + step.end_op; op++) {
+		int64_t split_ns = rs_op_is_judged(op)
+					   ? rs_transfer_start_ns(survey->arrivals, rank, op)
+					   : RS_NO_TIME;
 		if (split_ns == RS_NO_TIME)
 			continue;
 		wait_ns = fmax(wait_ns, 0) + (double)rs_elapsed_ns(op->start_ns, split_ns);
@@ -134,8 +147,8 @@ void rs_lateness_init(struct rs_lateness *lateness, const struct rs_arrivals *ar
 	if (!choose_steps(&survey))
 		return;
 	make_columns(&survey);
-	lateness->cells = RS_NEW(struct rs_worst_step,
-				 lateness->attempt.count * RS_MEASURE_COUNT * lateness->column_count);
+	lateness->cells = RS_NEW(struct rs_worst_step, lateness->attempt.count * RS_MEASURE_COUNT *
+							       lateness->column_count);
 	rs_parallel_for(lateness->attempt.count, survey_rank, &survey);
 }
 

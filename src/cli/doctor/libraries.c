@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "model/settings.h"
 #include "base/text.h"
 #include "cli/doctor/checks.h"
 #include "format/cupti_places.h"
 #include "format/files.h"
+#include "model/settings.h"
 #include "supervisor/setup.h"
 
 /* Importing torch takes seconds and may touch the GPU, so this only looks at its files. */

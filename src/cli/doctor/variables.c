@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "model/settings.h"
 #include "cli/doctor/checks.h"
 #include "format/files.h"
+#include "model/settings.h"
 
 /* The first to set a name wins, as in NCCL. */
 static void check_assignment(struct rs_checkup *checkup, struct rs_map *seen, const char *line,

@@ -168,7 +168,8 @@ void rs_json_put_string(struct rs_json_writer *json, const char *key, const char
 	write_string(json->out, text);
 }
 
-void rs_json_put_numbers(struct rs_json_writer *json, const char *key, const int32_t *numbers, size_t count)
+void rs_json_put_numbers(struct rs_json_writer *json, const char *key, const int32_t *numbers,
+			 size_t count)
 {
 	unsigned line_depth = json->line_depth;
 

@@ -28,7 +28,8 @@ void rs_json_put_uint(struct rs_json_writer *json, const char *key, uint64_t val
 /* null unless is_known. */
 void rs_json_put_int_if(struct rs_json_writer *json, const char *key, bool is_known, int64_t value);
 /* An array, on one line. */
-void rs_json_put_numbers(struct rs_json_writer *json, const char *key, const int32_t *numbers, size_t count);
+void rs_json_put_numbers(struct rs_json_writer *json, const char *key, const int32_t *numbers,
+			 size_t count);
 /* null for NAN and the infinities. */
 void rs_json_put_double(struct rs_json_writer *json, const char *key, double value);
 /* Nanoseconds as microseconds, without rounding. */

@@ -52,7 +52,8 @@ static void put_stragglers(struct rs_json_writer *json, const struct rs_losses *
 	for (size_t i = 0; i < RS_MIN(losses->stragglers.count, MOST_STRAGGLERS); i++) {
 		rs_json_begin_object(json, NULL);
 		rs_json_put_int(json, "rank", losses->stragglers.items[i].rank);
-		rs_json_put_string(json, "cause", rs_cause_name(losses->stragglers.items[i].delay.cause));
+		rs_json_put_string(json, "cause",
+				   rs_cause_name(losses->stragglers.items[i].delay.cause));
 		rs_json_put_double(json, "late", losses->stragglers.items[i].delay.each_ns);
 		rs_json_end_object(json);
 	}

@@ -12,7 +12,8 @@ static void put_name(struct rs_json_writer *json, const char *key, const char *t
 }
 
 /* A point stands for a few steps: their mean, and the longest, so that no pause is lost. */
-static void put_point(struct rs_json_writer *json, const struct rs_losses *losses, size_t first, size_t end)
+static void put_point(struct rs_json_writer *json, const struct rs_losses *losses, size_t first,
+		      size_t end)
 {
 	double total_ns = 0, most_ns = 0;
 
@@ -43,6 +44,7 @@ void rs_page_put_losses(struct rs_page *page)
 	rs_sheet_close(&sheet);
 	rs_json_begin_array(&page->json, "stepTimes");
 	for (size_t i = 0; i < points; i++)
-		put_point(&page->json, losses, i * losses->step_count / points, (i + 1) * losses->step_count / points);
+		put_point(&page->json, losses, i * losses->step_count / points,
+			  (i + 1) * losses->step_count / points);
 	rs_json_end_array(&page->json);
 }

@@ -45,7 +45,8 @@ static inline uint64_t rs_page_ns(const struct rs_page *page, int64_t ns)
 void rs_page_make_bands(struct rs_page *page);
 void rs_page_put_bands(struct rs_page *page);
 void rs_page_put_findings(struct rs_page *page);
-void rs_page_put_evidence(struct rs_page *page, const char *key, const struct rs_evidence *evidence);
+void rs_page_put_evidence(struct rs_page *page, const char *key,
+			  const struct rs_evidence *evidence);
 void rs_page_put_losses(struct rs_page *page);
 void rs_page_put_waits(struct rs_page *page);
 void rs_page_put_heat(struct rs_page *page);

@@ -57,8 +57,7 @@ static bool is_wait(const struct rs_evidence *evidence)
 }
 
 /* When all have come, as after a mismatch, it is the culprits in the call that hold it up. */
-static bool holds_up(const struct member *member,
-		     const struct rs_evidence *wait)
+static bool holds_up(const struct member *member, const struct rs_evidence *wait)
 {
 	if (wait->awaited.count || !wait->call.group || !member->is_culprit)
 		return false;
@@ -112,16 +111,13 @@ static void reach(struct picture *picture, const struct rs_evidence *wait, int d
 	}
 }
 
-static uint64_t key_of(const struct rs_evidence *wait,
-		       enum likeness likeness)
+static uint64_t key_of(const struct rs_evidence *wait, enum likeness likeness)
 {
 	if (!wait || likeness == ANY)
 		return !wait;
 	if (likeness == SAME_CALL)
 		return (uintptr_t)wait;
-	const char *description = !wait->call.group
-					  ? NULL
-					  : wait->call.group->description;
+	const char *description = !wait->call.group ? NULL : wait->call.group->description;
 	return rs_hash_mix((uintptr_t)description, wait->call.kind);
 }
 
@@ -132,9 +128,9 @@ static bool assign_boxes(struct picture *picture, int depth, enum likeness liken
 
 	RS_EACH(member, picture->members)
 		if (member->depth == depth)
-			member->box = (uint8_t)(picture->box_count +
-						rs_map_number(&keys, key_of(member->wait,
-									    likeness)));
+			member->box =
+				(uint8_t)(picture->box_count +
+					  rs_map_number(&keys, key_of(member->wait, likeness)));
 	bool fits = keys.count <= BOXES_IN_A_ROW;
 	picture->box_count += fits ? keys.count : 0;
 	rs_map_fini(&keys);
@@ -155,8 +151,8 @@ static void fill_boxes(struct picture *picture)
 					     .depth = member->depth,
 					     .is_culprit = member->is_culprit };
 		box->has_many_calls |= member->wait != box->wait;
-		box->has_many_kinds |= key_of(member->wait, SAME_KIND) !=
-				       key_of(box->wait, SAME_KIND);
+		box->has_many_kinds |=
+			key_of(member->wait, SAME_KIND) != key_of(box->wait, SAME_KIND);
 		*RS_PUSH(box->ranks) = member->rank;
 	}
 	for (size_t i = 0; i < picture->box_count; i++)

@@ -115,8 +115,15 @@ static void say_fact(rs_prose *prose, const struct rs_diff_fact *fact)
 static void say_loss(rs_prose *prose, const struct rs_loss_change *change)
 {
 	static const char *const names[RS_LOSS_KIND_COUNT] = {
-		"a straggler", "a heavy stage", "uneven work", "waiting for data", "pauses", "a slowdown",
-		"communication", "the pipeline's bubble", "waiting with no known cause",
+		"a straggler",
+		"a heavy stage",
+		"uneven work",
+		"waiting for data",
+		"pauses",
+		"a slowdown",
+		"communication",
+		"the pipeline's bubble",
+		"waiting with no known cause",
 	};
 	bool has_grown = change->ns[1] > change->ns[0];
 	const struct rs_loss *loss = change->worst[has_grown];
@@ -125,7 +132,8 @@ static void say_loss(rs_prose *prose, const struct rs_loss_change *change)
 	rs_text_add(&sentence, "%s loses %s more in a step to %s", has_grown ? "B" : "A",
 		    rs_human_ns(fabs(change->ns[1] - change->ns[0])).text, names[change->kind]);
 	if (loss->ranks.count)
-		rs_text_add(&sentence, ", on %s", rs_human_ranks(loss->ranks.items, loss->ranks.count).text);
+		rs_text_add(&sentence, ", on %s",
+			    rs_human_ranks(loss->ranks.items, loss->ranks.count).text);
 	if (loss->delay.from_step != RS_NO_STEP && loss->delay.from_step > 1)
 		rs_text_add(&sentence, ", from step %" PRIu64, loss->delay.from_step);
 	if (loss->delay.where)
@@ -148,7 +156,9 @@ rs_prose rs_prose_of_diff(const struct rs_diff *diff)
 	for (size_t i = 0; i < RS_MIN(diff->facts.count, MOST_OF_A_SORT); i++)
 		say_fact(&prose, &diff->facts.items[i]);
 	if (prose.count == 1) {
-		rs_text_add(&sentence, "No collective changed beyond noise, and no setting or version differs");
+		rs_text_add(
+			&sentence,
+			"No collective changed beyond noise, and no setting or version differs");
 		say(&prose, &sentence);
 	}
 	return prose;

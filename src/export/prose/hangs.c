@@ -16,7 +16,8 @@ struct telling {
 #define SAY(telling, ...) rs_text_add(&(telling)->answer, __VA_ARGS__)
 #define WHO(telling, ranks) rs_capitalised(rs_say_who(&(telling)->attempt, ranks)).text
 
-__attribute__((format(printf, 2, 3))) static void advise(struct telling *telling, const char *format, ...)
+__attribute__((format(printf, 2, 3))) static void advise(struct telling *telling,
+							 const char *format, ...)
 {
 	struct rs_text text = { 0 };
 	va_list args;
@@ -32,17 +33,25 @@ static void tell_of_quiet(struct telling *telling)
 	const struct rs_finding *found = telling->found;
 
 	SAY(telling, "%s",
-	    found->kind == RS_FOUND_RUNNING ? "The job is running, and no rank has waited long for another."
-	    : found->kind == RS_FOUND_AGREEMENT ? "No rank waited in vain, and all ranks agree on every call."
-						: "The job was ended from outside; no rank had waited long for another.");
+	    found->kind == RS_FOUND_RUNNING
+		    ? "The job is running, and no rank has waited long for another."
+	    : found->kind == RS_FOUND_AGREEMENT
+		    ? "No rank waited in vain, and all ranks agree on every call."
+		    : "The job was ended from outside; no rank had waited long for another.");
 	if (telling->attempt.items->hides_open_ops)
-		SAY(telling, " This input shows only operations that finished, so a hang after the last of them would leave no sign.");
+		SAY(telling, " This input shows only operations that finished, so a hang after the "
+			     "last of them would leave no sign.");
 	if (found->has_unverified_dumps)
-		advise(telling, "These dumps do not say whether a call succeeded. If the job failed, dump it while it hangs, or use `ringside run`.");
+		advise(telling, "These dumps do not say whether a call succeeded. If the job "
+				"failed, dump it while it hangs, or use `ringside run`.");
 	if (found->ranks.count)
-		advise(telling, "No rank's exit status is known, and a launcher that ends the job as soon as one rank dies leaves the same signs: check its output.");
+		advise(telling,
+		       "No rank's exit status is known, and a launcher that ends the job as soon "
+		       "as one rank dies leaves the same signs: check its output.");
 	if (found->ns)
-		SAY(telling, " No rank had communicated for %s, so if it is stuck, it is stuck in something else.",
+		SAY(telling,
+		    " No rank had communicated for %s, so if it is stuck, it is stuck in something "
+		    "else.",
 		    rs_human_ns((double)found->ns).text);
 }
 
@@ -52,20 +61,29 @@ static void tell_of_too_little(struct telling *telling)
 	bool is_dump = telling->attempt.count && telling->attempt.items->is_dump;
 
 	if (found->kind == RS_FOUND_NO_ENDS) {
-		SAY(telling, "No rank is known to have missed a call or made a different one, but this input does not show whether the calls finished.");
+		SAY(telling, "No rank is known to have missed a call or made a different one, but "
+			     "this input does not show whether the calls finished.");
 		advise(telling, "Record the job with `ringside run`.");
 	} else if (found->kind == RS_FOUND_UNVERIFIED_END) {
-		SAY(telling, "No rank missed a call, but nothing shows whether the last operation of %s finished: the job may be idle, or stuck in it.",
+		SAY(telling,
+		    "No rank missed a call, but nothing shows whether the last operation of %s "
+		    "finished: the job may be idle, or stuck in it.",
 		    rs_say_ranks(&found->ranks).text);
-		advise(telling, "See whether their GPUs are busy (nvidia-smi), and check their links.");
+		advise(telling,
+		       "See whether their GPUs are busy (nvidia-smi), and check their links.");
 	} else if (found->kind == RS_FOUND_EARLY_END) {
-		SAY(telling, "The waits lead to %s, whose %s, so its last calls are unknown.", rs_say_ranks(&found->ranks).text,
-		    is_dump ? "dump is cut short or older than the others" : "recording is damaged");
-		advise(telling, is_dump ? "Give whole dumps of all ranks, taken at one time." : "Copy the whole recording again.");
+		SAY(telling, "The waits lead to %s, whose %s, so its last calls are unknown.",
+		    rs_say_ranks(&found->ranks).text,
+		    is_dump ? "dump is cut short or older than the others"
+			    : "recording is damaged");
+		advise(telling, is_dump ? "Give whole dumps of all ranks, taken at one time."
+					: "Copy the whole recording again.");
 	} else {
-		SAY(telling, found->kind == RS_FOUND_NO_CALLS ? "No communication was recorded, so there is no verdict."
-							      : "Ranks wait, but the data does not show for whom.");
-		advise(telling, "Record the job with `ringside run`, and give the folders of all nodes; `ringside doctor` says what can be recorded.");
+		SAY(telling, found->kind == RS_FOUND_NO_CALLS
+				     ? "No communication was recorded, so there is no verdict."
+				     : "Ranks wait, but the data does not show for whom.");
+		advise(telling, "Record the job with `ringside run`, and give the folders of all "
+				"nodes; `ringside doctor` says what can be recorded.");
 	}
 }
 
@@ -74,32 +92,41 @@ static void tell_of_mismatch(struct telling *telling)
 	static const char *const ties[] = {
 		[RS_TIE_NONE] = "",
 		[RS_TIE_UNBROKEN] = " Neither side is a majority, so either may be at fault.",
-		[RS_TIE_BY_HISTORY] = " Neither side is a majority, but only the second repeats its earlier calls.",
+		[RS_TIE_BY_HISTORY] = " Neither side is a majority, but only the second repeats "
+				      "its earlier calls.",
 		[RS_TIE_BY_OTHER_GROUPS] = " Other groups of this kind made the second call.",
 	};
 	const struct rs_finding *found = telling->found;
 
 	SAY(telling, "%s called %s on group %s, where %s called %s.%s", WHO(telling, &found->ranks),
-	    rs_say_arguments(&found->call, true).text, found->call.group->label, rs_say_ranks(&found->others).text,
-	    rs_say_arguments(&found->other_call, false).text, ties[found->tie_break]);
+	    rs_say_arguments(&found->call, true).text, found->call.group->label,
+	    rs_say_ranks(&found->others).text, rs_say_arguments(&found->other_call, false).text,
+	    ties[found->tie_break]);
 	if (found->call.state == RS_DONE || found->other_call.state == RS_DONE)
-		SAY(telling, " That call completed on some ranks, so its results are wrong and a hang comes only later.");
-	advise(telling, telling->diagnosis->verdict == RS_VERDICT_SIZE_MISMATCH
-				? "Find what sets the tensor's shape or type at that call: a last batch, a sequence length or unused parameters may differ by rank."
-				: "Find the branch that these ranks took differently, such as logging, evaluation or a skipped batch; all members must make the same calls.");
+		SAY(telling, " That call completed on some ranks, so its results are wrong and a "
+			     "hang comes only later.");
+	advise(telling,
+	       telling->diagnosis->verdict == RS_VERDICT_SIZE_MISMATCH
+		       ? "Find what sets the tensor's shape or type at that call: a last batch, a "
+			 "sequence length or unused parameters may differ by rank."
+		       : "Find the branch that these ranks took differently, such as logging, "
+			 "evaluation or a skipped batch; all members must make the same calls.");
 }
 
 static void tell_of_deadlock(struct telling *telling)
 {
 	const struct rs_finding *found = telling->found;
 
-	SAY(telling, "%s called %s first, while %s called %s first. Each waits for the other.", WHO(telling, &found->ranks),
-	    rs_say_call(&found->call, false).text, rs_say_ranks(&found->others).text, rs_say_call(&found->other_call, false).text);
+	SAY(telling, "%s called %s first, while %s called %s first. Each waits for the other.",
+	    WHO(telling, &found->ranks), rs_say_call(&found->call, false).text,
+	    rs_say_ranks(&found->others).text, rs_say_call(&found->other_call, false).text);
 	if (found->tie_break == RS_TIE_UNBROKEN)
 		SAY(telling, " Neither order is a majority's, so either may be at fault.");
 	else if (found->tie_break == RS_TIE_BY_HISTORY)
-		SAY(telling, " Neither order is a majority's, but the first departs from that rank's earlier calls.");
-	advise(telling, "Make all ranks use their groups in one order: look for a branch, a set or dictionary, or a second thread that orders these two calls.");
+		SAY(telling, " Neither order is a majority's, but the first departs from that "
+			     "rank's earlier calls.");
+	advise(telling, "Make all ranks use their groups in one order: look for a branch, a set or "
+			"dictionary, or a second thread that orders these two calls.");
 }
 
 static void tell_of_death(struct telling *telling)
@@ -110,18 +137,25 @@ static void tell_of_death(struct telling *telling)
 
 	SAY(telling, "%s %s", WHO(telling, &found->ranks), rs_say_ending(rank).text);
 	if (found->ns)
-		SAY(telling, ", %s before the last sign of the others", rs_human_ns((double)found->ns).text);
+		SAY(telling, ", %s before the last sign of the others",
+		    rs_human_ns((double)found->ns).text);
 	SAY(telling, ".");
 	if (where.text[0])
-		SAY(telling, " %s last seen %s.", found->ranks.count == 1 ? "It was" : "The first was", where.text);
+		SAY(telling, " %s last seen %s.",
+		    found->ranks.count == 1 ? "It was" : "The first was", where.text);
 	if (rs_rank_left_cleanly(rank))
-		advise(telling, "Look for what lets it finish early, such as fewer batches than the other ranks have.");
+		advise(telling, "Look for what lets it finish early, such as fewer batches than "
+				"the other ranks have.");
 	else if (rank->ending == RS_ENDING_VANISHED || rs_rank_signal(rank) == SIGKILL)
-		advise(telling, "Look on %s for the out-of-memory killer or a GPU error (dmesg), and ask the scheduler whether the node went down.",
+		advise(telling,
+		       "Look on %s for the out-of-memory killer or a GPU error (dmesg), and ask "
+		       "the scheduler whether the node went down.",
 		       rank->host ? rank->host : "its node");
 	else
 		advise(telling, "Read the end of rank %d's own output%s.", rank->rank,
-		       (size_t)telling->attempt.world_size > found->ranks.count ? ": the errors of the other ranks only follow from it" : "");
+		       (size_t)telling->attempt.world_size > found->ranks.count
+			       ? ": the errors of the other ranks only follow from it"
+			       : "");
 }
 
 static void tell_of_unseen_death(struct telling *telling)
@@ -129,31 +163,39 @@ static void tell_of_unseen_death(struct telling *telling)
 	const struct rs_finding *found = telling->found;
 
 	if (found->kind == RS_FOUND_DEATH_AMONG) {
-		SAY(telling, "One of %s died and the rest were ended with it, but their heartbeats are too close to say which.",
+		SAY(telling,
+		    "One of %s died and the rest were ended with it, but their heartbeats are too "
+		    "close to say which.",
 		    rs_say_ranks(&found->ranks).text);
-		advise(telling, "Start the job with `ringside run`, which sees exactly how and when each process ends.");
+		advise(telling, "Start the job with `ringside run`, which sees exactly how and "
+				"when each process ends.");
 		return;
 	}
 	if (found->kind == RS_FOUND_ENDED_APART)
 		SAY(telling, "%s ended just before the others.", WHO(telling, &found->ranks));
 	else if (found->kind == RS_FOUND_ENDED_ON_FAILURE)
-		SAY(telling, "The job ended just after %s failed.", rs_say_call(&found->call, false).text);
+		SAY(telling, "The job ended just after %s failed.",
+		    rs_say_call(&found->call, false).text);
 	else
-		SAY(telling, "The job ended %s into %s, far longer than is usual.", rs_human_ns((double)found->call.waited_ns).text,
+		SAY(telling, "The job ended %s into %s, far longer than is usual.",
+		    rs_human_ns((double)found->call.waited_ns).text,
 		    rs_say_call(&found->call, false).text);
 	SAY(telling, " A rank may have died and its launcher ended the rest, but %s.",
 	    found->lacks_data ? "a member of that group left no data" : "no exit status was seen");
 	advise(telling, "Read the launcher's output, which names the first rank that failed.");
 	advise(telling, found->lacks_data ? "Give the folders of all nodes together."
-					  : "Start the job with `ringside run`, which sees how each process ends (reliably from Linux 6.15).");
+					  : "Start the job with `ringside run`, which sees how "
+					    "each process ends (reliably from Linux 6.15).");
 }
 
 static void tell_how_it_is(struct telling *telling, const struct rs_rank *rank)
 {
 	const struct rs_finding *found = telling->found;
 	struct rs_phrase where = rs_say_whereabouts(&found->seen);
-	const char *state = found->is_frozen ? "has stopped running altogether, as under SIGSTOP or a debugger"
-			    : rank->ending == RS_ENDING_ALIVE ? "is alive" : "was alive until the job ended";
+	const char *state =
+		found->is_frozen ? "has stopped running altogether, as under SIGSTOP or a debugger"
+		: rank->ending == RS_ENDING_ALIVE ? "is alive"
+						  : "was alive until the job ended";
 
 	if (rank->ending == RS_ENDING_UNKNOWN && !where.text[0])
 		return;
@@ -173,16 +215,22 @@ static void tell_of_absence(struct telling *telling)
 	const struct rs_rank *rank = rs_attempt_rank(&telling->attempt, found->seen.rank);
 
 	SAY(telling, "%s %s %s.", WHO(telling, &found->ranks),
-	    found->came_late ? "came only after the timeout to" : found->call.group ? "never called" : "never reached",
+	    found->came_late    ? "came only after the timeout to"
+	    : found->call.group ? "never called"
+				: "never reached",
 	    rs_say_call(&found->call, true).text);
 	if (found->ranks.count < found->others.count)
-		SAY(telling, " In all, %s are absent from a call.", rs_say_ranks(&found->others).text);
+		SAY(telling, " In all, %s are absent from a call.",
+		    rs_say_ranks(&found->others).text);
 	tell_how_it_is(telling, rank);
 	if (rank->ending == RS_ENDING_ALIVE && rank->pid)
-		advise(telling, "See what it is doing: run `py-spy dump --pid %d` on %s.", rank->pid, rank->host ? rank->host : "its node");
+		advise(telling, "See what it is doing: run `py-spy dump --pid %d` on %s.",
+		       rank->pid, rank->host ? rank->host : "its node");
 	else
-		advise(telling, "Run with `ringside run --hang-timeout SECONDS` to get its Python stack while it hangs.");
-	advise(telling, "Look at what it does after its last call: input that never comes, a checkpoint, a lock, or a branch that only it takes.");
+		advise(telling, "Run with `ringside run --hang-timeout SECONDS` to get its Python "
+				"stack while it hangs.");
+	advise(telling, "Look at what it does after its last call: input that never comes, a "
+			"checkpoint, a lock, or a branch that only it takes.");
 }
 
 static void tell_of_standstill(struct telling *telling)
@@ -190,13 +238,18 @@ static void tell_of_standstill(struct telling *telling)
 	const struct rs_finding *found = telling->found;
 
 	SAY(telling,
-	    found->kind == RS_FOUND_FROZEN ? "%s stopped running altogether in %s, as under SIGSTOP or a debugger."
-	    : found->kind == RS_FOUND_LEFT_BEHIND ? "%s never finished a call that the other members did, such as %s."
-						  : "%s called %s, but it never started there: other work before it has not finished.",
+	    found->kind == RS_FOUND_FROZEN
+		    ? "%s stopped running altogether in %s, as under SIGSTOP or a debugger."
+	    : found->kind == RS_FOUND_LEFT_BEHIND
+		    ? "%s never finished a call that the other members did, such as %s."
+		    : "%s called %s, but it never started there: other work before it has not "
+		      "finished.",
 	    WHO(telling, &found->ranks), rs_say_call(&found->call, true).text);
 	advise(telling, found->kind == RS_FOUND_FROZEN
-				? "Check the process's state (ps -o stat), and whether its node or container is frozen or swapping."
-				: "Look for a hung kernel or a GPU error on that rank (nvidia-smi, Xid lines in dmesg); `ringside run --gpu` shows the kernel.");
+				? "Check the process's state (ps -o stat), and whether its node or "
+				  "container is frozen or swapping."
+				: "Look for a hung kernel or a GPU error on that rank (nvidia-smi, "
+				  "Xid lines in dmesg); `ringside run --gpu` shows the kernel.");
 }
 
 static void tell_of_link(struct telling *telling, const struct rs_stopped_link *stop)
@@ -207,9 +260,14 @@ static void tell_of_link(struct telling *telling, const struct rs_stopped_link *
 	if (telling->diagnosis->is_tie)
 		SAY(telling, " The fault is at either end of that link, or between them.");
 	if (stop->link.wait == RS_WAIT_RECV_FLUSH)
-		advise(telling, "Check the path from the network card to the GPU of %s: PCIe errors and Xid lines in dmesg.", who.text);
+		advise(telling,
+		       "Check the path from the network card to the GPU of %s: PCIe errors and Xid "
+		       "lines in dmesg.",
+		       who.text);
 	else
-		advise(telling, "Check the network between %s and %s: link state, error counters, and NCCL_DEBUG=WARN on both.",
+		advise(telling,
+		       "Check the network between %s and %s: link state, error counters, and "
+		       "NCCL_DEBUG=WARN on both.",
 		       who.text, rs_say_who(&telling->attempt, RS_ONE_RANK(stop->peer)).text);
 }
 
@@ -218,39 +276,54 @@ static void tell_of_stall(struct telling *telling)
 	const struct rs_finding *found = telling->found;
 	bool has_failed = found->call.state == RS_FAILED;
 
-	SAY(telling, "All ranks came to %s, but it %s", rs_say_call(&found->call, false).text, has_failed ? "failed" : "made no progress");
+	SAY(telling, "All ranks came to %s, but it %s", rs_say_call(&found->call, false).text,
+	    has_failed ? "failed" : "made no progress");
 	if (found->call.waited_ns != RS_NO_TIME)
-		SAY(telling, " %s %s", has_failed ? "after" : "for", rs_human_ns((double)found->call.waited_ns).text);
+		SAY(telling, " %s %s", has_failed ? "after" : "for",
+		    rs_human_ns((double)found->call.waited_ns).text);
 	SAY(telling, ".");
 	if (found->kind == RS_FOUND_STALL_ON_LINK) {
 		tell_of_link(telling, &found->stop);
 	} else if (found->kind == RS_FOUND_STALL_CONNECTING) {
-		SAY(telling, " %s %s still connecting.", WHO(telling, &found->ranks), found->ranks.count == 1 ? "is" : "are");
-		advise(telling, "Check that the nodes reach each other on the chosen interface (NCCL_SOCKET_IFNAME, GLOO_SOCKET_IFNAME, a firewall).");
+		SAY(telling, " %s %s still connecting.", WHO(telling, &found->ranks),
+		    found->ranks.count == 1 ? "is" : "are");
+		advise(telling, "Check that the nodes reach each other on the chosen interface "
+				"(NCCL_SOCKET_IFNAME, GLOO_SOCKET_IFNAME, a firewall).");
 	} else {
-		SAY(telling, " Nothing says where it stopped: only NCCL's network transport reports its steps.");
-		advise(telling, "Check the links between these ranks, and their GPUs (nvidia-smi nvlink -e, Xid lines in dmesg, the network's error counters).");
+		SAY(telling, " Nothing says where it stopped: only NCCL's network transport "
+			     "reports its steps.");
+		advise(telling, "Check the links between these ranks, and their GPUs (nvidia-smi "
+				"nvlink -e, Xid lines in dmesg, the network's error counters).");
 	}
 }
 
 static void tell_of_no_data(struct telling *telling)
 {
 	const struct rs_finding *found = telling->found;
-	struct rs_phrase call = rs_say_call(&found->call, false), ranks = rs_say_ranks(&found->ranks);
+	struct rs_phrase call = rs_say_call(&found->call, false),
+			 ranks = rs_say_ranks(&found->ranks);
 
 	if (found->kind == RS_FOUND_NO_DATA_FROM_MANY) {
-		SAY(telling, "The job is stuck in %s, and every rank with data has come. There is no data from %s.", call.text,
-		    found->ranks.count ? ranks.text : "its other members");
-		advise(telling, "Give the folders of all nodes together; the culprit is probably among the ranks without data.");
+		SAY(telling,
+		    "The job is stuck in %s, and every rank with data has come. There is no data "
+		    "from %s.",
+		    call.text, found->ranks.count ? ranks.text : "its other members");
+		advise(telling, "Give the folders of all nodes together; the culprit is probably "
+				"among the ranks without data.");
 	} else if (found->kind == RS_FOUND_NO_DATA_OR_STRAYS) {
-		SAY(telling, "The job is stuck in %s, and there is no data from %s. But the last calls of %s are new, unstarted or long past, so the fault may lie there.",
+		SAY(telling,
+		    "The job is stuck in %s, and there is no data from %s. But the last calls of "
+		    "%s are new, unstarted or long past, so the fault may lie there.",
 		    call.text, ranks.text, rs_say_ranks(&found->others).text);
 		advise(telling, "Give the folders of all nodes together.");
 	} else {
-		SAY(telling, found->call.group ? "%s left no data, and every other member has come to %s, so it most likely died."
-					       : "%s never reached %s: it left no data at all.",
+		SAY(telling,
+		    found->call.group ? "%s left no data, and every other member has come to %s, "
+					"so it most likely died."
+				      : "%s never reached %s: it left no data at all.",
 		    rs_capitalised(ranks).text, call.text);
-		advise(telling, "Check that it was started and that its node is up; if its data is only elsewhere, give that folder too.");
+		advise(telling, "Check that it was started and that its node is up; if its data is "
+				"only elsewhere, give that folder too.");
 	}
 }
 
@@ -260,14 +333,17 @@ static void tell_of_waiters(struct telling *telling)
 
 	if (!waiting->count)
 		return;
-	SAY(telling, " %s wait%s for %s", rs_capitalised(rs_say_ranks(waiting)).text, waiting->count == 1 ? "s" : "",
+	SAY(telling, " %s wait%s for %s", rs_capitalised(rs_say_ranks(waiting)).text,
+	    waiting->count == 1 ? "s" : "",
 	    telling->diagnosis->culprits.count == 1 ? "it" : "them");
 	if (behind->count)
-		SAY(telling, "; %s wait%s behind them", rs_say_ranks(behind).text, behind->count == 1 ? "s" : "");
+		SAY(telling, "; %s wait%s behind them", rs_say_ranks(behind).text,
+		    behind->count == 1 ? "s" : "");
 	SAY(telling, ".");
 }
 
-struct rs_answer rs_prose_of_diagnosis(const struct rs_model *model, const struct rs_diagnosis *diagnosis)
+struct rs_answer rs_prose_of_diagnosis(const struct rs_model *model,
+				       const struct rs_diagnosis *diagnosis)
 {
 	static void (*const tellers[])(struct telling *) = {
 		[RS_FOUND_RUNNING] = tell_of_quiet,
@@ -301,9 +377,11 @@ struct rs_answer rs_prose_of_diagnosis(const struct rs_model *model, const struc
 	tellers[diagnosis->finding.kind](&telling);
 	tell_of_waiters(&telling);
 	RS_EACH(evidence, diagnosis->evidence)
-		if (evidence->kind == RS_EVIDENCE_BLOCKS && evidence->blocks == diagnosis->kernels.open.items &&
+		if (evidence->kind == RS_EVIDENCE_BLOCKS &&
+		    evidence->blocks == diagnosis->kernels.open.items &&
 		    !rs_verdict_is_fault(diagnosis->verdict))
-			SAY(&telling, " A kernel on rank %d may be stuck: %s.", evidence->blocks->rank, rs_say_blocks(evidence->blocks).text);
+			SAY(&telling, " A kernel on rank %d may be stuck: %s.",
+			    evidence->blocks->rank, rs_say_blocks(evidence->blocks).text);
 	return (struct rs_answer){ rs_text_take(&telling.answer), telling.advice };
 }
 
@@ -317,7 +395,8 @@ static void say_wait(struct rs_text *text, const struct rs_evidence *evidence)
 {
 	const struct rs_made_call *call = &evidence->call;
 
-	rs_text_add(text, "%s %s", rs_say_ranks(&evidence->ranks).text, call->state == RS_FAILED ? "failed after" : "waited");
+	rs_text_add(text, "%s %s", rs_say_ranks(&evidence->ranks).text,
+		    call->state == RS_FAILED ? "failed after" : "waited");
 	if (call->waited_ns != RS_NO_TIME)
 		rs_text_add(text, " %s", rs_human_ns((double)call->waited_ns).text);
 	rs_text_add(text, " in %s", rs_say_call(call, false).text);
@@ -336,18 +415,24 @@ char *rs_prose_of_evidence(const struct rs_model *model, const struct rs_evidenc
 	if (evidence->kind == RS_EVIDENCE_WAIT) {
 		say_wait(&text, evidence);
 	} else if (evidence->kind == RS_EVIDENCE_SIDE) {
-		rs_text_add(&text, "%s called %s on group %s", ranks.text, rs_say_arguments(&evidence->call, true).text, evidence->call.group->label);
+		rs_text_add(&text, "%s called %s on group %s", ranks.text,
+			    rs_say_arguments(&evidence->call, true).text,
+			    evidence->call.group->label);
 	} else if (evidence->kind == RS_EVIDENCE_LINK) {
 		rs_text_add(&text, "%s", rs_say_stop(&evidence->stop).text);
 	} else if (evidence->kind == RS_EVIDENCE_BLOCKS) {
 		rs_text_add(&text, "%s: %s", ranks.text, rs_say_blocks(evidence->blocks).text);
 	} else if (evidence->kind == RS_EVIDENCE_KERNEL) {
-		rs_text_add(&text, "%s: '%.100s' on stream %u of GPU %u had not finished after %s", ranks.text,
-			    kernel->name ? kernel->name : "unnamed", kernel->track, kernel->detail,
-			    rs_human_ns((double)rs_elapsed_ns(kernel->start_ns, kernel->end_ns)).text);
+		rs_text_add(
+			&text, "%s: '%.100s' on stream %u of GPU %u had not finished after %s",
+			ranks.text, kernel->name ? kernel->name : "unnamed", kernel->track,
+			kernel->detail,
+			rs_human_ns((double)rs_elapsed_ns(kernel->start_ns, kernel->end_ns)).text);
 	} else {
 		struct rs_attempt attempt = rs_model_last_attempt(model);
-		rs_text_add(&text, "%s: %s", ranks.text, rs_say_ending(rs_attempt_rank(&attempt, evidence->ranks.items[0])).text);
+		rs_text_add(
+			&text, "%s: %s", ranks.text,
+			rs_say_ending(rs_attempt_rank(&attempt, evidence->ranks.items[0])).text);
 	}
 	return rs_text_take(&text);
 }

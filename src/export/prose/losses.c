@@ -9,7 +9,8 @@ enum {
 	MOST_RUNS = 6, /* of steps in a list */
 };
 
-static void say_when(struct rs_text *text, const struct rs_losses *losses, const struct rs_delay *delay)
+static void say_when(struct rs_text *text, const struct rs_losses *losses,
+		     const struct rs_delay *delay)
 {
 	size_t count = delay->steps.count, shown = 0;
 
@@ -69,8 +70,8 @@ static void say_gain(struct rs_text *text, const struct rs_losses *losses, const
 	if (is_masked)
 		rs_text_add(text, ", once the rest is cured");
 	else if (losses->has_steps)
-		rs_text_add(text, ": a step would take %s, not %s", rs_human_ns((1 - share) * step_ns).text,
-			    rs_human_ns(step_ns).text);
+		rs_text_add(text, ": a step would take %s, not %s",
+			    rs_human_ns((1 - share) * step_ns).text, rs_human_ns(step_ns).text);
 	rs_text_add(text, ".");
 }
 
@@ -79,7 +80,8 @@ static void say_route(struct rs_text *text, const struct rs_loss *loss)
 	const struct rs_slow_route *route = &loss->route;
 
 	if (!route->group) {
-		rs_text_add(text, "The link from rank %d to rank %d is %.1f times slower than the others",
+		rs_text_add(text,
+			    "The link from rank %d to rank %d is %.1f times slower than the others",
 			    route->sender, route->receiver, route->slowdown);
 		return;
 	}
@@ -117,10 +119,12 @@ static int compare_ranks(const void *left, const void *right)
 static bool is_among(const struct rs_straggler *straggler, const struct rs_loss *loss)
 {
 	return straggler->delay.cause != RS_CAUSE_NETWORK &&
-	       bsearch(&straggler->rank, loss->ranks.items, loss->ranks.count, sizeof(int32_t), compare_ranks);
+	       bsearch(&straggler->rank, loss->ranks.items, loss->ranks.count, sizeof(int32_t),
+		       compare_ranks);
 }
 
-static void tell_of_late_group(rs_prose *prose, const struct rs_losses *losses, const struct rs_loss *loss)
+static void tell_of_late_group(rs_prose *prose, const struct rs_losses *losses,
+			       const struct rs_loss *loss)
 {
 	const struct rs_straggler *first = NULL;
 	struct rs_text text = { 0 };
@@ -137,7 +141,9 @@ static void tell_of_late_group(rs_prose *prose, const struct rs_losses *losses, 
 		RS_EACH(step, straggler->delay.steps)
 			rs_map_at(&steps, *step);
 	}
-	rs_text_add(&text, 2 * hits < 3 * steps.count ? "A delay moves between %s" : "The job waits for %s at once",
+	rs_text_add(&text,
+		    2 * hits < 3 * steps.count ? "A delay moves between %s"
+					       : "The job waits for %s at once",
 		    rs_human_ranks(loss->ranks.items, loss->ranks.count).text);
 	if (first && shares_a_host)
 		rs_text_add(&text, ", all on host %s", first->host);
@@ -147,7 +153,8 @@ static void tell_of_late_group(rs_prose *prose, const struct rs_losses *losses, 
 }
 
 /* Where no rank's cure pays alone, the news is the group, and one member is example enough. */
-static void tell_of_stragglers(rs_prose *prose, const struct rs_losses *losses, const struct rs_loss *loss)
+static void tell_of_stragglers(rs_prose *prose, const struct rs_losses *losses,
+			       const struct rs_loss *loss)
 {
 	size_t told = 0, most = MOST_TOLD;
 
@@ -165,7 +172,8 @@ static void tell_of_stragglers(rs_prose *prose, const struct rs_losses *losses, 
 }
 
 /* Returns its cure, or NULL for none. */
-static const char *say_loss(struct rs_text *text, const struct rs_losses *losses, const struct rs_loss *loss)
+static const char *say_loss(struct rs_text *text, const struct rs_losses *losses,
+			    const struct rs_loss *loss)
 {
 	struct rs_phrase each = rs_human_ns(loss->delay.each_ns);
 	struct rs_phrase ranks = rs_human_ranks(loss->ranks.items, loss->ranks.count);
@@ -177,7 +185,8 @@ static const char *say_loss(struct rs_text *text, const struct rs_losses *losses
 	switch (loss->kind) {
 	case RS_LOSS_STAGE:
 		if (loss->stage != RS_NONE)
-			rs_text_add(text, "Pipeline stage %" PRIu32 " (%s)", loss->stage, ranks.text);
+			rs_text_add(text, "Pipeline stage %" PRIu32 " (%s)", loss->stage,
+				    ranks.text);
 		else
 			rs_text_add(text, "The part of the job on %s", ranks.text);
 		rs_text_add(text, " works %.1f times as long as the others", loss->ratio);
@@ -194,12 +203,17 @@ static const char *say_loss(struct rs_text *text, const struct rs_losses *losses
 		return "A loader that keeps up";
 	case RS_LOSS_PAUSE:
 	case RS_LOSS_SLOWDOWN:
-		rs_text_add(text, loss->kind == RS_LOSS_PAUSE ? "All ranks pause for %s" : "All ranks take %s longer", each.text);
+		rs_text_add(text,
+			    loss->kind == RS_LOSS_PAUSE ? "All ranks pause for %s"
+							: "All ranks take %s longer",
+			    each.text);
 		say_when(text, losses, &loss->delay);
 		say_cause(text, &loss->delay, false);
 		return "Curing it";
 	default:
-		rs_text_add(text, "The ranks wait for each other for %.0f%% of the run, and no cause was found",
+		rs_text_add(text,
+			    "The ranks wait for each other for %.0f%% of the run, and no cause was "
+			    "found",
 			    100 * loss->share);
 		if (loss->ranks.count)
 			rs_text_add(text, "; %s came last most often", ranks.text);
@@ -208,7 +222,8 @@ static const char *say_loss(struct rs_text *text, const struct rs_losses *losses
 	}
 }
 
-static void tell_of_loss(rs_prose *prose, const struct rs_losses *losses, const struct rs_loss *loss)
+static void tell_of_loss(rs_prose *prose, const struct rs_losses *losses,
+			 const struct rs_loss *loss)
 {
 	struct rs_text text = { 0 };
 
@@ -229,11 +244,14 @@ static void say_sums(struct rs_text *text, const struct rs_losses *losses)
 	const char *between = ": ";
 
 	if (losses->has_steps)
-		rs_text_add(text, "A step takes %s", rs_human_ns(losses->total_ns / (double)losses->step_count).text);
+		rs_text_add(text, "A step takes %s",
+			    rs_human_ns(losses->total_ns / (double)losses->step_count).text);
 	else
-		rs_text_add(text, "No steps were found; the operations span %s", rs_human_ns(losses->total_ns).text);
+		rs_text_add(text, "No steps were found; the operations span %s",
+			    rs_human_ns(losses->total_ns).text);
 	for (int part = 0; part < RS_PART_COUNT; part++, between = ", ")
-		rs_text_add(text, "%s%.0f%% %s", between, 100 * losses->parts_ns[part] / losses->total_ns, names[part]);
+		rs_text_add(text, "%s%.0f%% %s", between,
+			    100 * losses->parts_ns[part] / losses->total_ns, names[part]);
 	rs_text_add(text, ".");
 }
 
@@ -242,7 +260,9 @@ static struct rs_phrase say_light_ranks(const struct rs_losses *losses)
 	size_t count = losses->light_ranks.count;
 	struct rs_text text = { 0 };
 
-	rs_text_add(&text, "%s %s", count ? rs_human_ranks(losses->light_ranks.items, count).text : "some", count == 1 ? "has" : "have");
+	rs_text_add(&text, "%s %s",
+		    count ? rs_human_ranks(losses->light_ranks.items, count).text : "some",
+		    count == 1 ? "has" : "have");
 	return rs_text_phrase(&text);
 }
 
@@ -255,15 +275,23 @@ static void tell_of_doubts(rs_prose *prose, const struct rs_losses *losses)
 	struct rs_text text = { 0 };
 
 	if (remainder >= RS_DOUBTFUL_SHARE)
-		rs_text_add(&text, "%.0f%% of the time goes in operations that lack a rank or a time, so a loss may hide there. ",
+		rs_text_add(&text,
+			    "%.0f%% of the time goes in operations that lack a rank or a time, so "
+			    "a loss may hide there. ",
 			    100 * remainder);
 	if (!has_faults && host >= RS_DOUBTFUL_SHARE)
-		rs_text_add(&text, "For %.0f%% of the time the GPUs wait for their hosts, on all ranks alike. ", 100 * host);
+		rs_text_add(&text,
+			    "For %.0f%% of the time the GPUs wait for their hosts, on all ranks "
+			    "alike. ",
+			    100 * host);
 	if (!has_faults && losses->idle_share >= RS_DOUBTFUL_SHARE)
-		rs_text_add(&text, "For %.0f%% of the time ranks wait because %s less work than the rest; if that is not by design, the rest are slow. ",
+		rs_text_add(&text,
+			    "For %.0f%% of the time ranks wait because %s less work than the rest; "
+			    "if that is not by design, the rest are slow. ",
 			    100 * losses->idle_share, say_light_ranks(losses).text);
 	if (!has_faults && losses->curable_share >= RS_DOUBTFUL_SHARE)
-		rs_text_add(&text, "No one loss stands out, but together they cost %.0f%% of the run. ",
+		rs_text_add(&text,
+			    "No one loss stands out, but together they cost %.0f%% of the run. ",
 			    100 * losses->curable_share);
 	if (text.count) {
 		text.items[--text.count] = 0;
@@ -276,14 +304,18 @@ static void tell_of_design(rs_prose *prose, const struct rs_losses *losses)
 	struct rs_text text = { 0 };
 
 	if (losses->is_clear)
-		rs_text_add(&text, "No rank slows the job by %.0f%% or more, and neither does uneven work, input or a pause. ",
+		rs_text_add(&text,
+			    "No rank slows the job by %.0f%% or more, and neither does uneven "
+			    "work, input or a pause. ",
 			    100 * RS_WORTH_SHARE);
 	say_sums(&text, losses);
 	rs_text_add(&text, " If communication took no time, the run would be %.0f%% shorter.",
 		    100 * losses->communication_share);
 	RS_EACH(loss, losses->losses)
 		if (loss->kind == RS_LOSS_BUBBLE)
-			rs_text_add(&text, " The pipeline's schedule leaves its stages idle for %.0f%%.", 100 * loss->share);
+			rs_text_add(&text,
+				    " The pipeline's schedule leaves its stages idle for %.0f%%.",
+				    100 * loss->share);
 	rs_prose_add(prose, &text);
 }
 
@@ -303,7 +335,8 @@ rs_prose rs_prose_of_losses(const struct rs_losses *losses)
 	} else if (!losses->is_reproduced) {
 		rs_text_add(&text, "A replay does not reproduce this run");
 		if (!isnan(losses->replay_error))
-			rs_text_add(&text, ", but misses its length by %.0f%%", 100 * fabs(losses->replay_error));
+			rs_text_add(&text, ", but misses its length by %.0f%%",
+				    100 * fabs(losses->replay_error));
 		rs_text_add(&text, ", so no loss is named and no gain predicted. ");
 		say_sums(&text, losses);
 	}

@@ -23,7 +23,8 @@ struct rs_phrase rs_capitalised(struct rs_phrase phrase)
 
 struct rs_phrase rs_say_who(const struct rs_attempt *attempt, const rs_rank_list *ranks)
 {
-	const struct rs_rank *first = ranks->count ? rs_attempt_rank(attempt, ranks->items[0]) : NULL;
+	const struct rs_rank *first =
+		ranks->count ? rs_attempt_rank(attempt, ranks->items[0]) : NULL;
 	const char *host = first ? first->host : NULL;
 	struct rs_text text = { 0 };
 
@@ -41,7 +42,8 @@ struct rs_phrase rs_say_who(const struct rs_attempt *attempt, const rs_rank_list
 
 struct rs_phrase rs_say_call(const struct rs_made_call *call, bool other_end)
 {
-	unsigned kind = other_end && rs_kind_is_p2p(call->kind) ? RS_SEND + RS_RECV - call->kind : call->kind;
+	unsigned kind = other_end && rs_kind_is_p2p(call->kind) ? RS_SEND + RS_RECV - call->kind
+								: call->kind;
 	int32_t peer = other_end ? call->rank : call->peer;
 	struct rs_text text = { 0 };
 
@@ -101,25 +103,29 @@ struct rs_phrase rs_say_whereabouts(const struct rs_whereabouts *seen)
 	else if (seen->span_kind == RS_SPAN_GC)
 		rs_text_add(&text, "in garbage collection");
 	else if (seen->span_name)
-		rs_text_add(&text, "%s %.80s", seen->span_kind == RS_SPAN_CONNECT ? "connecting, in" : "in", seen->span_name);
+		rs_text_add(&text, "%s %.80s",
+			    seen->span_kind == RS_SPAN_CONNECT ? "connecting, in" : "in",
+			    seen->span_name);
 	if (last->site)
-		rs_text_add(&text, "%s %s", text.count ? " after" : "at", rs_site_label(last->site));
+		rs_text_add(&text, "%s %s", text.count ? " after" : "at",
+			    rs_site_label(last->site));
 	else if (rs_kind_name(last->kind) && last->seq)
-		rs_text_add(&text, "%s %s #%u", text.count ? " after" : "at", rs_kind_name(last->kind), last->seq);
+		rs_text_add(&text, "%s %s #%u", text.count ? " after" : "at",
+			    rs_kind_name(last->kind), last->seq);
 	return rs_text_phrase(&text);
 }
 
 struct rs_phrase rs_say_stop(const struct rs_stopped_link *stop)
 {
-static const char *const wait_phrases[RS_WAIT_COUNT] = {
-	[RS_WAIT_NONE] = "has not begun its next step",
-	[RS_WAIT_SEND_GPU] = "waits for its own GPU to produce the data",
-	[RS_WAIT_SEND_PEER] = "waits for the receiver to be ready",
-	[RS_WAIT_SEND_WIRE] = "waits for the network to take the data",
-	[RS_WAIT_RECV_WIRE] = "waits for the data to arrive",
-	[RS_WAIT_RECV_FLUSH] = "waits for the data to be flushed to its GPU",
-	[RS_WAIT_RECV_GPU] = "waits for its own GPU to consume the data",
-};
+	static const char *const wait_phrases[RS_WAIT_COUNT] = {
+		[RS_WAIT_NONE] = "has not begun its next step",
+		[RS_WAIT_SEND_GPU] = "waits for its own GPU to produce the data",
+		[RS_WAIT_SEND_PEER] = "waits for the receiver to be ready",
+		[RS_WAIT_SEND_WIRE] = "waits for the network to take the data",
+		[RS_WAIT_RECV_WIRE] = "waits for the data to arrive",
+		[RS_WAIT_RECV_FLUSH] = "waits for the data to be flushed to its GPU",
+		[RS_WAIT_RECV_GPU] = "waits for its own GPU to consume the data",
+	};
 	const struct rs_link *link = &stop->link;
 	struct rs_text text = { 0 };
 
@@ -144,7 +150,7 @@ struct rs_phrase rs_say_blocks(const struct rs_open_tracks *open)
 
 	rs_text_add(&text, "block%s ", open->tracks.count == 1 ? "" : "s");
 	rs_text_add_ranges(&text, open->tracks.items, open->tracks.count, MOST_RUNS);
-	rs_text_add(&text, " of set %d on GPU %u had been in '%.100s' for %s", open->set, open->device,
-		    rs_say_open_names(open).text, rs_human_ns(open->open_ns).text);
+	rs_text_add(&text, " of set %d on GPU %u had been in '%.100s' for %s", open->set,
+		    open->device, rs_say_open_names(open).text, rs_human_ns(open->open_ns).text);
 	return rs_text_phrase(&text);
 }

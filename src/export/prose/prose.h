@@ -26,7 +26,8 @@ struct rs_answer {
 };
 
 /* The diagnosis is of the model's last attempt. */
-struct rs_answer rs_prose_of_diagnosis(const struct rs_model *model, const struct rs_diagnosis *diagnosis);
+struct rs_answer rs_prose_of_diagnosis(const struct rs_model *model,
+				       const struct rs_diagnosis *diagnosis);
 void rs_answer_fini(struct rs_answer *answer);
 /* A string to free. */
 char *rs_prose_of_evidence(const struct rs_model *model, const struct rs_evidence *evidence);

@@ -74,7 +74,8 @@ static void add_to_rest(struct rest *rest, const struct rs_collective_row *row)
 	rest->total_ns += fmax(row->total_ns, 0);
 }
 
-static void note_rest(struct rs_sheet *sheet, unsigned kind, const struct rest *rest, double total_ns)
+static void note_rest(struct rs_sheet *sheet, unsigned kind, const struct rest *rest,
+		      double total_ns)
 {
 	struct rs_text line = { 0 };
 

@@ -21,9 +21,11 @@ static void put_change(struct rs_sheet *sheet, const char *key, const char *titl
 	if (sheet->json || isnan(change->share))
 		rs_sheet_share(sheet, "change_pct", change_title, change->share);
 	else if (rs_change_is_real(change))
-		rs_sheet_format(sheet, change_title, true, change->share > 0 ? RS_RED : RS_GREEN, "%+.1f%%", 100 * change->share);
+		rs_sheet_format(sheet, change_title, true, change->share > 0 ? RS_RED : RS_GREEN,
+				"%+.1f%%", 100 * change->share);
 	else
-		rs_sheet_format(sheet, change_title, true, RS_DIM, "(%+.1f%%)", 100 * change->share);
+		rs_sheet_format(sheet, change_title, true, RS_DIM, "(%+.1f%%)",
+				100 * change->share);
 	rs_sheet_share(sheet, "low_pct", NULL, change->low);
 	rs_sheet_share(sheet, "high_pct", NULL, change->high);
 	rs_sheet_close(sheet);
@@ -44,7 +46,8 @@ static void put_collective(struct rs_sheet *sheet, const struct rs_diff_row *row
 	rs_sheet_text(sheet, "backend", NULL, row->backend);
 	rs_sheet_text(sheet, "op", "operation", rs_kind_name(row->kind));
 	rs_sheet_int(sheet, "bytes", NULL, row->bytes <= INT64_MAX, (int64_t)row->bytes);
-	rs_sheet_mean_bytes(sheet, NULL, "size", row->bytes == RS_NO_BYTES ? NAN : (double)row->bytes);
+	rs_sheet_mean_bytes(sheet, NULL, "size",
+			    row->bytes == RS_NO_BYTES ? NAN : (double)row->bytes);
 	rs_sheet_bool(sheet, "differs", rs_diff_row_differs(row));
 	put_change(sheet, "duration", "time A", &row->duration);
 	put_change(sheet, "transfer", "transfer A", &row->transfer);
@@ -81,14 +84,17 @@ static void write_tables(const struct rs_diff *diff, struct rs_sheet *sheet)
 	put_change(sheet, "step_time", NULL, &diff->step_time);
 	write_losses(diff, sheet);
 	while (shown < diff->rows.count &&
-	       (sheet->every_row || (shown < MOST_ROWS && rs_diff_row_differs(&diff->rows.items[shown]))))
+	       (sheet->every_row ||
+		(shown < MOST_ROWS && rs_diff_row_differs(&diff->rows.items[shown]))))
 		shown++;
-	rs_sheet_begin(sheet, "collectives", "Collectives; a change in brackets may be noise", shown);
+	rs_sheet_begin(sheet, "collectives", "Collectives; a change in brackets may be noise",
+		       shown);
 	for (size_t i = 0; i < shown; i++)
 		put_collective(sheet, &diff->rows.items[i]);
 	rs_sheet_end(sheet);
 	if (shown && shown < diff->rows.count)
-		rs_sheet_note(sheet, RS_DIM, "These %zu of %zu differ most; --all shows every row.", shown, diff->rows.count);
+		rs_sheet_note(sheet, RS_DIM, "These %zu of %zu differ most; --all shows every row.",
+			      shown, diff->rows.count);
 	rs_sheet_begin(sheet, "facts", "Set-up", diff->facts.count);
 	RS_EACH(fact, diff->facts) {
 		const char *none = sheet->json ? NULL : "(none)";

@@ -44,7 +44,8 @@ void rs_in_kernels_write(const struct rs_report *report, struct rs_sheet *sheet)
 		put_finished(sheet, &section->rows.items[i]);
 	rs_sheet_end(sheet);
 	rs_sheet_note_cut(sheet, section->rows.count, MOST_ROWS);
-	rs_sheet_begin(sheet, "open_device_spans", "Still open inside kernels", section->open.count);
+	rs_sheet_begin(sheet, "open_device_spans", "Still open inside kernels",
+		       section->open.count);
 	for (size_t i = 0; i < rs_sheet_shown(sheet, section->open.count, MOST_ROWS); i++)
 		put_open(sheet, &section->open.items[i]);
 	rs_sheet_end(sheet);

@@ -19,7 +19,8 @@ static void put_loss(struct rs_sheet *sheet, const struct rs_loss *loss)
 	rs_sheet_text(sheet, "kind", "loss", rs_loss_kind_name(loss->kind));
 	rs_sheet_share(sheet, "share_pct", "share", loss->share);
 	rs_sheet_numbers(sheet, "ranks", "ranks", loss->ranks.items, loss->ranks.count);
-	rs_sheet_int(sheet, "from_step", "from step", delay->from_step != RS_NO_STEP, (int64_t)delay->from_step);
+	rs_sheet_int(sheet, "from_step", "from step", delay->from_step != RS_NO_STEP,
+		     (int64_t)delay->from_step);
 	rs_sheet_text(sheet, "where", "where", delay->where);
 	rs_sheet_bool(sheet, "fault", rs_loss_is_fault(loss));
 	rs_sheet_bool(sheet, "masked", loss->is_masked);
@@ -28,7 +29,8 @@ static void put_loss(struct rs_sheet *sheet, const struct rs_loss *loss)
 
 void rs_sheet_losses(struct rs_sheet *sheet, const struct rs_losses *losses)
 {
-	rs_sheet_begin(sheet, "losses", "Losses: the share of the steps' time that a cure would save",
+	rs_sheet_begin(sheet, "losses",
+		       "Losses: the share of the steps' time that a cure would save",
 		       losses->losses.count);
 	RS_EACH(loss, losses->losses)
 		put_loss(sheet, loss);
@@ -39,7 +41,9 @@ static const char *detail_of(const struct rs_delay *delay)
 {
 	if (delay->cause != RS_CAUSE_HOST)
 		return NULL;
-	return delay->span_kind == RS_SPAN_GC ? "gc" : delay->span_kind == RS_SPAN_DATA_LOADER ? "data_loader" : "other";
+	return delay->span_kind == RS_SPAN_GC            ? "gc"
+	       : delay->span_kind == RS_SPAN_DATA_LOADER ? "data_loader"
+							 : "other";
 }
 
 static void put_straggler(struct rs_sheet *sheet, const struct rs_straggler *straggler)

@@ -29,16 +29,19 @@ static void write_ranks(const struct rs_overlap *overlap, struct rs_sheet *sheet
 	if (!overlap->ranks.count)
 		return;
 	rs_sheet_note(sheet, RS_PLAIN,
-		      "Compute kernels: %" PRIu64 ", communication kernels: %" PRIu64 ", copies: %" PRIu64 ", over %s.",
+		      "Compute kernels: %" PRIu64 ", communication kernels: %" PRIu64
+		      ", copies: %" PRIu64 ", over %s.",
 		      all.kernels, all.comm_kernels, all.copies, rs_human_ns(all.traced_ns).text);
-	rs_sheet_note(sheet, RS_DIM, "The ranks' comm, compute, overlap, exposed and idle cover that time only.");
+	rs_sheet_note(sheet, RS_DIM,
+		      "The ranks' comm, compute, overlap, exposed and idle cover that time only.");
 }
 
 static void write_steps(const struct rs_overlap *overlap, struct rs_sheet *sheet)
 {
 	size_t count = overlap->steps.count;
 
-	rs_sheet_begin(sheet, "step_overlap", "The GPU in each step, as a mean of the ranks", count);
+	rs_sheet_begin(sheet, "step_overlap", "The GPU in each step, as a mean of the ranks",
+		       count);
 	for (size_t i = 0; i < count; i++) {
 		const struct rs_overlap_step *row = &overlap->steps.items[i];
 		if (!sheet->every_row && i >= MOST_ROWS / 2 && i + MOST_ROWS / 2 < count)
@@ -63,16 +66,22 @@ static void write_exposures(const struct rs_overlap *overlap, struct rs_sheet *s
 {
 	size_t count = overlap->exposures.count;
 
-	rs_sheet_begin(sheet, "exposed", "Most exposed: communication that no compute hides, summed over ranks", count);
+	rs_sheet_begin(sheet, "exposed",
+		       "Most exposed: communication that no compute hides, summed over ranks",
+		       count);
 	for (size_t i = 0; i < rs_sheet_shown(sheet, count, MOST_ROWS); i++) {
 		const struct rs_exposure *row = &overlap->exposures.items[i];
 		const struct rs_group *group = row->group;
 		rs_sheet_row(sheet);
 		rs_sheet_text(sheet, "op", "operation", rs_kind_name(row->kind));
 		rs_sheet_site(sheet, "site", "site", row->site);
-		rs_sheet_text(sheet, "group", "group", sheet->json || !group->description ? group->name : group->description);
+		rs_sheet_text(sheet, "group", "group",
+			      sheet->json || !group->description ? group->name
+								 : group->description);
 		rs_sheet_text(sheet, "description", NULL, group->description);
-		rs_sheet_mean_bytes(sheet, "mean_bytes", "mean size", sheet->json || row->bytes > 0 ? row->bytes / (double)row->ops : NAN);
+		rs_sheet_mean_bytes(sheet, "mean_bytes", "mean size",
+				    sheet->json || row->bytes > 0 ? row->bytes / (double)row->ops
+								  : NAN);
 		rs_sheet_count(sheet, "ops", "ops", RS_PLAIN, row->ops);
 		rs_sheet_ns(sheet, "total_us", NULL, row->total_ns);
 		rs_sheet_ns(sheet, "exposed_us", "exposed", row->exposed_ns);

@@ -42,7 +42,8 @@ static void put_ending(struct rs_sheet *sheet, const struct rs_rank *rank)
 	bool has_exited = rank->ending == RS_ENDING_EXITED;
 
 	if (has_exited || rank->ending == RS_ENDING_SIGNALED)
-		rs_sheet_format(sheet, "ending", false, style, "%s %d", has_exited ? "exit" : "signal", rank->status);
+		rs_sheet_format(sheet, "ending", false, style, "%s %d",
+				has_exited ? "exit" : "signal", rank->status);
 	else
 		rs_sheet_format(sheet, "ending", false, style, "%s", name ? name : "");
 	rs_sheet_text(sheet, "ending", NULL, name);
@@ -83,7 +84,8 @@ static void put_row(struct rs_sheet *sheet, const struct rs_rank_row *row)
 	rs_sheet_share(sheet, NULL, "overlap", row->overlap_ns / row->comm_ns);
 	rs_sheet_ns(sheet, "exposed_us", "exposed", row->comm_ns - row->overlap_ns);
 	rs_sheet_ns(sheet, "idle_us", "idle", row->idle_ns);
-	rs_sheet_ns(sheet, "clock_offset_us", "clock", sheet->json || rank->clock_offset_ns != 0 ? rank->clock_offset_ns : NAN);
+	rs_sheet_ns(sheet, "clock_offset_us", "clock",
+		    sheet->json || rank->clock_offset_ns != 0 ? rank->clock_offset_ns : NAN);
 	rs_sheet_ns(sheet, "clock_error_us", NULL, rank->clock_error_ns);
 	rs_sheet_int(sheet, "attempts", NULL, true, row->attempts);
 	rs_sheet_int(sheet, "pid", NULL, rank->pid > 0, rank->pid);
@@ -175,7 +177,8 @@ void rs_by_rank_write(const struct rs_report *report, struct rs_sheet *sheet)
 	rs_sheet_end(sheet);
 	free(chosen);
 	if (!sheet->every_row && count > MOST_ROWS)
-		rs_sheet_note(sheet, RS_DIM, "These %d of %zu ranks stand out most; --all shows every one.",
+		rs_sheet_note(sheet, RS_DIM,
+			      "These %d of %zu ranks stand out most; --all shows every one.",
 			      MOST_ROWS, count);
 	note_sources(&report->ranks, sheet);
 }

@@ -5,7 +5,8 @@
 #include "analysis/report.h"
 #include "export/tables/sheet.h"
 
-#define WRITER(name, member) void rs_##name##_write(const struct rs_report *report, struct rs_sheet *sheet);
+#define WRITER(name, member)                                                                       \
+	void rs_##name##_write(const struct rs_report *report, struct rs_sheet *sheet);
 RS_REPORT_SECTIONS(WRITER)
 #undef WRITER
 

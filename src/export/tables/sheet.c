@@ -114,7 +114,8 @@ void rs_sheet_text(struct rs_sheet *sheet, const char *key, const char *title, c
 	rs_sheet_format(sheet, title, false, RS_PLAIN, "%s", text ? text : "");
 }
 
-void rs_sheet_int(struct rs_sheet *sheet, const char *key, const char *title, bool is_known, int64_t value)
+void rs_sheet_int(struct rs_sheet *sheet, const char *key, const char *title, bool is_known,
+		  int64_t value)
 {
 	if (is_written(sheet, key))
 		rs_json_put_int_if(sheet->json, key, is_known, value);
@@ -122,7 +123,8 @@ void rs_sheet_int(struct rs_sheet *sheet, const char *key, const char *title, bo
 	rs_sheet_format(sheet, title, true, RS_PLAIN, "%.*" PRId64, is_known, is_known ? value : 0);
 }
 
-void rs_sheet_count(struct rs_sheet *sheet, const char *key, const char *title, enum rs_style style, uint64_t count)
+void rs_sheet_count(struct rs_sheet *sheet, const char *key, const char *title, enum rs_style style,
+		    uint64_t count)
 {
 	if (is_written(sheet, key))
 		rs_json_put_uint(sheet->json, key, count);
@@ -152,7 +154,11 @@ void rs_sheet_gbs(struct rs_sheet *sheet, const char *key, const char *title, do
 	if (is_written(sheet, key))
 		rs_json_put_double(sheet->json, key, gbs);
 	else if (isfinite(gbs))
-		rs_sheet_format(sheet, title, true, RS_PLAIN, "%.*f", gbs < 1 ? 3 : gbs < 100 ? 2 : 1, gbs);
+		rs_sheet_format(sheet, title, true, RS_PLAIN, "%.*f",
+				gbs < 1     ? 3
+				: gbs < 100 ? 2
+					    : 1,
+				gbs);
 	else
 		show_figure(sheet, title, gbs, "");
 }
@@ -162,7 +168,8 @@ void rs_sheet_mean_bytes(struct rs_sheet *sheet, const char *key, const char *ti
 	if (is_written(sheet, key))
 		rs_json_put_double(sheet->json, key, bytes);
 	else if (is_shown(sheet, title))
-		show_figure(sheet, title, bytes, rs_human_bytes((uint64_t)fmin(bytes, 0x1p63)).text);
+		show_figure(sheet, title, bytes,
+			    rs_human_bytes((uint64_t)fmin(bytes, 0x1p63)).text);
 }
 
 void rs_sheet_site(struct rs_sheet *sheet, const char *key, const char *title, const char *site)
@@ -170,7 +177,8 @@ void rs_sheet_site(struct rs_sheet *sheet, const char *key, const char *title, c
 	rs_sheet_text(sheet, key, title, sheet->json ? site : rs_site_label(site));
 }
 
-void rs_sheet_numbers(struct rs_sheet *sheet, const char *key, const char *title, const int32_t *numbers, size_t count)
+void rs_sheet_numbers(struct rs_sheet *sheet, const char *key, const char *title,
+		      const int32_t *numbers, size_t count)
 {
 	struct rs_text ranges = { 0 };
 
@@ -190,5 +198,6 @@ size_t rs_sheet_shown(const struct rs_sheet *sheet, size_t count, size_t most)
 void rs_sheet_note_cut(struct rs_sheet *sheet, size_t count, size_t most)
 {
 	if (!sheet->every_row && count > most)
-		rs_sheet_note(sheet, RS_DIM, "%zu of %zu rows; --all shows every one.", most, count);
+		rs_sheet_note(sheet, RS_DIM, "%zu of %zu rows; --all shows every one.", most,
+			      count);
 }

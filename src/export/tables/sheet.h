@@ -41,9 +41,11 @@ void rs_sheet_bool(struct rs_sheet *sheet, const char *key, bool value);
 
 /* What is unknown is null, or an empty cell: NULL, NAN, or a number that is not `is_known`. */
 void rs_sheet_text(struct rs_sheet *sheet, const char *key, const char *title, const char *text);
-void rs_sheet_int(struct rs_sheet *sheet, const char *key, const char *title, bool is_known, int64_t value);
+void rs_sheet_int(struct rs_sheet *sheet, const char *key, const char *title, bool is_known,
+		  int64_t value);
 /* A terminal leaves 0 empty. */
-void rs_sheet_count(struct rs_sheet *sheet, const char *key, const char *title, enum rs_style style, uint64_t count);
+void rs_sheet_count(struct rs_sheet *sheet, const char *key, const char *title, enum rs_style style,
+		    uint64_t count);
 /* Microseconds in JSON. */
 void rs_sheet_ns(struct rs_sheet *sheet, const char *key, const char *title, double ns);
 /* A percentage in both. */
@@ -53,7 +55,8 @@ void rs_sheet_mean_bytes(struct rs_sheet *sheet, const char *key, const char *ti
 /* A terminal shows the file without its folders. */
 void rs_sheet_site(struct rs_sheet *sheet, const char *key, const char *title, const char *site);
 /* Ascending. People get ranges. */
-void rs_sheet_numbers(struct rs_sheet *sheet, const char *key, const char *title, const int32_t *numbers, size_t count);
+void rs_sheet_numbers(struct rs_sheet *sheet, const char *key, const char *title,
+		      const int32_t *numbers, size_t count);
 
 /* How many of a table's first rows to show; and the note for one that was cut so. */
 size_t rs_sheet_shown(const struct rs_sheet *sheet, size_t count, size_t most);

@@ -16,12 +16,14 @@ static void put_pause(struct rs_sheet *sheet, const char *key, const char *rank_
 	rs_sheet_int(sheet, rank_key, "on rank", pause.ns > 0, pause.rank);
 }
 
-static void put_row(struct rs_sheet *sheet, const struct rs_report *report, const struct rs_step_row *row)
+static void put_row(struct rs_sheet *sheet, const struct rs_report *report,
+		    const struct rs_step_row *row)
 {
 	const struct rs_losses *losses = &report->losses;
 	int32_t last_attempt = report->model->ranks.items[report->model->ranks.count - 1].attempt;
 	uint64_t index = row->number - losses->first_step;
-	bool has_parts = losses->has_steps && row->attempt == last_attempt && index < losses->step_count;
+	bool has_parts =
+		losses->has_steps && row->attempt == last_attempt && index < losses->step_count;
 
 	rs_sheet_row(sheet);
 	rs_sheet_int(sheet, "attempt", last_attempt ? "attempt" : NULL, true, row->attempt);
@@ -66,10 +68,13 @@ static void note_step_time(const struct rs_report *report, struct rs_sheet *shee
 		      steps->rows.count == 1 ? "" : "s", rs_human_ns(steps->p50_ns).text,
 		      rs_human_ns(steps->p99_ns).text);
 	if (!isnan(report->losses.start_up_ns))
-		rs_sheet_note(sheet, RS_PLAIN, "Start-up and the first step took %s, and count in no loss.",
+		rs_sheet_note(sheet, RS_PLAIN,
+			      "Start-up and the first step took %s, and count in no loss.",
 			      rs_human_ns(report->losses.start_up_ns).text);
 	if (steps->are_inferred)
-		rs_sheet_note(sheet, RS_DIM, "The job marks no steps; these are inferred from how its operations repeat.");
+		rs_sheet_note(sheet, RS_DIM,
+			      "The job marks no steps; these are inferred from how its operations "
+			      "repeat.");
 }
 
 void rs_by_step_write(const struct rs_report *report, struct rs_sheet *sheet)
@@ -97,5 +102,6 @@ void rs_by_step_write(const struct rs_report *report, struct rs_sheet *sheet)
 	rs_sheet_end(sheet);
 	free(is_slow);
 	if (is_cut)
-		rs_sheet_note(sheet, RS_DIM, "The first, the slowest and the last; --all shows every step.");
+		rs_sheet_note(sheet, RS_DIM,
+			      "The first, the slowest and the last; --all shows every step.");
 }

@@ -7,14 +7,14 @@ enum {
 	MOST_OF_A_KIND = 4
 };
 
-static void write_evidence(struct rs_out *out, const struct rs_model *model, const struct rs_diagnosis *diagnosis)
+static void write_evidence(struct rs_out *out, const struct rs_model *model,
+			   const struct rs_diagnosis *diagnosis)
 {
 	const struct rs_evidence *items = diagnosis->evidence.items;
 
 	for (size_t first = 0, end; first < diagnosis->evidence.count; first = end) {
-		for (end = first; end < diagnosis->evidence.count &&
-				  items[end].kind == items[first].kind;
-		     end++)
+		for (end = first;
+		     end < diagnosis->evidence.count && items[end].kind == items[first].kind; end++)
 			if (end - first < MOST_OF_A_KIND) {
 				char *message = rs_prose_of_evidence(model, &items[end]);
 				rs_terminal_paragraph(out, "  - ", message);

@@ -26,13 +26,14 @@ static void mark(struct rs_nccl_op *op)
 		RS_STORE(op->slot.shape.flags, RS_LOAD(op->slot.shape.flags) | RS_OP_SPLIT);
 }
 
+RS_HOT bool rs_split_is_ring(uint16_t algorithm)
+{
+	return algorithm && algorithm == RS_LOAD(ring_name);
+}
+
 RS_HOT void rs_split_check_collective(struct rs_nccl_op *op, uint16_t algorithm)
 {
-	bool is_ring = algorithm && algorithm == RS_LOAD(ring_name);
-
-	if (op)
-		RS_STORE(op->witnessed.has_true_stops, is_ring);
-	if (is_ring || !algorithm)
+	if (rs_split_is_ring(algorithm) || !algorithm)
 		return;
 	for (size_t i = 0; i < ALGORITHM_COUNT; i++)
 		if (RS_LOAD(algorithms[i].name) == algorithm)

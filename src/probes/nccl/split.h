@@ -12,6 +12,7 @@
 
 /* NCCL has named an algorithm, and we have given it that number. */
 void rs_split_learn_algorithm(const char *text, uint16_t name);
+bool rs_split_is_ring(uint16_t algorithm);
 void rs_split_check_collective(struct rs_nccl_op *op, uint16_t algorithm);
 /* For each send and receive of a launch. The operation may be NULL. */
 void rs_split_check_message(struct rs_comm *comm, struct rs_nccl_op *op);

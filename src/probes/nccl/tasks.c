@@ -105,7 +105,9 @@ rs_handle rs_task_called(struct rs_comm *comm, struct rs_nccl_op *op, uint16_t a
 {
 	RS_STORE(op->slot.shape.algorithm, algorithm);
 	RS_STORE(op->slot.shape.protocol, protocol);
-	if (!comm->streams.witness)
+	if (comm->streams.witness)
+		RS_STORE(op->witnessed.has_true_stops, rs_split_is_ring(algorithm));
+	else
 		rs_split_check_collective(op, algorithm);
 	return rs_handle_make(RS_HANDLE_TASK, 0, rs_task_add(comm, op, channels));
 }

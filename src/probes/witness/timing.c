@@ -13,9 +13,11 @@
 
 /* What two timed events add to the kernel between them, on an H100. */
 #define EVENTS_OVERHEAD_NS 4500
+/* And what NCCL's own waits and events add, where ours are around its whole call. */
+#define CALL_OVERHEAD_NS 3000
 #define SHORTEST_KERNEL_NS 2000
 /* A kernel runs for this long before its first stamp, and at most this long after its last. */
-#define BEFORE_STAMPS_NS 3500
+#define BEFORE_STAMPS_NS 3000
 #define AFTER_STAMPS_NS 3000
 /* On a busy GPU the end event is up to this late. An earlier stop is not the last channel's. */
 #define LATEST_END_EVENT_NS 40000
@@ -131,7 +133,8 @@ static void allow_for_idle_stream(struct rs_launch *launch, int64_t excess_ns)
 	learn_promptness(gpu, progress);
 	int64_t launched_ns = prompt_ns(gpu, progress->kernel_ticks);
 	if (launched_ns > progress->start_ns) {
-		int64_t earliest_ns = larger(launched_ns - launch_doubt_ns(progress, excess_ns), progress->start_ns);
+		int64_t earliest_ns = larger(launched_ns - launch_doubt_ns(progress, excess_ns),
+					     progress->start_ns);
 		progress->start_doubt_ns = launched_ns - earliest_ns;
 		progress->start_ns = launched_ns - progress->start_doubt_ns / 2;
 	}
@@ -178,9 +181,10 @@ static void give_times(const struct rs_launch *launch)
 	int64_t end_ns = end_of(launch);
 	int64_t start_ns = progress->start_ns - (progress->has_stamp ? BEFORE_STAMPS_NS : 0);
 
-	start_ns = larger(smaller(start_ns, end_ns - SHORTEST_KERNEL_NS), progress->window_start_ns);
-	bool is_sure = is_tolerable(progress->start_doubt_ns + progress->end_doubt_ns,
-				    end_ns - start_ns);
+	start_ns =
+		larger(smaller(start_ns, end_ns - SHORTEST_KERNEL_NS), progress->window_start_ns);
+	bool is_sure =
+		is_tolerable(progress->start_doubt_ns + progress->end_doubt_ns, end_ns - start_ns);
 	for (const struct rs_launched_op *at = launch->ops; at < launch->ops + launch->op_count;
 	     at++) {
 		struct rs_op_slot *op = rs_op_find(at->ref);
@@ -213,8 +217,8 @@ void rs_timing_measure(struct rs_launch *launch)
 	 */
 	bool waited = witness->last_end_ns > progress->window_start_ns &&
 		      witness->last_end_ns < progress->end_ns;
-	progress->start_ns =
-		(waited ? witness->last_end_ns : progress->window_start_ns) + EVENTS_OVERHEAD_NS;
+	progress->start_ns = (waited ? witness->last_end_ns : progress->window_start_ns) +
+			     EVENTS_OVERHEAD_NS + (progress->adjoins_kernel ? 0 : CALL_OVERHEAD_NS);
 	witness->last_end_ns = progress->end_ns;
 	int64_t excess_ns = excess_span_ns(launch);
 	if (progress->may_be_prompt)
@@ -242,12 +246,15 @@ void rs_timing_take_anchor(struct rs_launch *launch, bool has_happened)
 								       : ANCHOR_PERIOD_NS)));
 }
 
-/* Each channel stamps its start and its stop. The first start and the last stop are the kernel's. */
+/* Each channel stamps its start and its stop. The first start and the last stop are the kernel's.
+ */
 static void take_stamp(const struct rs_witness *witness, int64_t stamp_ns, bool is_stop)
 {
 	for (struct rs_launch *launch = witness->finished.first; launch; launch = launch->next) {
 		struct rs_launch_progress *progress = &launch->progress;
-		if (stamp_ns < progress->window_start_ns || stamp_ns > progress->end_ns)
+		/* The anchor's error may put a stop just past the end. */
+		if (stamp_ns < progress->window_start_ns ||
+		    stamp_ns > progress->end_ns + (is_stop ? AFTER_STAMPS_NS : 0))
 			continue;
 		if (is_stop) {
 			progress->stop_stamp_ns = larger(progress->stop_stamp_ns, stamp_ns);

@@ -80,7 +80,9 @@ static void attempts_are_summed_and_unknowns_stay_unknown(void **state)
 
 	struct rs_out *out = sketch_capture();
 	rs_report_write_json(&report, out);
-	assert_non_null(strstr(sketch_captured(out), "\"comm_us\":0.23,\"compute_us\":null"));
+	const char *json = sketch_captured(out);
+	assert_non_null(strstr(json, "\"comm_us\":0.23,"));
+	assert_non_null(strstr(json, "\"compute_us\":null"));
 }
 
 static void percentiles_and_bandwidth_follow_nccl_tests(void **state)

@@ -20,24 +20,39 @@ enum {
 /* Fills a rank with random operations, and raises each step's maxima to what it has. */
 static void scatter_ops(int rank, int64_t *most_ops, int64_t *most_comm)
 {
-	bool is_busy[(STEPS + 3) * TICKS] = { 0 };
-	int64_t ops[STEPS + 1] = { 0 };
-
-	for (int i = 0; i < 12; i++) {
-		int64_t start = sketch_below((int64_t)(STEPS + 1) * TICKS);
-		int64_t end = start + sketch_below(40);
-		sketch_op(model, rank, RS_ALL_REDUCE, 0, 4, start, end);
-		memset(is_busy + start, true, (size_t)(end - start));
-		ops[start / TICKS]++;
-	}
 	for (int64_t step = 0; step < STEPS; step++) {
-		int64_t comm = 0;
-		sketch_span(model, rank, RS_SPAN_STEP, step * TICKS, (step + 1) * TICKS)->value =
+		bool is_busy[TICKS] = { 0 };
+		int64_t ops = 0, comm = 0, first = step * TICKS;
+		for (int64_t start = sketch_below(40); start < TICKS;
+		     start += sketch_below(20), ops++) {
+			int64_t length = sketch_below(TICKS - start);
+			sketch_op(model, rank, RS_ALL_REDUCE, 0, 4, first + start,
+				  first + start + length);
+			memset(is_busy + start, true, (size_t)length);
+		}
+		sketch_span(model, rank, RS_SPAN_STEP, first, first + TICKS)->value =
 			(uint64_t)step;
 		for (int64_t tick = 0; tick < TICKS; tick++)
-			comm += is_busy[step * TICKS + tick];
-		most_ops[step] = RS_MAX(most_ops[step], ops[step]);
+			comm += is_busy[tick];
+		most_ops[step] = RS_MAX(most_ops[step], ops);
 		most_comm[step] = RS_MAX(most_comm[step], comm);
+	}
+}
+
+static void a_step_lasts_until_its_work_has_ended(void **state)
+{
+	(void)state;
+	model = sketch_model("g", 1, 0);
+	for (int64_t step = 0; step < STEPS; step++) {
+		sketch_span(model, 0, RS_SPAN_STEP, step, step + 1)->value = (uint64_t)step;
+		sketch_op(model, 0, RS_ALL_REDUCE, 0, 4, step * 100 + 90, step * 100 + 100)
+			->enqueue_ns = SKETCH_EPOCH_NS + step;
+	}
+	make_report();
+	assert_int_equal(report.steps.rows.count, STEPS);
+	RS_EACH(row, report.steps.rows) {
+		assert_int_equal(row->duration.ns, 100);
+		assert_int_equal(row->ops, 1);
 	}
 }
 
@@ -134,6 +149,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(steps_agree_with_counting_ticks),
+		cmocka_unit_test(a_step_lasts_until_its_work_has_ended),
 		cmocka_unit_test_teardown(pauses_name_their_rank_and_open_steps_are_left_out,
 					  release),
 		cmocka_unit_test_teardown(a_long_job_shows_its_first_last_and_slowest_steps,

@@ -8,6 +8,26 @@
 /* Kernels that follow each other on a stream are closer than this; AMD's are up to 25 us apart. */
 #define RS_TOUCHING_NS 30000
 
+/* A kernel that needs an operation begins this close to its reported end, on either side. */
+#define RS_KERNEL_SLACK_NS 500000
+
+/* A profiler may put a kernel's end a little after the start of the one that waited for it. */
+static inline int64_t rs_end_slack_ns(const struct rs_op *op)
+{
+	return RS_MIN((op->end_ns - op->start_ns) / 10, RS_KERNEL_SLACK_NS);
+}
+
+/* After a wait for an operation, a few small kernels may use its result before the next starts. */
+static inline bool rs_is_soon_after(double gap_ns, double work_ns)
+{
+	return gap_ns < RS_MAX(RS_TOUCHING_NS, RS_MIN(10 * RS_TOUCHING_NS, work_ns / 20));
+}
+
+static inline bool rs_calls_run_apart(const struct rs_call *call, const struct rs_call *other)
+{
+	return other->group != call->group && (!call->stream || other->stream != call->stream);
+}
+
 /* What a rank is known to have done beside its operations. Each set is settled. */
 struct rs_evidence_of_work {
 	struct rs_intervals kernels, waits, loading, collecting;

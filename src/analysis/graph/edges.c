@@ -9,8 +9,6 @@
 #include "analysis/graph/build.h"
 #include "model/ends.h"
 
-/* A kernel that needs an operation begins this close to its reported end, on either side. */
-#define KERNEL_SLACK_NS 500000
 /* With more of a step unseen than this share, its work cannot be compared. */
 #define MOST_UNSEEN 0.1
 
@@ -130,19 +128,20 @@ static bool await_by_kernels(const struct rs_edge_finder *finder, const struct r
 
 	for (uint32_t bits = candidates; bits; bits &= bits - 1)
 		await(&all, op, bits);
-	if (all.end_ns < finder->ready_ns + 2 * KERNEL_SLACK_NS ||
+	if (all.end_ns < finder->ready_ns + 2 * RS_KERNEL_SLACK_NS ||
 	    finder->ready_ns > kernels->items[kernels->count - 1].end_ns ||
 	    op->start_ns < kernels->items[0].start_ns)
 		return false;
-	int64_t busy_until_ns =
-		rs_intervals_extent_within(kernels, finder->ready_ns, all.end_ns - KERNEL_SLACK_NS)
-			.end_ns;
-	if (busy_until_ns >= all.end_ns - KERNEL_SLACK_NS)
+	int64_t busy_until_ns = rs_intervals_extent_within(kernels, finder->ready_ns,
+							   all.end_ns - RS_KERNEL_SLACK_NS)
+					.end_ns;
+	if (busy_until_ns >= all.end_ns - RS_KERNEL_SLACK_NS)
 		return true;
 	int64_t resumed_ns =
-		rs_intervals_extent_within(kernels, all.end_ns - KERNEL_SLACK_NS, op->start_ns)
+		rs_intervals_extent_within(kernels, all.end_ns - RS_KERNEL_SLACK_NS, op->start_ns)
 			.start_ns;
-	if ((resumed_ns == RS_NO_TIME ? op->start_ns : resumed_ns) > all.end_ns + KERNEL_SLACK_NS &&
+	if ((resumed_ns == RS_NO_TIME ? op->start_ns : resumed_ns) >
+		    all.end_ns + RS_KERNEL_SLACK_NS &&
 	    busy_until_ns == RS_NO_TIME)
 		return false;
 	*needs = (struct needs){ needs->awaits | all.awaits, RS_MAX(needs->end_ns, all.end_ns),
@@ -151,23 +150,18 @@ static bool await_by_kernels(const struct rs_edge_finder *finder, const struct r
 	return true;
 }
 
-/* A profiler may put a kernel's end a little after the start of the one that waited for it. */
 static inline bool has_ended(const struct rs_op *earlier, const struct rs_op *op,
 			     int64_t touching_ns)
 {
-	int64_t slack_ns = RS_MIN((earlier->end_ns - earlier->start_ns) / 10, KERNEL_SLACK_NS);
-
-	return earlier->end_ns <= op->start_ns + RS_MAX(touching_ns, slack_ns);
+	return earlier->end_ns <= op->start_ns + RS_MAX(touching_ns, rs_end_slack_ns(earlier));
 }
 
 /* On one stream that would be stream order. Otherwise it is no chance. */
 static inline bool starts_at_the_end_of(const struct rs_rank *rank, const struct rs_op *op,
 					const struct rs_op *earlier)
 {
-	const struct rs_call *call = rs_op_call(rank, op), *other = rs_op_call(rank, earlier);
-
-	return op->start_ns - earlier->end_ns < RS_TOUCHING_NS && other->group != call->group &&
-	       (!call->stream || other->stream != call->stream);
+	return op->start_ns - earlier->end_ns < RS_TOUCHING_NS &&
+	       rs_calls_run_apart(rs_op_call(rank, op), rs_op_call(rank, earlier));
 }
 
 static inline const struct rs_arrival *arrival_of(const struct rs_edge_finder *finder,
@@ -192,6 +186,16 @@ static inline bool is_explained_by(const struct rs_edge_finder *finder, const st
 	       fabs((double)(op->start_ns - earlier->end_ns) - slot->least_ns) < excess_ns / 4;
 }
 
+/* Work that ran beside a longer operation is hidden, and taken to be the slot's usual. */
+static inline int64_t work_before_join_ns(const struct rs_edge_finder *finder,
+					  const struct rs_op *op, const struct rs_slot_habit *slot,
+					  int64_t end_ns)
+{
+	if (!rs_is_soon_after((double)(op->start_ns - end_ns), slot->joined_ns))
+		return op->start_ns - finder->ready_ns;
+	return (int64_t)fmin(slot->joined_ns, (double)rs_elapsed_ns(finder->ready_ns, end_ns));
+}
+
 static inline struct needs find_needs(struct rs_edge_finder *finder, const struct rs_op *op,
 				      const struct rs_slot_habit *slot, int64_t touching_ns)
 {
@@ -199,9 +203,9 @@ static inline struct needs find_needs(struct rs_edge_finder *finder, const struc
 	uint32_t candidates = 0;
 
 	/* An optimizer needs all of its step. */
-	finder->due |= finder->is_first_in_step ? finder->unawaited
-		       : slot && slot->overlaps ? 0
-						: finder->batch;
+	finder->due |= finder->is_first_in_step                     ? finder->unawaited
+		       : slot && slot->overlaps && !slot->joined_ns ? 0
+								    : finder->batch;
 	for (uint32_t bits = finder->unawaited; bits; bits &= bits - 1)
 		if (has_ended(op_back(op, bits), op, touching_ns))
 			candidates |= bits & -bits;
@@ -215,6 +219,8 @@ static inline struct needs find_needs(struct rs_edge_finder *finder, const struc
 		    starts_at_the_end_of(finder->own->rank, op, op_back(op, bits)) ||
 		    is_explained_by(finder, op, op_back(op, bits), slot))
 			await(&needs, op, bits);
+	if (slot && slot->joined_ns && needs.awaits & 1 && !needs.before_ns)
+		needs.before_ns = work_before_join_ns(finder, op, slot, needs.end_ns);
 	return needs;
 }
 
@@ -318,7 +324,7 @@ static inline double idle_ns(const struct rs_edge_finder *finder, int64_t base_n
 	const struct rs_intervals *kernels = &finder->evidence.kernels;
 
 	if (!kernels->count || base_ns < kernels->items[0].start_ns ||
-	    finder->ready_ns > kernels->items[kernels->count - 1].end_ns + KERNEL_SLACK_NS)
+	    finder->ready_ns > kernels->items[kernels->count - 1].end_ns + RS_KERNEL_SLACK_NS)
 		return NAN;
 	return (double)rs_elapsed_ns(base_ns, finder->ready_ns) -
 	       (double)rs_intervals_length_within_ns(kernels, base_ns, finder->ready_ns);

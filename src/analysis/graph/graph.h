@@ -60,8 +60,10 @@ struct rs_slot_habit {
 	float typical_ns, limit_ns; /* of the work before it; beyond the limit it is no noise */
 	float least_ns;             /* typical of the rank that has least there; 0 until learnt */
 	float queued_ns;            /* that work at the usual pace, for where a queue hides it */
-	bool overlaps;              /* the work does not need the operation before */
-	bool sets_pace;             /* no queue ever hides it */
+	float joined_ns; /* that work, if it runs beside the operation before and then waits for it
+			  */
+	bool overlaps;   /* the work does not need the operation before */
+	bool sets_pace;  /* no queue ever hides it */
 };
 
 /* The ranks that run the same part of the program: replicas of one pipeline stage. */

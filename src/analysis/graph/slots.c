@@ -30,7 +30,7 @@ struct sample {
 	float work_ns, earlier_work_ns, pace;
 	float busy_ns; /* from the start of the operation before to its end */
 	float gap_ns;  /* from that start to this one's */
-	bool is_queued, is_passing, is_first, is_host_paced, follows_receive;
+	bool is_queued, is_passing, is_first, is_host_paced, follows_receive, runs_apart;
 };
 
 struct learning {
@@ -138,7 +138,7 @@ static bool passes(const struct rs_graph *graph, const struct rs_rank *rank, con
 	if (instance != RS_NO_INSTANCE && rs_kind_synchronizes(rs_op_call(rank, earlier)->kind))
 		over_ns = RS_MAX(over_ns, graph->arrivals->by_instance[instance].last_ns -
 						  graph->clock_error_ns);
-	return op->start_ns + RS_TOUCHING_NS < over_ns;
+	return op->start_ns + RS_MAX(RS_TOUCHING_NS, rs_end_slack_ns(earlier)) < over_ns;
 }
 
 static uint64_t pair_of(const struct rs_rank *rank, const struct rs_op *op,
@@ -181,6 +181,8 @@ static void read_samples(struct learning *learning, uint32_t rank, size_t step)
 					   .is_host_paced = !rs_node_shows_gpu_pace(node, op) };
 		if (before) {
 			sample->follows_receive = rs_op_call(own->rank, before)->kind == RS_RECV;
+			sample->runs_apart = rs_calls_run_apart(rs_op_call(own->rank, op),
+								rs_op_call(own->rank, before));
 			sample->pair = pair_of(own->rank, op, before);
 			sample->busy_ns = (float)(before->end_ns - before->start_ns);
 			sample->gap_ns = (float)(op->start_ns - before->start_ns);
@@ -240,22 +242,27 @@ static bool touches(const struct sample *sample)
 	return sample->gap_ns - sample->busy_ns < RS_TOUCHING_NS;
 }
 
-/* Some start before the earlier has ended, or right at its end though others show work there. */
-static bool is_seen_to_overlap(struct samples samples, double *scratch)
+static bool is_seen_to_pass(struct samples samples)
 {
-	size_t apart = 0, passing = 0, hiding = 0;
+	size_t passing = 0;
 
-	RS_EACH(sample, samples) {
+	RS_EACH(sample, samples)
 		passing += sample->is_passing;
+	return passing > 1 || (double)passing >= TELLING_SHARE * (double)samples.count;
+}
+
+/* Some start right at the earlier's end, though others show work there. */
+static bool is_seen_to_hide(struct samples samples, double *scratch)
+{
+	size_t apart = 0, hiding = 0;
+
+	RS_EACH(sample, samples)
 		if (!sample->is_first && sample->gap_ns - sample->busy_ns > 10 * RS_TOUCHING_NS)
 			scratch[apart++] = sample->gap_ns - sample->busy_ns;
-	}
 	double work_ns = rs_median(scratch, apart);
 	RS_EACH(sample, samples)
 		hiding += !sample->is_first && touches(sample) && sample->busy_ns > work_ns / 2;
-	return passing > 1 || (double)passing >= TELLING_SHARE * (double)samples.count ||
-	       ((double)hiding >= TELLING_SHARE * (double)samples.count &&
-		(double)apart >= TELLING_SHARE * (double)samples.count);
+	return (double)RS_MIN(hiding, apart) >= TELLING_SHARE * (double)samples.count;
 }
 
 /* Of x, the earlier operation's duration; y, the gap between the starts; and w, the earlier work.
@@ -342,12 +349,16 @@ static void learn_overlaps(struct learning *learning)
 		struct samples samples = samples_of(learning, slot);
 		struct moments own = { 0 };
 		add_moments(&own, samples);
+		if (!samples.count || judge_slope(&own) == DEPENDS)
+			continue;
+		const struct moments *pool = &pooled[rs_map_number(&pairs, samples.items[0].pair)];
+		bool is_inferred =
+			is_seen_to_hide(samples, learning->scratch) ||
+			(!samples.items[0].follows_receive && judge_slope(pool) == INDEPENDENT);
+		/* With no steps, a slot mixes places in the program, which would pass for either.
+		 */
 		cohort->slots.items[slot].overlaps =
-			samples.count && judge_slope(&own) != DEPENDS &&
-			(is_seen_to_overlap(samples, learning->scratch) ||
-			 (!samples.items[0].follows_receive &&
-			  judge_slope(&pooled[rs_map_number(&pairs, samples.items[0].pair)]) ==
-				  INDEPENDENT));
+			is_seen_to_pass(samples) || (is_inferred && learning->graph->has_steps);
 	}
 	rs_map_fini(&pairs);
 	free(pooled);
@@ -393,6 +404,37 @@ static void learn_queued_work(struct rs_slot_habit *slot, struct samples samples
 					  : 0;
 }
 
+/*
+ * Work beside an operation of another stream, and then a wait for it, as with async_op=True. The
+ * work shows only on ranks where it is the longer, and the quickest of them is the measure. 0 if
+ * the slot is not like that: it passes the operation, never follows it at once, or may have no
+ * work.
+ */
+static float learn_joined_work(struct samples samples, double *scratch)
+{
+	double least_ns = INFINITY, hidden = 0, bare = 0;
+
+	for (struct samples rest = samples; rest.count;) {
+		struct samples own = next_rank(&rest);
+		size_t shown = 0;
+		RS_EACH(sample, own) {
+			if (!sample->runs_apart || sample->is_passing)
+				return 0;
+			if (!sample->is_host_paced &&
+			    sample->gap_ns - sample->busy_ns > 10 * RS_TOUCHING_NS)
+				scratch[shown++] = sample->gap_ns;
+		}
+		if (shown && (double)shown >= TELLING_SHARE * (double)own.count)
+			least_ns = fmin(least_ns, rs_quantile(scratch, shown, 0.5));
+	}
+	RS_EACH(sample, samples) {
+		bare += !sample->is_host_paced && sample->gap_ns < least_ns / 4;
+		hidden += rs_is_soon_after(sample->gap_ns - sample->busy_ns, least_ns);
+	}
+	double telling = TELLING_SHARE * (double)samples.count;
+	return isfinite(least_ns) && hidden >= telling && bare < telling ? (float)least_ns : 0;
+}
+
 static void find_dominant_slot(struct rs_cohort *cohort)
 {
 	float most_ns = 0, next_ns = 0;
@@ -426,6 +468,10 @@ static void learn_from_nodes(struct learning *learning, bool learns_overlaps)
 		struct samples samples = samples_of(learning, (size_t)(slot - cohort->slots.items));
 		learn_work(slot, samples, learning->scratch);
 		learn_queued_work(slot, samples, learning->scratch);
+		slot->joined_ns = learning->graph->has_steps
+					  ? learn_joined_work(samples, learning->scratch)
+					  : 0;
+		slot->sets_pace &= !slot->joined_ns;
 		slot->least_ns = learns_overlaps ? 0 : slot->least_ns; /* no queue has shown yet */
 	}
 	find_dominant_slot(cohort);

@@ -29,7 +29,8 @@ struct delayed_call {
 
 struct evidence {
 	const struct rs_candidates *found;
-	double delay_ns, host_ns; /* beyond the spared steps' */
+	double delay_ns;
+	double judged_ns, host_ns; /* of that, what shows the host's part; and that part */
 	RS_ARRAY(struct range) ranges;
 	struct rs_map range_numbers;
 	struct rs_map call_numbers;
@@ -153,7 +154,10 @@ static void compare(struct evidence *evidence, struct rank_step hit, struct rank
 		host_ns -= ranks[spared.place].steps[spared.step].host_ns;
 	}
 	evidence->delay_ns += delay_ns;
-	evidence->host_ns += host_ns;
+	if (!isnan(host_ns)) {
+		evidence->judged_ns += delay_ns;
+		evidence->host_ns += host_ns;
+	}
 }
 
 /* Of a cohort, or of all ranks: the one whose lateness in a step is nearest to a figure. */
@@ -240,9 +244,9 @@ static void conclude(const struct evidence *evidence, struct rs_delay *delay)
 			delay->site = call->call->site;
 			delay->op_kind = call->call->kind;
 		}
-	if (evidence->delay_ns > 0 && !isnan(evidence->host_ns))
+	if (evidence->judged_ns > 0)
 		delay->cause =
-			evidence->host_ns > evidence->delay_ns / 2 ? RS_CAUSE_HOST : RS_CAUSE_GPU;
+			evidence->host_ns > evidence->judged_ns / 2 ? RS_CAUSE_HOST : RS_CAUSE_GPU;
 	if (best) {
 		delay->where = best->name;
 		delay->span_kind = best->kind;

@@ -12,12 +12,27 @@ from .recorder import api
 _PATIENCE = 8
 
 
+def _first_updated(optimizer: Any) -> int:
+    parameters = (p for group in optimizer.param_groups for p in group["params"])
+    return id(next((p for p in parameters if p.grad is not None), None))
+
+
 class StepMarker:
     def __init__(self) -> None:
         self.is_active = False
         self._leader: int | None = None
         self._since_leader: dict[int, int] = {}
         self._is_compiling = getattr(torch.compiler, "is_compiling", lambda: False)
+        self._count_nodes = getattr(torch.autograd, "_get_sequence_nr", lambda: 0)
+        self._marked = (-1, 0)
+
+    def _is_another_part(self, optimizer: object) -> bool:
+        """DeepSpeed steps one optimizer once for each part of the model, with no forward between."""
+        nodes, part = self._count_nodes(), _first_updated(optimizer)
+        if nodes == self._marked[0] and part != self._marked[1]:
+            return True
+        self._marked = (nodes, part)
+        return False
 
     def __call__(self, optimizer: object, _args: Any, _kwargs: Any) -> None:
         if self._is_compiling() or not self.is_active:
@@ -27,4 +42,5 @@ class StepMarker:
         if self._leader in (None, key) or self._since_leader[key] > _PATIENCE:
             self._leader = key
             self._since_leader.clear()
-            api.rs_python_optimizer_stepped()
+            if not self._is_another_part(optimizer):
+                api.rs_python_optimizer_stepped()

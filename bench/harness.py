@@ -54,16 +54,18 @@ class Cost(NamedTuple):
     peak_bytes: float
 
 
-def generate(folder: Path, settings: str) -> Any:
+def generate(folder: Path, settings: str, build: Path = BUILD) -> Any:
     """Records a simulated job in `folder`, and returns what was planted."""
-    command = [str(BUILD / "bin/ringside-generate"), str(folder), *settings.split()]
+    command = [str(build / "bin/ringside-generate"), str(folder), *settings.split()]
     return json.loads(subprocess.check_output(command))
 
 
-def time_verb(verb: str, folder: Path, flags: Sequence[str] = ("--json",)) -> tuple[bytes, Cost]:
+def time_verb(
+    verb: str, folder: Path, flags: Sequence[str] = ("--json",), program: Path = RINGSIDE
+) -> tuple[bytes, Cost]:
     """What `ringside VERB FOLDER FLAGS` prints, and its cost on two cores."""
     cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
-    command = ["taskset", "-c", cores, str(RINGSIDE), verb, str(folder), *flags]
+    command = ["taskset", "-c", cores, str(program), verb, str(folder), *flags]
     with tempfile.TemporaryFile() as output:
         began = time.perf_counter()
         with subprocess.Popen(command, stdout=output) as process:

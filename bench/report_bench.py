@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from harness import Cost, generate, print_table, time_verb
+from harness import RINGSIDE, Cost, generate, print_table, time_verb
 
 GRID = "--tensor 4 --pipeline 4 --microbatches 8 --layers 3 --overlap on"
 CLOCKS = "--offset-ms 50 --drift-ppm 20"
@@ -53,7 +53,24 @@ def measure(settings: str, growing: str, least: int, rounds: int) -> list[str]:
     ]
 
 
+def compare(settings: str, growing: str, least: int, baseline: Path, rounds: int) -> list[str]:
+    """Both read what the older one's generator writes."""
+    programs = baseline / "bin/ringside", RINGSIDE
+    with tempfile.TemporaryDirectory() as name:
+        generate(Path(name), f"{settings} {CLOCKS} {growing} {10 * least}", baseline)
+        costs = [
+            [time_verb("report", Path(name), program=p)[1] for p in programs] for _ in range(rounds)
+        ]
+    old, new = map(least_disturbed, zip(*costs))
+    return [f"{old.seconds:.2f}", f"{new.seconds:.2f}", f"{new.seconds / old.seconds:.2f}"]
+
+
 def run(options: argparse.Namespace) -> None:
+    if options.baseline:
+        rows = [
+            [name, *compare(*job, options.baseline, options.rounds)] for name, job in JOBS.items()
+        ]
+        print_table("Seconds, in turns", [["job", "baseline", "this build", "ratio"], *rows])
     print_table(
         f"Reports from the page cache: least time and most memory of {options.rounds} rounds",
         [

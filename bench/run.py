@@ -22,6 +22,9 @@ def main() -> None:
     parser.add_argument("--hta", metavar="PYTHON", help="a Python with Holistic Trace Analysis")
     parser.add_argument("--trace", type=Path, help="a plain PyTorch profiler trace to read")
     parser.add_argument("--torchfrtrace", type=Path, metavar="PATH", help="PyTorch's analyzer")
+    parser.add_argument(
+        "--baseline", type=Path, metavar="BUILD", help="an older build, for `report`"
+    )
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep gpu_cure's recordings here")
     options = parser.parse_args()
     if options.rounds < 2:

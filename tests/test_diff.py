@@ -68,7 +68,8 @@ def test_a_late_host_changes_waiting_and_not_transfer(tmp_path, delay_us):
     assert step["change_pct"] == pytest.approx(100 * (slow["run_us"] / usual["run_us"] - 1), abs=2)
     assert "slower" in {row["duration"]["verdict"] for row in found["collectives"]}
     assert {row["transfer"]["verdict"] for row in found["collectives"]} == {"same"}
-    assert "mostly from waiting for late ranks" in found["findings"][1]
+    assert found["findings"][1].endswith("to a straggler, on rank 6, in DataLoader.")
+    assert "mostly from waiting for late ranks" in found["findings"][2]
 
 
 def test_a_slow_link_changes_transfer(tmp_path):
@@ -90,10 +91,10 @@ def test_a_threshold_does_not_pass_what_it_cannot_judge(tmp_path):
     assert "cannot be compared" in result.stdout and "cannot judge" in result.stderr
 
 
-def test_a_slowdown_that_comes_and_goes_takes_more_steps_to_prove(tmp_path):
+def test_a_slowdown_that_comes_and_goes_fails_the_gate(tmp_path):
     a, b = pair(tmp_path, steps=200, straggler="gc", pattern="intermittent")
     ringside("diff", a, b, "--fail-above", 5, status=1)
-    assert "may be noise" in ringside("diff", a, b, "--fail-above", 5, "--steps", "0-19").stderr
+    ringside("diff", a, b, "--fail-above", 5, "--steps", "0-19", status=1)
 
 
 def test_a_new_collective_and_a_new_size_of_job_are_named(tmp_path):

@@ -45,7 +45,7 @@ def test_all_leave_an_all_reduce_together_after_the_last_has_come(tmp_path):
 def test_the_gain_is_what_the_job_saves_without_its_straggler(tmp_path, straggler):
     healthy = generate(tmp_path / "healthy", **GRID)
     slow = generate(tmp_path / "slow", **GRID, straggler=straggler, slowdown_pct=200, net="on")
-    gain_pct = 100 * (1 - healthy["run_us"] / slow["run_us"])
+    gain_pct = 100 * (1 - healthy["steps_us"] / slow["steps_us"])
     assert gain_pct > 1
     assert [found["gain_pct"] for found in slow["stragglers"]] == [pytest.approx(gain_pct, 1e-3)]
 

@@ -276,3 +276,13 @@ def test_the_page_goes_to_a_file_or_a_pipe_and_beside_json(slow, tmp_path, file)
     )
     missing = ringside("report", slow, "--html", tmp_path / "no/page.html", status=2)
     assert "create its folder first" in missing.stderr
+
+
+def test_the_page_opens_with_where_the_time_went(viewer, tmp_path, file):
+    shape = {"tensor": 1, "pipeline": 1, "data": 4, "steps": 20}
+    generate(tmp_path / "job", **shape, straggler="gpu", pattern="later", slowdown_pct=100)
+    viewer.open(write_page(file, tmp_path / "job"))
+    assert viewer.text(".badge") == "Lost time"
+    assert viewer.text("#losses .fault").split()[::2] == ["slowdown", "10"]
+    assert viewer.text("#losses .legend").startswith("compute")
+    assert viewer.point("#steps", 0.56, 0.7)["sets in"] == "slowdown"

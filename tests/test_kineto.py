@@ -68,7 +68,7 @@ def test_no_public_trace_is_taken_for_a_fault(public):
         assert "amd" in folder.name or not stragglers(folder), folder
 
 
-@pytest.mark.parametrize("form", ["split", "fused", "fused_nccl_only"])
+@pytest.mark.parametrize("form", ["split", "fused"])
 def test_rank_3_slows_the_amd_job(public, form):
     folder = public / "kineto" / f"amd_ddp_4rank_{form}"
     assert stragglers(folder) == [3]
@@ -76,6 +76,13 @@ def test_rank_3_slows_the_amd_job(public, form):
     assert report(folder)["stragglers"][0]["gain_pct"] < 18
     kinds = collections.Counter((row["rank"], row["op"]) for row in export_csv(folder))
     assert sorted(kinds.values()) == [6] * 4 + [15] * 4
+
+
+def test_a_lead_just_under_five_percent_gets_no_all_clear(public):
+    """Without the step marks two steps are left, whose last buckets rank 3 delays by 3.8 ms in 82."""
+    found = report(public / "kineto" / "amd_ddp_4rank_fused_nccl_only")
+    assert not found["all_clear"]
+    assert {straggler["rank"] for straggler in found["stragglers"]} <= {3}
 
 
 def shift(text, seconds):
@@ -291,7 +298,9 @@ def test_the_autograd_threads_calls_belong_to_the_line_that_waits(tmp_path):
 def test_one_short_call_is_not_taken_for_the_whole_run(tmp_path):
     kernels = [event("kernel", "gemm", at, 900, stream=7) for at in range(0, 9000, 1000)]
     write(tmp_path, lambda rank: kernels + all_reduce(9000, 9100, rank))
-    assert "All communication falls within 85 us" in ringside("report", tmp_path).stdout
+    assert report(tmp_path)["findings"] == [
+        "Where the time goes is unknown, as too few operations have times."
+    ]
 
 
 def test_a_real_gloo_job_gives_the_calls_that_its_recording_has(launcher, tmp_path):

@@ -26,8 +26,8 @@ def test_the_report_opens_with_the_sleeping_host(tmp_path):
     assert straggler["late_us"] == pytest.approx(150_000, rel=0.03)
     text = " ".join(ringside("report", tmp_path).stdout.split())
     assert text.startswith(
-        "Rank 2 reaches all_reduce 151 ms late in every step; the time goes on its host. "
-        "Curing it would save 51% of the run."
+        "Rank 2 reaches all_reduce 151 ms late from step 2 on; the time goes on its host. "
+        "Curing it would save 50% of the run: a step would take"
     )
 
 
@@ -86,8 +86,8 @@ def test_findings_say_when_and_where_the_time_goes():
     job = random_job(1, straggler="gc", pattern="moving", steps=12, **SMALL)
     truth, found = judged(job)
     text = " ".join(found["findings"])
-    assert "late in 6 of 12 steps (6-11); the time goes on its host, in garbage collection." in text
-    assert "A delay moves between ranks {} and {}, in steps".format(*blamed(truth)) in text
+    assert "late from step 6 on; the time goes on its host, in garbage collection." in text
+    assert "A delay moves between ranks {} and {}".format(*blamed(truth)) in text
 
 
 @pytest.mark.parametrize("pattern", ["pair", "node"])

@@ -47,7 +47,9 @@ def assert_all_done(job, source):
         # Python cannot see Gloo's reduce-scatter end when C++ waits for it.
         if (source, row["op"], row["state"]) == ("approximate", "reduce_scatter", "unverified"):
             continue
-        assert (row["backend"], row["state"], row["source"]) == ("gloo", "done", source), row
+        assert (row["backend"], row["state"]) == ("gloo", "done"), row
+        is_late = row["source"] == "late_wait" and row["op"] in ("send", "recv")
+        assert row["source"] == source or is_late, row
         assert row["enqueue_ns"] <= row["start_ns"] <= row["end_ns"], row
     assert {rank["lost"] for rank in job.report["ranks"]} == {0}
 

@@ -71,7 +71,7 @@ def test_the_change_to_the_bridge_loses_no_count(launcher, slow, tmp_path):
         rows = job.rows(rank)
         assert [row["seq"] for row in rows if row["peer"] is None] == [*range(1, rounds + 2)]
         messages = [(row["seq"], row["source"]) for row in rows if row["peer"] is not None]
-        assert messages == [(1, "approximate"), (2, "host")]
+        assert messages == [(1, "late_wait"), (2, "host")]
         assert {row["state"] for row in rows} == {"done"}
         assert job.spans(rank, "range").count("round") == rounds
         assert job.warnings(rank) == [] and "Overriding" not in job.output(rank)

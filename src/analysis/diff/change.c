@@ -86,9 +86,14 @@ struct rs_change rs_change_between(const struct rs_series series[2], double leas
 	if (!(a.ns > 0 && b.ns > 0))
 		return change;
 	change.share = b.ns / a.ns - 1;
-	double variance = a.variance + b.variance;
-	if (isnan(variance))
+	if (isnan(a.variance + b.variance))
 		return change;
+	/* Pauses that only the slower run has are the change, and no noise. */
+	struct level *slower = b.ns > a.ns ? &b : &a, *faster = b.ns > a.ns ? &a : &b;
+	slower->variance =
+		fmin(slower->variance,
+		     MOST_SPREAD * MOST_SPREAD * fmax(faster->variance, least_noise * least_noise));
+	double variance = a.variance + b.variance;
 	double spread = a.variance * a.variance / a.freedom + b.variance * b.variance / b.freedom;
 	double freedom = spread > 0 ? variance * variance / spread : a.freedom + b.freedom;
 	double margin = hypot(critical_t(0.05 / (double)comparisons, freedom) * sqrt(variance),

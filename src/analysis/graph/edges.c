@@ -297,6 +297,7 @@ static inline void find_transfer(struct rs_edge_finder *finder, const struct rs_
 			from_ns = arrival->last_ns;
 		}
 		finder->own->came_last += synchronizes && !has_waited && finder->books.parts_ns;
+		finder->own->came_earlier += synchronizes && has_waited && finder->books.parts_ns;
 	}
 	/* An end before the last start is beyond belief once it is beyond the clocks' error. */
 	node->transfer_ns = (float)RS_MAX(op->end_ns - RS_MAX(from_ns, finder->batch_last_ns),

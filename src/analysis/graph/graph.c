@@ -42,7 +42,7 @@ static enum rs_graph_fault take_ranks(struct rs_graph *graph)
 	return graph->ranks.count ? RS_GRAPH_SOUND : RS_GRAPH_TOO_FEW_TIMES;
 }
 
-/* The steps that all ranks have. False if those hold under half of some rank's operations. */
+/* The steps that all ranks have. False if some rank's steps hold under half of its operations. */
 static bool choose_steps(struct rs_graph *graph)
 {
 	uint64_t first = 0, last = UINT64_MAX, fewest = UINT64_MAX;
@@ -60,9 +60,7 @@ static bool choose_steps(struct rs_graph *graph)
 	for (size_t place = 0; place < graph->ranks.count; place++) {
 		size_t ops = 0;
 		RS_EACH(step, graph->ranks.items[place].rank->steps)
-			ops += step->number >= first && step->number <= last
-				       ? step->end_op - step->first_op
-				       : 0;
+			ops += step->end_op - step->first_op;
 		if (2 * ops < graph->ranks.items[place].rank->ops.count)
 			return false;
 	}

@@ -17,6 +17,7 @@ enum {
 	SAMPLED_STEPS = 40,
 	SAMPLED_OPS = 1 << 13, /* of a rank, unless its steps are so long that three have more */
 	FEWEST_STEPS = 3,
+	LEAST_FREEDOM = 8, /* for a slope */
 	ROUNDS = 3, /* what overlaps; then the work that shows; then the work that is hidden */
 };
 
@@ -322,7 +323,7 @@ static enum dependence judge_slope(const struct moments *sums)
 	double xx = sums->xx - sums->xw * sums->xw / ww, xy = sums->xy - sums->xw * sums->wy / ww;
 	double yy = sums->yy - sums->wy * sums->wy / ww;
 
-	if (xx <= 0 || sums->freedom < 8)
+	if (xx <= 0 || sums->freedom < LEAST_FREEDOM)
 		return UNDECIDED;
 	double slope = xy / xx, error = sqrt(fmax(yy - slope * xy, 0) / (sums->freedom - 2) / xx);
 	if (slope - NOISE_SIGMAS * error > 0.75)
@@ -362,6 +363,22 @@ static void learn_overlaps(struct learning *learning)
 	}
 	rs_map_fini(&pairs);
 	free(pooled);
+}
+
+/* Where there are too few steps to judge a slot, it goes by the one before, if that is like it. */
+static void spread_overlaps(struct learning *learning)
+{
+	struct rs_slot_habit *slots = learning->cohort->slots.items;
+
+	if (!learning->graph->has_steps ||
+	    learning->steps.count * learning->rank_count >= LEAST_FREEDOM + learning->rank_count)
+		return;
+	for (size_t slot = 1; slot < learning->cohort->slots.count; slot++) {
+		struct samples own = samples_of(learning, slot),
+			       before = samples_of(learning, slot - 1);
+		slots[slot].overlaps |= slots[slot - 1].overlaps && own.count &&
+					own.items[0].pair == before.items[0].pair;
+	}
 }
 
 /* By the lower median over ranks, which a slow rank does not move even if it is one of two. */
@@ -462,8 +479,10 @@ static void learn_from_nodes(struct learning *learning, bool learns_overlaps)
 			read_samples(learning, rank, *step);
 	learning->ends = rs_resize(learning->ends, cohort->slots.count + 1, sizeof(size_t));
 	sort_samples(learning);
-	if (learns_overlaps)
+	if (learns_overlaps) {
 		learn_overlaps(learning);
+		spread_overlaps(learning);
+	}
 	RS_EACH(slot, cohort->slots) {
 		struct samples samples = samples_of(learning, (size_t)(slot - cohort->slots.items));
 		learn_work(slot, samples, learning->scratch);

@@ -13,6 +13,7 @@ struct rs_suspect {
 	uint32_t place;   /* RS_NONE for the whole cohort */
 	float *excess_ns; /* by step; 0 in those that it spares */
 	double total_ns;
+	size_t hits; /* of the steps */
 	enum rs_loss_kind kind;
 	double share; /* set by pricing, with the next */
 	bool is_masked;

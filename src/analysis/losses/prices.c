@@ -203,7 +203,10 @@ static void price_suspects(const struct pricing *pricing, const size_t *trials,
 	RS_EACH(suspect, found->suspects) {
 		double share = fmin(prices->shares[suspect->kind] - claimed[suspect->kind],
 				    suspect->total_ns / found->graph->total_ns);
-		suspect->is_masked = suspect->share < RS_WORTH_SHARE && share >= RS_WORTH_SHARE;
+		/* One that was late just once, along with another, may have waited for it unseen.
+		 */
+		suspect->is_masked = suspect->share < RS_WORTH_SHARE && share >= RS_WORTH_SHARE &&
+				     suspect->hits > 1;
 		suspect->share = suspect->is_masked ? share : suspect->share;
 	}
 }

@@ -19,6 +19,7 @@ struct member {
 	double known;             /* steps */
 	float *excess_ns;         /* of a suspect; otherwise NULL */
 	bool is_light;            /* the opposite of one */
+	bool is_always_last;      /* which shows even in too few steps to judge the noise */
 };
 
 struct comparison {
@@ -128,8 +129,9 @@ static void find_outliers(struct comparison *comparison)
 		double above_ns = member->mean_ns - usual_ns;
 		/* A cure cannot gain more than it takes away. */
 		bool stands_out =
-			fabs(above_ns) > RS_SIGNIFICANT_SIGMAS * noise_ns / sqrt(member->known) &&
-			fabs(above_ns) * member->known >= RS_WORTH_SHARE * graph->total_ns;
+			fabs(above_ns) * member->known >= RS_WORTH_SHARE * graph->total_ns &&
+			(fabs(above_ns) > RS_SIGNIFICANT_SIGMAS * noise_ns / sqrt(member->known) ||
+			 (member->is_always_last && above_ns > 0));
 		member->is_light = stands_out && above_ns < 0;
 		if ((stands_out && above_ns > 0) || is_late_in_runs(graph, member)) {
 			member->excess_ns = RS_NEW(float, graph->step_count);
@@ -177,12 +179,12 @@ static uint32_t add_suspect(struct rs_candidates *found, uint32_t cohort, uint32
 	const struct rs_graph *graph = found->graph;
 	const struct rs_cohort *peers = &graph->cohorts.items[cohort];
 	struct rs_suspect suspect = { cohort, place, excess_ns, .kind = RS_LOSS_STRAGGLER };
-	double hits = 0;
 
 	for (size_t step = 0; step < graph->step_count; step++) {
 		suspect.total_ns += excess_ns[step];
-		hits += excess_ns[step] > 0;
+		suspect.hits += excess_ns[step] > 0;
 	}
+	double hits = (double)suspect.hits;
 	/* A lone stage's delay that comes and goes, or comes in one piece, is no part of the model.
 	 */
 	bool is_heavy = graph->is_pipeline && hits >= STEADY_SHARE * (double)graph->step_count &&
@@ -235,8 +237,11 @@ static void compare_ranks(struct rs_candidates *found, uint32_t index,
 					 RS_NEW(float, steps), .suspect = RS_NONE };
 	comparison->members.count = 0;
 	RS_EACH(place, cohort->places) {
+		const struct rs_graph_rank *own = &found->graph->ranks.items[*place];
 		*RS_PUSH(comparison->members) =
-			(struct member){ row, 1, found->late_ns + *place * steps };
+			(struct member){ row, 1, found->late_ns + *place * steps,
+					 .is_always_last = steps > 1 && own->came_last &&
+							   !own->came_earlier };
 		for (size_t step = 0; step < steps; step++)
 			*row++ = rs_own_work_ns(found, *place, step);
 	}

@@ -322,14 +322,13 @@ static void tell_of_design(rs_prose *prose, const struct rs_losses *losses)
 rs_prose rs_prose_of_losses(const struct rs_losses *losses)
 {
 	static const char *const faults[] = {
+		[RS_GRAPH_TOO_FEW_TIMES] = "too few operations have times",
 		[RS_GRAPH_CLOCKS_UNALIGNED] = "the ranks' clocks could not be aligned",
 		[RS_GRAPH_DAMAGED] = "operations are missing from a damaged file",
 	};
 	struct rs_text text = { 0 };
 	rs_prose prose = { 0 };
 
-	if (losses->fault == RS_GRAPH_TOO_FEW_TIMES)
-		return prose;
 	if (losses->fault) {
 		rs_text_add(&text, "Where the time goes is unknown, as %s.", faults[losses->fault]);
 	} else if (!losses->is_reproduced) {

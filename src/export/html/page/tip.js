@@ -5,6 +5,7 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 let followScroll = () => {};
 
 const hideTip = () => tip.replaceChildren();
+const dropTip = () => { followScroll = hideTip; hideTip(); };
 addEventListener("scroll", () => followScroll(), { passive: true });
 
 // Facts are pairs of a name and a value; those without a value are left out.
@@ -26,6 +27,7 @@ function makeChooser(canvas, chart) {
     item: null,
     choose(item, pointerX) {
       chooser.item = item;
+      chooser.isPointedAt = pointerX !== undefined;
       chart.repaint();
       followScroll = item && pointerX === undefined ? () => chooser.choose(item) : hideTip;
       if (!item) return hideTip();
@@ -44,7 +46,7 @@ function makeChooser(canvas, chart) {
   const point = (event) => chooser.choose(chart.at(event.offsetX, event.offsetY), event.offsetX);
   canvas.addEventListener("pointermove", point);
   canvas.addEventListener("pointerdown", point);
-  canvas.addEventListener("pointerleave", (event) => event.pointerType === "touch" || chooser.choose(null));
+  canvas.addEventListener("pointerleave", (event) => event.pointerType === "touch" || !chooser.isPointedAt || chooser.choose(null));
   canvas.addEventListener("blur", () => chooser.choose(null));
   canvas.addEventListener("focus", () => canvas.matches(":focus-visible") && reveal(chart.first()));
   canvas.addEventListener("keydown", (event) => {

@@ -17,13 +17,13 @@ function makeBox(box, verdict) {
     ...describeBox(box, verdict).map((line) => line && element("span", "", line)));
   const tell = () => {
     const { left, top, bottom } = made.getBoundingClientRect();
-    followScroll = hideTip;
+    followScroll = document.activeElement === made ? tell : hideTip;
     showTip({ title: capital(box.ranks), facts: [[box.isMany ? "such as" : "evidence", box.message]] },
       left, top, bottom);
   };
   made.tabIndex = 0;
   for (const event of ["pointerenter", "focus"]) made.addEventListener(event, tell);
-  for (const event of ["pointerleave", "blur"]) made.addEventListener(event, hideTip);
+  for (const event of ["pointerleave", "blur"]) made.addEventListener(event, dropTip);
   return made;
 }
 

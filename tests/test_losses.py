@@ -75,6 +75,14 @@ def test_a_bucket_that_ends_just_after_a_peer_went_on_is_not_waited_for(seed):
     assert run_error_pct(found["stragglers"][0], truth["stragglers"][0]) < 0.5
 
 
+def test_among_many_replicas_the_late_ones_other_stages_show_the_work_that_queues_hide():
+    shape = {"tensor": 2, "pipeline": 3, "data": 40, "steps": 8, "overlap": "on", "style": "nccl"}
+    for seed in range(3):
+        truth, found = judged(random_job(seed, straggler="gpu", **shape))
+        assert [loss["ranks"] for loss in found["losses"] if loss["fault"]] == [blamed(truth)]
+        assert run_error_pct(found["stragglers"][0], truth["stragglers"][0]) < 1
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_the_predicted_step_is_within_one_percent(seed):
     _, slow = judged(random_job(seed, straggler="loader"))

@@ -34,6 +34,7 @@ struct rs_edge_finder {
 	uint32_t due;       /* likewise: the work needs them, as soon as they have ended */
 	int64_t ready_ns;   /* when the last batch was ready */
 	int64_t called_ns, batch_last_ns;
+	int64_t quiet_until_ns; /* from called_ns on, the host neither loads nor collects */
 	bool is_unseen, is_first_in_step;
 	double paced_ns, paced_typical_ns; /* the step's work so far, where nothing hid it */
 	double host_ns;
@@ -304,7 +305,14 @@ static inline void find_transfer(struct rs_edge_finder *finder, const struct rs_
 					  -graph->clock_error_ns - RS_HOST_TOUCHING_NS);
 }
 
-static void note_host_work(const struct rs_edge_finder *finder, const struct rs_op *op,
+static int64_t next_start_ns(const struct rs_intervals *set, int64_t from_ns)
+{
+	int64_t start_ns = rs_intervals_extent_within(set, from_ns, INT64_MAX).start_ns;
+
+	return start_ns == RS_NO_TIME ? INT64_MAX : start_ns;
+}
+
+static void note_host_work(struct rs_edge_finder *finder, const struct rs_op *op,
 			   const struct rs_node *node, struct rs_host_work *host)
 {
 	double loading_ns = (double)rs_intervals_length_within_ns(
@@ -317,6 +325,9 @@ static void note_host_work(const struct rs_edge_finder *finder, const struct rs_
 
 	host->known_ns = (float)fmin(loading_ns + collecting_ns, gap_ns);
 	host->loader_ns = (float)fmax(fmin(loading_ns, late_ns), 0);
+	finder->quiet_until_ns =
+		RS_MIN(next_start_ns(&finder->evidence.loading, op->enqueue_ns),
+		       next_start_ns(&finder->evidence.collecting, op->enqueue_ns));
 }
 
 /* Kernels show exactly when the GPU was idle. NAN where none were traced. */
@@ -428,7 +439,8 @@ static inline void find_edges(struct rs_edge_finder *finder, const struct rs_op 
 	}
 	node->after_ns = (float)(finder->ready_ns - base_ns);
 	node->flags |= finder->is_unseen ? RS_NODE_UNSEEN : 0;
-	if (finder->own->host_work && finder->called_ns != RS_NO_TIME)
+	if (finder->own->host_work && finder->called_ns != RS_NO_TIME &&
+	    op->enqueue_ns > finder->quiet_until_ns)
 		note_host_work(finder, op, node, &finder->own->host_work[op - finder->ops]);
 	if (slot && slot->sets_pace && rs_node_shows_gpu_pace(node, op)) {
 		finder->paced_ns += rs_node_work_ns(node);
@@ -531,6 +543,7 @@ static void begin_at(struct rs_edge_finder *finder, size_t step)
 	finder->first = own->first_ops[step];
 	finder->unawaited = finder->batch = finder->due = 0;
 	finder->is_unseen = false;
+	finder->quiet_until_ns = RS_NO_TIME;
 	finder->ready_ns = has_before && step ? first[-1].end_ns : own->bounds_ns[step];
 	finder->ready_ns = RS_MIN(finder->ready_ns, own->bounds_ns[step]);
 	finder->called_ns = has_before ? first[-1].enqueue_ns : finder->ready_ns;

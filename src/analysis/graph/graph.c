@@ -118,7 +118,7 @@ static void survey_rank(void *context, size_t place)
 	struct rs_graph *graph = making->graph;
 	struct rs_graph_rank *own = &graph->ranks.items[place];
 	const struct rs_rank *rank = own->rank;
-	double in_ops_ns = 0;
+	double in_collectives_ns = 0;
 
 	own->first_ops = RS_NEW(uint32_t, graph->step_count + 1);
 	own->bounds_ns = RS_NEW(int64_t, graph->step_count + 1);
@@ -133,7 +133,8 @@ static void survey_rank(void *context, size_t place)
 		const struct rs_call *call = rs_op_call(rank, op);
 		if (!rs_op_is_judged(op))
 			continue;
-		in_ops_ns += (double)(op->end_ns - op->start_ns);
+		in_collectives_ns +=
+			rs_kind_is_p2p(call->kind) ? 0 : (double)(op->end_ns - op->start_ns);
 		if (rs_kind_synchronizes(call->kind) ||
 		    op->bytes < graph->buffered_bytes[call->kind])
 			continue;
@@ -143,7 +144,7 @@ static void survey_rank(void *context, size_t place)
 					  graph->arrivals->by_instance[instance].last_ns))
 			raise_to(&graph->buffered_bytes[call->kind], op->bytes + 1);
 	}
-	own->in_ops_ns = in_ops_ns;
+	own->in_collectives_ns = in_collectives_ns;
 }
 
 static void find_edges(void *context, size_t place)

@@ -105,7 +105,7 @@ struct rs_graph_rank {
 	struct rs_step_work *steps;
 	int64_t began_ns; /* when the work for its first operation there began */
 	uint32_t cohort;
-	double in_ops_ns;                 /* the durations of its operations, summed */
+	double in_collectives_ns;         /* their durations, summed */
 	uint64_t came_last, came_earlier; /* in so many collectives */
 };
 

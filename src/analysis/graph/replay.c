@@ -9,13 +9,20 @@
 #include "base/parallel.h"
 
 enum {
-	LANES = 4,
+	LANES = 8,
 	RING = 2 * RS_LOOK_BACK,
 	MOST_CYCLES =
 		1000, /* that slack in the times can make; more mean that the matching is wrong */
 };
 
 #define NEVER (-1e300)
+/* A sanitizer is not ready yet when the loader picks a clone. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_ADDRESS__) &&                \
+	!defined(__SANITIZE_THREAD__)
+#define WITH_WIDE_VECTORS __attribute__((flatten, target_clones("avx2", "default")))
+#else
+#define WITH_WIDE_VECTORS
+#endif
 #define EACH_LANE(lane) for (int lane = 0; lane < LANES; lane++)
 
 /* From the start of the first step. */
@@ -63,10 +70,10 @@ struct pass {
 	bool saves;
 };
 
-static inline void raise_to(struct times *times, const struct times *other)
+static inline void raise_to(struct times *restrict times, const struct times *restrict other)
 {
 	EACH_LANE(lane)
-	times->ns[lane] = RS_MAX(times->ns[lane], other->ns[lane]);
+		times->ns[lane] = RS_MAX(times->ns[lane], other->ns[lane]);
 }
 
 static inline struct times all_at(double ns)
@@ -74,7 +81,7 @@ static inline struct times all_at(double ns)
 	struct times times;
 
 	EACH_LANE(lane)
-	times.ns[lane] = ns;
+		times.ns[lane] = ns;
 	return times;
 }
 
@@ -114,10 +121,8 @@ static void enter_step(const struct pass *pass, uint32_t place, struct runner *r
 	while (runner->next >= own->first_ops[runner->step + 1])
 		runner->step++;
 	runner->end_op = own->first_ops[runner->step + 1];
-	EACH_LANE(lane)
-	{
-		const struct rs_replay *replay =
-			&pass->replays[RS_MIN((size_t)lane, pass->count - 1)];
+	for (int lane = 0; lane < (int)pass->count; lane++) {
+		const struct rs_replay *replay = &pass->replays[lane];
 		struct rs_cure cure = replay->cure ? replay->cure(replay, place, runner->step)
 						   : (struct rs_cure){ 0 };
 		if (isnan(own->steps[runner->step].work_ns))
@@ -134,8 +139,8 @@ static void release(struct pass *pass, const struct guest *guest, const struct t
 
 	if (guest->op == RS_NONE) {
 		EACH_LANE(lane)
-		runner->ready.ns[lane] =
-			fmax(runner->ready.ns[lane], last->ns[lane] + runner->tail_ns);
+			runner->ready.ns[lane] =
+				fmax(runner->ready.ns[lane], last->ns[lane] + runner->tail_ns);
 		runner->has_met = true;
 		if (runner->is_meeting)
 			*RS_PUSH(pass->runnable) = guest->place;
@@ -145,7 +150,7 @@ static void release(struct pass *pass, const struct guest *guest, const struct t
 	if (guest->op + RING < runner->next + 1 || !(runner->open & bit))
 		return;
 	EACH_LANE(lane)
-	runner->ends[guest->op % RING].ns[lane] += last->ns[lane];
+		runner->ends[guest->op % RING].ns[lane] += last->ns[lane];
 	runner->open &= ~bit;
 	if (runner->needed && !(runner->needed &= ~bit))
 		*RS_PUSH(pass->runnable) = guest->place;
@@ -216,6 +221,24 @@ static inline uint32_t rotate_into_ring(uint32_t back_bits, uint32_t op)
 	return bits;
 }
 
+/* What a cure takes from a late call's work, it takes from the host's first. */
+static inline void call_late(struct runner *runner, const struct rs_node *node,
+			     const float *after_ns, float late_ns, float known_ns)
+{
+	EACH_LANE(lane) {
+		float new_late_ns =
+			RS_MIN(RS_MAX(late_ns - (node->after_ns - after_ns[lane]), 0), late_ns);
+		double ready_ns = runner->ready.ns[lane];
+		double called_ns =
+			RS_MAX(runner->called.ns[lane] + runner->factors.host[lane] * known_ns *
+								 new_late_ns / late_ns,
+			       ready_ns + new_late_ns);
+		runner->called.ns[lane] = called_ns;
+		runner->ready.ns[lane] =
+			RS_MAX(ready_ns + after_ns[lane], called_ns + after_ns[lane] - new_late_ns);
+	}
+}
+
 /* Follows the edges of the host and of the rank's own work. */
 static inline void become_ready(const struct pass *pass, const struct rs_graph_rank *own,
 				struct runner *runner, uint32_t awaited)
@@ -232,41 +255,38 @@ static inline void become_ready(const struct pass *pass, const struct rs_graph_r
 				     ? fminf(node->before_ns / work_ns, 1)
 				     : 0;
 	float late_ns = rs_node_late_ns(node, &own->rank->ops.items[runner->next]);
-	float new_ns[LANES];
+	float least_ns = RS_MIN(work_ns, 0), after_ns[LANES];
 
-	EACH_LANE(lane)
-	{
-		float changed_ns =
+	EACH_LANE(lane) {
+		float new_ns =
 			factors->work[lane] * work_ns + factors->typical[lane] * typical_ns -
 			factors->above[lane] * above_ns - factors->loader[lane] * host.loader_ns -
 			factors->dominant[lane] * is_dominant - factors->late[lane] * late_ns;
-		new_ns[lane] = node->flags & RS_NODE_UNSEEN
-				       ? work_ns
-				       : RS_MAX(changed_ns, RS_MIN(work_ns, 0));
-		runner->work.ns[lane] += new_ns[lane];
-		runner->ready.ns[lane] += before_share * new_ns[lane];
+		after_ns[lane] = RS_MAX(new_ns, least_ns);
 	}
+	if (node->flags & RS_NODE_UNSEEN)
+		EACH_LANE(lane)
+			after_ns[lane] = work_ns;
+	EACH_LANE(lane)
+		runner->work.ns[lane] += after_ns[lane];
+	if (before_share > 0)
+		EACH_LANE(lane) {
+			runner->ready.ns[lane] += before_share * after_ns[lane];
+			after_ns[lane] *= 1 - before_share;
+		}
 	for (; awaited; awaited &= awaited - 1)
 		raise_to(&runner->ready, &runner->ends[__builtin_ctz(awaited)]);
-	if (!own->host_work) {
-		EACH_LANE(lane)
-		runner->ready.ns[lane] += (1 - before_share) * new_ns[lane];
+	if (own->host_work && late_ns > 0) {
+		call_late(runner, node, after_ns, late_ns, host.known_ns);
 		return;
 	}
 	EACH_LANE(lane)
-	{
-		/* What a cure takes from a late call's work, it takes from the host's first. */
-		float after_ns = (1 - before_share) * new_ns[lane];
-		float new_late_ns =
-			RS_MIN(RS_MAX(late_ns - (node->after_ns - after_ns), 0), late_ns);
-		double *called_ns = &runner->called.ns[lane], *ready_ns = &runner->ready.ns[lane];
-		*called_ns += factors->host[lane] * host.known_ns *
-			      (late_ns > 0 ? new_late_ns / late_ns : 1);
-		if (late_ns > 0)
-			*called_ns = RS_MAX(*called_ns, *ready_ns + new_late_ns);
-		*ready_ns = RS_MAX(*ready_ns + after_ns,
-				   *called_ns + (late_ns > 0 ? after_ns - new_late_ns : 0));
-	}
+		runner->ready.ns[lane] += after_ns[lane];
+	if (host.known_ns > 0)
+		EACH_LANE(lane)
+			runner->called.ns[lane] += factors->host[lane] * host.known_ns;
+	if (own->host_work)
+		raise_to(&runner->ready, &runner->called);
 }
 
 static inline void start_op(struct pass *pass, uint32_t place, struct runner *runner)
@@ -277,8 +297,11 @@ static inline void start_op(struct pass *pass, uint32_t place, struct runner *ru
 	struct times *end = &runner->ends[runner->next % RING];
 	bool is_whole = !(node->flags & RS_NODE_PARTIAL);
 
-	EACH_LANE(lane)
-	end->ns[lane] = node->transfer_ns * (is_whole ? runner->factors.transfer[lane] : 1);
+	if (is_whole)
+		EACH_LANE(lane)
+			end->ns[lane] = node->transfer_ns * runner->factors.transfer[lane];
+	else
+		*end = all_at(node->transfer_ns);
 	for (size_t lane = 0; pass->saves && instance != RS_NO_INSTANCE && lane < pass->count;
 	     lane++)
 		if (pass->replays[lane].saved_ns)
@@ -289,7 +312,7 @@ static inline void start_op(struct pass *pass, uint32_t place, struct runner *ru
 		       (uint32_t)needs_peers << runner->next % RING;
 	if (!needs_peers)
 		EACH_LANE(lane)
-	end->ns[lane] += runner->start.ns[lane];
+			end->ns[lane] += runner->start.ns[lane];
 	if (instance != RS_NO_INSTANCE)
 		arrive(pass, instance,
 		       rs_arrival_finishers(&pass->graph->arrivals->by_instance[instance]),
@@ -307,7 +330,7 @@ static bool pass_hidden_wait(struct pass *pass, uint32_t place, struct runner *r
 	struct times at = runner->ready, never = all_at(NEVER);
 
 	EACH_LANE(lane)
-	at.ns[lane] -= own->tail_ns;
+		at.ns[lane] -= own->tail_ns;
 	if (own->waiters)
 		arrive(pass, first + number, own->waiters + 1, &at, (struct guest){ RS_NONE });
 	if (own->releaser == RS_NONE)
@@ -319,7 +342,7 @@ static bool pass_hidden_wait(struct pass *pass, uint32_t place, struct runner *r
 	return runner->has_met;
 }
 
-static void run(struct pass *pass, uint32_t place)
+WITH_WIDE_VECTORS static void run(struct pass *pass, uint32_t place)
 {
 	const struct rs_graph_rank *own = &pass->graph->ranks.items[place];
 	struct runner *runner = &pass->runners[place];
@@ -327,6 +350,9 @@ static void run(struct pass *pass, uint32_t place)
 	for (uint32_t end = own->first_ops[pass->graph->step_count]; runner->next < end;
 	     runner->next++) {
 		const struct rs_node *node = &own->nodes[runner->next];
+		/* By its next turn, the other ranks will have emptied the processor's own queue. */
+		__builtin_prefetch(node + 8);
+		__builtin_prefetch(own->rank->ops.items + runner->next + 4);
 		if (runner->next >= runner->end_op)
 			enter_step(pass, place, runner);
 		if (!(node->flags & RS_NODE_TIMED)) {
@@ -351,7 +377,7 @@ static void run(struct pass *pass, uint32_t place)
 				raise_to(&runner->start, &runner->ends[followed]);
 			if (node->flags & RS_NODE_QUEUED)
 				EACH_LANE(lane)
-			runner->start.ns[lane] += node->handover_ns;
+					runner->start.ns[lane] += node->handover_ns;
 		}
 		start_op(pass, place, runner);
 	}
@@ -435,8 +461,7 @@ static void conclude(struct pass *pass, bool has_run)
 			last_ns = RS_MAX(last_ns, end_ns);
 			recorded_ns = fmax(recorded_ns, (double)(end_ns - pass->origin_ns));
 		}
-		EACH_LANE(lane)
-		{
+		EACH_LANE(lane) {
 			double idle_ns = (double)(last_ns - own->began_ns) - runner->work.ns[lane];
 			idle.ns[lane] += idle_ns / (double)graph->ranks.count;
 			least_idle.ns[lane] = fmin(least_idle.ns[lane], idle_ns);

@@ -68,7 +68,7 @@ static void choose_ranks(struct learning *learning)
 		RS_EACH(place, cohort->places)
 			if (!is_chosen(learning, *place) &&
 			    (latest == RS_NONE ||
-			     ranks[*place].in_ops_ns < ranks[latest].in_ops_ns))
+			     ranks[*place].in_collectives_ns < ranks[latest].in_collectives_ns))
 				latest = *place;
 		learning->places[learning->rank_count++] = latest;
 	}

@@ -29,6 +29,15 @@ static inline uint32_t rs_arrival_finishers(const struct rs_arrival *arrival)
 	return arrival->starters - arrival->unfinished;
 }
 
+/* A kernel that needs an operation begins this close to its reported end, on either side. */
+#define RS_KERNEL_SLACK_NS 500000
+
+/* A profiler may put a kernel's end a little after the start of the one that waited for it. */
+static inline int64_t rs_end_slack_ns(const struct rs_op *op)
+{
+	return RS_MIN((op->end_ns - op->start_ns) / 10, RS_KERNEL_SLACK_NS);
+}
+
 /* The moment within an operation at which waiting ends and transfer begins, or RS_NO_TIME. */
 static inline int64_t rs_transfer_start_ns(const struct rs_arrivals *arrivals,
 					   const struct rs_rank *rank, const struct rs_op *op)
@@ -43,7 +52,10 @@ static inline int64_t rs_transfer_start_ns(const struct rs_arrivals *arrivals,
 	if (arrival->last_ns <= op->end_ns)
 		return arrival->last_ns;
 	/* A sender or a root that left before the last came did not wait for it. */
-	return rs_kind_synchronizes(rs_op_call(rank, op)->kind) ? op->end_ns : op->start_ns;
+	return rs_kind_synchronizes(rs_op_call(rank, op)->kind) ||
+			       arrival->last_ns - op->end_ns <= rs_end_slack_ns(op)
+		       ? op->end_ns
+		       : op->start_ns;
 }
 
 #endif

@@ -169,6 +169,74 @@ static void shifted_clocks_alone_blame_nobody(void **state)
 	rs_model_close(model);
 }
 
+/* Group 0 pairs ranks 0 and 1, and 2 and 3; group 1 pairs them the other way. */
+static void add_in_pair(struct rs_rank *rank, uint32_t group, unsigned kind, int64_t start_ns,
+			int64_t end_ns)
+{
+	struct rs_call call = { .kind = (uint8_t)kind, .peer = -1, .membership = group };
+
+	*RS_PUSH(rank->ops) = (struct rs_op){ .enqueue_ns = RS_NO_TIME,
+					      .start_ns = SKETCH_EPOCH_NS + start_ns,
+					      .end_ns = SKETCH_EPOCH_NS + end_ns,
+					      .bytes = 1 << 20,
+					      .seq = (uint32_t)rank->ops.count / 2 + 1,
+					      .call = rs_rank_add_call(rank, &call),
+					      .state = RS_DONE,
+					      .source = RS_SOURCE_EVENTS };
+}
+
+/*
+ * As seen on a GPU. Work runs beside an all-reduce, and the next collective waits for both. Rank 3
+ * works 12 ms and the others 6, so rank 1 waits for it in the second, and 0 and 2 in the first.
+ */
+static void work_beside_an_operation_that_is_then_awaited(void **state)
+{
+	const int64_t step_ns = 12 * MS + 240000, transfer_ns = 100000;
+	struct rs_model *model = rs_model_create();
+	struct rs_losses losses;
+
+	(void)state;
+	for (int32_t number = 0; number < RANKS; number++) {
+		struct rs_rank rank;
+		rs_rank_init(&rank);
+		rank.rank = number;
+		rank.path = rank.host = "node";
+		for (int32_t group = 0; group < 2; group++)
+			*RS_PUSH(rank.memberships) = (struct rs_membership){
+				.key = (uint64_t)(group ? 3 + number % 2 : 1 + number / 2),
+				.size = 2,
+				.index = group ? number / 2 : number % 2,
+				.device = -1,
+				.closed_ns = RS_NO_TIME
+			};
+		for (int64_t step = 0, at_ns = step_ns; step < STEPS; step++, at_ns += step_ns) {
+			int64_t reduced_ns = at_ns + transfer_ns;
+			int64_t gathers_ns = number % 2 ? at_ns + (number == 3 ? 12 : 6) * MS
+							: reduced_ns + 40000;
+			int64_t gathered_ns =
+				(number % 2 ? at_ns + 12 * MS : gathers_ns) + transfer_ns;
+			int64_t from_ns = at_ns - (number % 2 ? 0 : 12 * MS - 140000);
+			add_in_pair(&rank, 0, RS_ALL_REDUCE, from_ns, reduced_ns);
+			add_in_pair(&rank, 1, RS_ALL_GATHER, gathers_ns, gathered_ns);
+			*RS_PUSH(rank.spans) =
+				(struct rs_span){ .start_ns = SKETCH_EPOCH_NS + from_ns,
+						  .end_ns = SKETCH_EPOCH_NS + from_ns + step_ns,
+						  .value = (uint64_t)step,
+						  .op = RS_NONE,
+						  .kind = RS_SPAN_STEP };
+		}
+		rs_model_add_rank(model, &rank);
+	}
+	rs_model_link(model);
+	rs_model_find_steps(model);
+	judge(&losses, model);
+	assert_int_equal(losses.stragglers.count, 1);
+	assert_int_equal(losses.stragglers.items->rank, 3);
+	assert_in_range(lround(100 * losses.stragglers.items->share), 48, 50);
+	rs_losses_fini(&losses);
+	rs_model_close(model);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -177,6 +245,7 @@ int main(void)
 		cmocka_unit_test(times_that_the_host_saw_may_jitter),
 		cmocka_unit_test(kernels_tell_the_host_from_the_gpu),
 		cmocka_unit_test(shifted_clocks_alone_blame_nobody),
+		cmocka_unit_test(work_beside_an_operation_that_is_then_awaited),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

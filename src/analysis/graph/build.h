@@ -8,15 +8,6 @@
 /* Kernels that follow each other on a stream are closer than this; AMD's are up to 25 us apart. */
 #define RS_TOUCHING_NS 30000
 
-/* A kernel that needs an operation begins this close to its reported end, on either side. */
-#define RS_KERNEL_SLACK_NS 500000
-
-/* A profiler may put a kernel's end a little after the start of the one that waited for it. */
-static inline int64_t rs_end_slack_ns(const struct rs_op *op)
-{
-	return RS_MIN((op->end_ns - op->start_ns) / 10, RS_KERNEL_SLACK_NS);
-}
-
 /* After a wait for an operation, a few small kernels may use its result before the next starts. */
 static inline bool rs_is_soon_after(double gap_ns, double work_ns)
 {
@@ -60,13 +51,16 @@ static inline void rs_graph_sum_slots(const struct rs_graph *graph, struct rs_gr
 	own->steps[step].typical_ns = (float)typical_ns;
 }
 
-/* A host notes a start only once its call has returned, so a peer may seem to have ended sooner. */
+/*
+ * A peer may seem to have ended sooner: a host notes a start only once its call has returned, and
+ * each GPU's times are fitted to its host's clock apart.
+ */
 static inline bool rs_graph_ended_after(const struct rs_graph *graph, const struct rs_op *op,
 					int64_t last_start_ns)
 {
 	int64_t slack_ns = rs_op_time_is(op, RS_BY_HOST)
 				   ? RS_MAX((op->end_ns - op->start_ns) / 10, RS_HOST_TOUCHING_NS)
-				   : 0;
+				   : rs_end_slack_ns(op);
 
 	return last_start_ns <= op->end_ns + graph->clock_error_ns + slack_ns;
 }

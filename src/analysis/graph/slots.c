@@ -270,7 +270,8 @@ static bool is_seen_to_hide(struct samples samples, double *scratch)
  */
 struct moments {
 	double xx, xw, ww, xy, wy, yy, freedom;
-	double beside, behind; /* pairs of like steps in which the gap was steadier, or the rest after x */
+	double beside,
+		behind; /* pairs of like steps in which the gap was steadier, or the rest after x */
 };
 
 static void add_stratum(struct moments *sums, struct samples samples, bool is_host_paced)
@@ -293,18 +294,22 @@ static void add_stratum(struct moments *sums, struct samples samples, bool is_ho
 			*sums = (struct moments){ sums->xx + x * x, sums->xw + x * w,
 						  sums->ww + w * w, sums->xy + x * y,
 						  sums->wy + w * y, sums->yy + y * y,
-						  sums->freedom, sums->beside, sums->behind };
+						  sums->freedom,    sums->beside,
+						  sums->behind };
 		}
 	sums->freedom += fmax(n - 1, 0);
 }
 
-/* A rank that slows down works more and waits less, which mimics a slope of 0. Like steps do not. */
+/* A rank that slows down works more and waits less, which mimics a slope of 0. Like steps do not.
+ */
 static void compare_like_steps(struct moments *sums, struct samples own)
 {
 	for (size_t i = 1; i < own.count; i++) {
 		const struct sample *a = &own.items[i - 1], *b = &own.items[i];
 		float gap_ns = b->gap_ns - a->gap_ns, rest_ns = gap_ns - (b->busy_ns - a->busy_ns);
-		if (a->is_first || touches(a) || touches(b) || fabsf(b->earlier_work_ns - a->earlier_work_ns) > TELLING_SHARE * a->earlier_work_ns)
+		if (a->is_first || touches(a) || touches(b) ||
+		    fabsf(b->earlier_work_ns - a->earlier_work_ns) >
+			    TELLING_SHARE * a->earlier_work_ns)
 			continue;
 		sums->beside += fabsf(gap_ns) < fabsf(rest_ns);
 		sums->behind += fabsf(gap_ns) > fabsf(rest_ns);
@@ -343,7 +348,9 @@ static enum dependence judge_slope(const struct moments *sums)
 	double slope = xy / xx, error = sqrt(fmax(yy - slope * xy, 0) / (sums->freedom - 2) / xx);
 	if (slope - NOISE_SIGMAS * error > 0.75)
 		return DEPENDS;
-	return sums->beside >= sums->behind && fabs(slope) < 0.5 && 1 - slope > NOISE_SIGMAS * error ? INDEPENDENT : UNDECIDED;
+	return sums->beside >= sums->behind && fabs(slope) < 0.5 && 1 - slope > NOISE_SIGMAS * error
+		       ? INDEPENDENT
+		       : UNDECIDED;
 }
 
 /*

@@ -2,8 +2,8 @@
 # Joins the page's files into one C array. The page's policy allows only that style and script.
 
 # In the order in which they run. They share one scope.
-set(scripts format dom tip findings waits heat timeline_data timeline_draw timeline losses bandwidth overlap
-            main)
+set(scripts format dom tip findings waits heat timeline_data timeline_draw timeline losses flames
+            bandwidth overlap main)
 
 function(base64_of_sha256 variable text)
   set(digits "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/")

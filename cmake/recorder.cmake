@@ -6,8 +6,8 @@ set_target_properties(recorder PROPERTIES OUTPUT_NAME nccl-profiler-ringside)
 target_link_libraries(recorder PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # NCCL unloads its plugin with the last communicator, but our threads live on.
 target_link_options(recorder PRIVATE -Wl,-z,nodelete -Wl,-z,now)
-# Run as a program, it writes to a file server for the job.
-target_link_options(recorder PRIVATE -Wl,-e,rs_disk_serve)
+# Run as a program, it makes the calls that could hold up the job.
+target_link_options(recorder PRIVATE -Wl,-e,rs_helper_main)
 
 # Folding the interface versions' equal callbacks into one would undo their flattening.
 target_compile_options(recorder PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-ipa-icf>)

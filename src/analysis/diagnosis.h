@@ -1,10 +1,12 @@
 /*
  * diagnosis.h - why a job is or was stuck: one verdict, its culprits, and the evidence. It borrows
- * only strings and groups from the model, so it outlasts a window's being cut.
+ * only strings, frames and groups from the model, so it outlasts a window's being cut.
  */
 #ifndef RS_ANALYSIS_DIAGNOSIS_H
 #define RS_ANALYSIS_DIAGNOSIS_H
 
+#include "analysis/conditions.h"
+#include "analysis/stacks.h"
 #include "analysis/tables/in_kernels.h"
 
 enum rs_verdict {
@@ -16,7 +18,40 @@ enum rs_verdict {
 	RS_VERDICT_SIZE_MISMATCH,
 	RS_VERDICT_DEADLOCK,
 	RS_VERDICT_STALLED,
+	RS_VERDICT_STUCK,
+	RS_VERDICT_FAILED,
 	RS_VERDICT_UNKNOWN,
+};
+
+enum rs_failure {
+	RS_FAILURE_UNKNOWN,
+	RS_FAILURE_EXCEPTION,
+	RS_FAILURE_GPU_MEMORY,
+	RS_FAILURE_HOST_MEMORY,
+	RS_FAILURE_GPU_FAULT,
+	RS_FAILURE_NETWORK,
+	RS_FAILURE_SIGNAL,
+	RS_FAILURE_SCHEDULER,
+	RS_FAILURE_SETUP,
+	RS_FAILURE_GROUP_SETUP,
+	RS_FAILURE_BRANCH,
+	RS_FAILURE_SHAPE,
+	RS_FAILURE_UNEVEN_DATA,
+	RS_FAILURE_DATA_LOADER,
+	RS_FAILURE_HOST_BLOCKED,
+	RS_FAILURE_GPU_BLOCKED,
+	RS_FAILURE_COUNT
+};
+
+/* Why the culprit did what it did. */
+struct rs_explanation {
+	enum rs_failure failure;
+	int32_t rank; /* of which it tells: a culprit, or else the first */
+	struct rs_exception exception;
+	struct rs_condition condition;
+	int32_t gpu_fault;      /* CUDA's error, or 0 */
+	uint64_t skipped_step;  /* in which it skipped a batch, or RS_NO_STEP */
+	bool is_after_watchdog; /* the job is judged as it was before PyTorch aborted it */
 };
 
 /* Global ranks, ascending. */
@@ -31,6 +66,8 @@ struct rs_made_call {
 	int32_t rank, peer; /* global; the other end or the root, or -1 */
 	uint32_t seq;       /* or 0 */
 	uint8_t kind, dtype, state;
+	bool is_replayed;
+	int64_t issued_ns; /* or RS_NO_TIME */
 };
 
 /* Where a rank was last seen. */
@@ -77,7 +114,10 @@ enum rs_finding_kind {
 	RS_FOUND_UNVERIFIED_END,   /* of the last operation of ranks */
 	RS_FOUND_WAIT_FOR_UNKNOWN, /* ranks wait, but not for whom */
 	RS_FOUND_MISMATCH,         /* ranks made call; others other_call; tie_break */
-	RS_FOUND_DEADLOCK,         /* likewise, first */
+	RS_FOUND_GROUP_SETUP,      /* two ranks made different groups as their call.seq-th */
+	RS_FOUND_EXTRA_CALL,       /* ranks made call after others had finished */
+	RS_FOUND_STUCK,            /* for ns; seen */
+	RS_FOUND_DEADLOCK,         /* as a mismatch, of the calls that they made first */
 	RS_FOUND_DEATH,            /* ranks; seen; ns before the others' last sign */
 	RS_FOUND_DEATH_AMONG,      /* one of ranks */
 	RS_FOUND_ENDED_APART,      /* ranks, just before the others */
@@ -124,6 +164,9 @@ struct rs_diagnosis {
 	bool is_tie;           /* the fault lies among the culprits, but nothing says with which */
 	bool has_waiting_rank; /* a live rank is held up by communication now */
 	struct rs_finding finding;
+	struct rs_explanation cause;
+	uint64_t step;                         /* in which it went wrong, or RS_NO_STEP */
+	rs_stack_groups stacks;                /* at that time; the culprits' first */
 	RS_ARRAY(struct rs_evidence) evidence; /* the most telling first; may be long */
 	struct rs_in_kernels kernels;          /* what evidence of blocks points to */
 };
@@ -136,6 +179,7 @@ void rs_diagnose(const struct rs_model *model, int64_t patience_ns, struct rs_di
 void rs_diagnosis_fini(struct rs_diagnosis *diagnosis);
 
 const char *rs_verdict_name(enum rs_verdict verdict);
+const char *rs_failure_name(enum rs_failure failure);
 const char *rs_evidence_kind_name(enum rs_evidence_kind kind);
 
 static inline bool rs_verdict_is_fault(enum rs_verdict verdict)

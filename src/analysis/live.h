@@ -42,6 +42,7 @@ struct rs_live_rank {
 	uint8_t activity; /* otherwise: connecting, the data loader or gc; or RS_SPAN_KIND_COUNT */
 	double age_ns;    /* of the operation or the activity, or else since the last operation */
 	double step;      /* the last that it marked */
+	double readings[RS_METRIC_COUNT]; /* the latest, of its worst device */
 
 	/* Over the window. */
 	struct rs_traffic traffic;

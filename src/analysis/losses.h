@@ -7,7 +7,9 @@
 
 #include <math.h>
 
+#include "analysis/conditions.h"
 #include "analysis/graph/graph.h"
+#include "analysis/profile.h"
 
 /* Equal GPUs differ by a few percent, so a smaller loss names no rank and raises no alarm. */
 #define RS_WORTH_SHARE 0.05
@@ -15,8 +17,6 @@
 #define RS_LEAST_SHARE 0.01
 /* With this much time unaccounted for, or with idle GPUs, nobody can say that all is well. */
 #define RS_DOUBTFUL_SHARE 0.10
-
-#define RS_NO_STEP UINT64_MAX
 
 enum rs_loss_kind {
 	RS_LOSS_STRAGGLER,
@@ -44,10 +44,13 @@ struct rs_delay {
 	uint64_t from_step;       /* where it sets in, or RS_NO_STEP */
 	double each_ns;           /* the median over those steps, or NAN */
 	enum rs_cause cause;
-	const char *where; /* the range that the time goes in, or NULL */
-	uint8_t span_kind; /* of that range; RS_SPAN_KIND_COUNT for none */
-	const char *site;  /* of the call that it delays most, or NULL */
-	uint8_t op_kind;   /* of that call */
+	const char *where;            /* the range that the time goes in, or NULL */
+	uint8_t span_kind;            /* of that range; RS_SPAN_KIND_COUNT for none */
+	const char *site;             /* of the call that it delays most, or NULL */
+	uint8_t op_kind;              /* of that call */
+	const struct rs_frame *frame; /* the line that the time goes in, or NULL */
+	struct rs_condition condition;
+	struct rs_profile profile;
 };
 
 #define RS_NO_DELAY                                                                                \
@@ -108,13 +111,13 @@ struct rs_losses {
 };
 
 /* Uses all cores. The result borrows from the model. */
-void rs_losses_init(struct rs_losses *losses, const struct rs_arrivals *arrivals);
-void rs_losses_fini(struct rs_losses *losses);
+void rs_losses_init(struct rs_losses *result, const struct rs_arrivals *arrivals);
+void rs_losses_fini(struct rs_losses *result);
 
 /* NULL if there is none. */
-const struct rs_loss *rs_losses_worst_fault(const struct rs_losses *losses);
+const struct rs_loss *rs_losses_worst_fault(const struct rs_losses *result);
 /* A rank's own work in a step beyond its peers'. NAN when unknown. */
-double rs_losses_late_ns(const struct rs_losses *losses, int32_t rank, uint64_t step);
+double rs_losses_late_ns(const struct rs_losses *result, int32_t rank, uint64_t step);
 
 const char *rs_loss_kind_name(enum rs_loss_kind kind);
 const char *rs_cause_name(enum rs_cause cause);

@@ -58,7 +58,8 @@ struct rs_verb {
 };
 
 extern const struct rs_verb rs_verb_run, rs_verb_env, rs_verb_report, rs_verb_diagnose,
-	rs_verb_doctor, rs_verb_export, rs_verb_diff, rs_verb_top, rs_verb_build_bridge;
+	rs_verb_stacks, rs_verb_doctor, rs_verb_export, rs_verb_diff, rs_verb_top,
+	rs_verb_build_bridge;
 /* Of `env`, and those with what only `run` can do; both by enum rs_setup_choice. */
 extern const struct rs_option rs_recording_options[], rs_run_options[];
 

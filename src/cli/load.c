@@ -39,7 +39,8 @@ struct rs_model *rs_cli_load(const struct rs_arguments *arguments)
 	struct rs_model *model = NULL;
 	struct rs_error error;
 	struct rs_import_options options = {
-		.is_about_a_hang = arguments->verb == &rs_verb_diagnose,
+		.is_about_a_hang =
+			arguments->verb == &rs_verb_diagnose || arguments->verb == &rs_verb_stacks,
 		.on_progress = isatty(STDERR_FILENO) ? show_progress : NULL,
 	};
 

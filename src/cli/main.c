@@ -5,9 +5,19 @@
 #include "cli/verbs.h"
 
 const struct rs_verb *const rs_verbs[] = {
-	&rs_verb_run,          &rs_verb_env,        &rs_verb_report, &rs_verb_diagnose,
-	&rs_verb_export,       &rs_verb_diff,       &rs_verb_top,    &rs_verb_doctor,
-	&rs_verb_build_bridge, &rs_verb_completion, &rs_verb_man,    NULL,
+	&rs_verb_run,
+	&rs_verb_env,
+	&rs_verb_report,
+	&rs_verb_diagnose,
+	&rs_verb_stacks,
+	&rs_verb_export,
+	&rs_verb_diff,
+	&rs_verb_top,
+	&rs_verb_doctor,
+	&rs_verb_build_bridge,
+	&rs_verb_completion,
+	&rs_verb_man,
+	NULL,
 };
 
 static int print_overview(FILE *out, int status)

@@ -20,6 +20,8 @@
 	[RS_CHOICE_INTERPOSE] = { "interpose", 0, "MODE", "auto|on|off", \
 			.help = "Whether to record NCCL's calls by preloading; auto, the default, " \
 				"does so for MSCCL, MSCCL++ and NCCL before 2.28" }, \
+	[RS_CHOICE_SAMPLES] = { "samples", 0, "MODE", "on|off", \
+		      .help = "Whether to sample Python stacks, GPUs, ports and the host (default: on)" }, \
 	[RS_CHOICE_MEMORY] = { "memory", 0, "SIZE", \
 		     .help = "The size of each process's ring, with K, M or G (default: 8M)" }, \
 	[RS_CHOICE_DISK] = { "disk", 0, "SIZE", \
@@ -38,5 +40,8 @@ const struct rs_option rs_run_options[] = {
 	[RS_CHOICE_KILL_ON_HANG] = { "kill-on-hang",
 				     .help = "Then end the job if its ranks wait for one another, "
 					     "and exit with status 124" },
+	[RS_CHOICE_STUCK_TIMEOUT] = { "stuck-timeout", 0, "SECONDS",
+				      .help = "With --kill-on-hang, also end it after so long a "
+					      "pause in which no rank waits" },
 	{ 0 },
 };

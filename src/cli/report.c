@@ -11,41 +11,42 @@ enum {
 	WINDOW
 };
 
-static int print(const struct rs_arguments *arguments, const struct rs_report *report)
+static int print(const struct rs_arguments *arguments, const struct rs_report *report,
+		 const struct rs_diagnosis *diagnosis)
 {
 	struct rs_out *out = rs_out_stdout();
 
 	if (arguments->values[JSON])
 		rs_report_write_json(report, out);
 	else
-		rs_report_write_text(report, arguments->values[ALL], out);
+		rs_report_write_text(report, diagnosis, arguments->values[ALL], out);
 	return rs_cli_finish(out, arguments->values[JSON] ? NULL : report->model);
 }
 
 static int run(const struct rs_arguments *arguments)
 {
 	const char *page = arguments->values[HTML];
-	struct rs_diagnosis diagnosis;
+	struct rs_diagnosis diagnosis = { 0 };
 	struct rs_report report;
 	int status = 0;
 
 	if (page && arguments->values[JSON] && strcmp(page, "-") == 0)
 		return rs_cli_misuse(arguments->verb,
 				     "--json takes standard output; give --html a file");
-	struct rs_model *model = rs_cli_load_diagnosed(arguments, arguments->values + WINDOW,
-						       RS_EVERY_ATTEMPT, page ? &diagnosis : NULL);
+	struct rs_model *model =
+		rs_cli_load_diagnosed(arguments, arguments->values + WINDOW, RS_EVERY_ATTEMPT,
+				      page || !arguments->values[JSON] ? &diagnosis : NULL);
 	if (!model)
 		return RS_EXIT_USAGE;
 	rs_check_recorded_settings(model);
 	rs_report_init(&report, model);
 	if (!page || arguments->values[JSON])
-		status = print(arguments, &report);
+		status = print(arguments, &report, &diagnosis);
 	else
 		rs_cli_print_warnings(model);
-	if (page) {
+	if (page)
 		status |= rs_cli_write_page(page, arguments, WINDOW, &report, &diagnosis);
-		rs_diagnosis_fini(&diagnosis);
-	}
+	rs_diagnosis_fini(&diagnosis);
 	/* The program ends here, which frees a large job much sooner than we could. */
 	return status;
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "export/encoding/unicode.h"
 #include "model/ends.h"
+#include "model/label.h"
 
 struct packer {
 	const struct rs_model *model;
@@ -12,11 +13,11 @@ struct packer {
 	struct rs_map offsets; /* by pointer, plus 1 */
 };
 
-static int64_t pack_text(struct packer *packer, const char *text)
+static int64_t pack_under(struct packer *packer, const char *key, const char *text)
 {
-	if (!text)
+	if (!key)
 		return RS_PACK_NULL;
-	uint64_t *known = rs_map_at(&packer->offsets, (uintptr_t)text);
+	uint64_t *known = rs_map_at(&packer->offsets, (uintptr_t)key);
 	if (!*known) {
 		*known = packer->text.count + 1;
 		for (struct rs_character character; rs_unicode_next(&text, &character);)
@@ -25,6 +26,11 @@ static int64_t pack_text(struct packer *packer, const char *text)
 		*RS_PUSH(packer->text) = '\0';
 	}
 	return (int64_t)*known - 1;
+}
+
+static int64_t pack_text(struct packer *packer, const char *text)
+{
+	return pack_under(packer, text, text);
 }
 
 static struct rs_pack_call pack_call(struct packer *packer, const struct rs_rank *rank,
@@ -46,7 +52,7 @@ static struct rs_pack_call pack_call(struct packer *packer, const struct rs_rank
 		.dtype = pack_text(packer, rs_dtype_name(call->dtype)),
 		.algorithm = pack_text(packer, call->algorithm),
 		.protocol = pack_text(packer, call->protocol),
-		.site = pack_text(packer, call->site),
+		.site = pack_under(packer, call->site, rs_site_line(call->site).text),
 		.state = pack_text(packer, rs_state_name(op->state)),
 		.source = pack_text(packer, rs_source_name(op->source)),
 	};

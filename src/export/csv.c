@@ -2,6 +2,7 @@
 #include "export/encoding/csv_field.h"
 #include "export/formats.h"
 #include "model/ends.h"
+#include "model/label.h"
 
 static void next_text(struct rs_out *out, const char *text)
 {
@@ -48,7 +49,7 @@ static void write_wide_fields(const struct rs_call *call, const struct rs_op *op
 	next_int_if(out, true, call->replayed);
 	next_text(out, rs_state_name(op->state));
 	next_text(out, rs_source_name(op->source));
-	next_text(out, call->site);
+	next_text(out, rs_site_line(call->site).text);
 }
 
 static void write_rows(const struct rs_model *model, bool is_wide, struct rs_out *out)

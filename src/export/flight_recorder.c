@@ -10,6 +10,7 @@
 #include "export/formats.h"
 #include "format/files.h"
 #include "model/ends.h"
+#include "model/label.h"
 
 #define DUMP_FILE "%s/trace_%d"
 #define DUMP_VERSION "2.10"
@@ -247,7 +248,7 @@ static void write_entry(const struct dumps *dumps, const struct rs_rank *rank,
 	put_int(out, "time_discovered_started_ns", op->start_ns);
 	put_int(out, "time_discovered_completed_ns",
 		op->state == RS_DONE ? rs_op_known_end_ns(op) : RS_NO_TIME);
-	put_frames(out, call->site);
+	put_frames(out, rs_site_line(call->site).text);
 	rs_pickle_end_dict(out);
 }
 

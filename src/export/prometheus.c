@@ -116,6 +116,27 @@ static void write_diagnosis(struct writer *writer, const struct rs_live *live)
 	for (size_t i = 0; i < RS_MIN(culprits->count, MOST_NAMED); i++)
 		sample_of_rank(writer, 1, culprits->items[i], host_of(live, culprits->items[i]),
 			       NULL);
+	begin(writer, "cause", "1 for the cause of a fault.");
+	if (rs_verdict_is_fault(live->diagnosis.verdict))
+		sample(writer, 1, LABELS("kind", rs_failure_name(live->diagnosis.cause.failure)));
+}
+
+static void write_readings(struct writer *writer, const struct rs_live *live)
+{
+	for (unsigned metric = 0; live->ranks.count <= MOST_RANKS && metric < RS_METRIC_COUNT;
+	     metric++) {
+		begin(writer, rs_metric_name(metric),
+		      "The latest reading of a rank's host, GPU or worst port.");
+		RS_EACH(row, live->ranks)
+			sample_of_rank(writer, row->readings[metric], row->rank, row->host, NULL);
+	}
+	begin(writer, "straggler_condition",
+	      "1 for what sets a late rank's host or hardware apart from its peers'.");
+	RS_EACH(row, live->ranks)
+		if (row->straggler && row->straggler->delay.condition.sorts &&
+		    row->straggler - live->losses.stragglers.items < MOST_NAMED)
+			sample_of_rank(writer, 1, row->rank, row->host,
+				       rs_metric_name(row->straggler->delay.condition.metric));
 }
 
 static void write_traffic(struct writer *writer, const struct rs_live *live)
@@ -192,4 +213,5 @@ void rs_prometheus_write(struct rs_out *out, const struct rs_metrics *metrics)
 	write_traffic(&writer, metrics->live);
 	write_stragglers(&writer, metrics->live);
 	write_shares(&writer, metrics->live);
+	write_readings(&writer, metrics->live);
 }

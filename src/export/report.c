@@ -1,5 +1,6 @@
 #include "export/report.h"
 
+#include "export/encoding/terminal.h"
 #include "export/json/warnings.h"
 #include "export/prose/prose.h"
 #include "export/tables/sections.h"
@@ -10,10 +11,31 @@ static void write_sections(const struct rs_report *report, struct rs_sheet *shee
 	RS_REPORT_SECTIONS(WRITE)
 }
 
-void rs_report_write_text(const struct rs_report *report, bool every_row, struct rs_out *out)
+static void write_failure(const struct rs_model *model, const struct rs_diagnosis *diagnosis,
+			  struct rs_out *out)
+{
+	bool has_crashed =
+		diagnosis->verdict == RS_VERDICT_DIED || diagnosis->verdict == RS_VERDICT_FAILED;
+	struct rs_answer answer = rs_prose_of_diagnosis(model, diagnosis);
+
+	rs_terminal_line(out, RS_RED, "The job %s (%s); `ringside diagnose` has the evidence.",
+			 has_crashed ? "crashed"
+			 : diagnosis->blocked.count || diagnosis->verdict == RS_VERDICT_STUCK
+				 ? "hung"
+				 : "went wrong",
+			 rs_verdict_name(diagnosis->verdict));
+	rs_terminal_paragraph(out, "", answer.text);
+	rs_out_char(out, '\n');
+	rs_answer_fini(&answer);
+}
+
+void rs_report_write_text(const struct rs_report *report, const struct rs_diagnosis *diagnosis,
+			  bool every_row, struct rs_out *out)
 {
 	rs_prose findings = rs_prose_of_losses(&report->losses);
 
+	if (rs_verdict_is_fault(diagnosis->verdict))
+		write_failure(report->model, diagnosis, out);
 	rs_prose_write(&findings, out);
 	if (findings.count)
 		rs_out_char(out, '\n');

@@ -19,6 +19,11 @@ void rs_catalog_encode(struct rs_buffer *out, const struct rs_catalog_record *re
 	} else if (record->type == RS_CATALOG_GROUP_EVENT) {
 		rs_buffer_add_varint(out, record->event);
 		rs_buffer_add_varint(out, record->value);
+	} else if (record->type == RS_CATALOG_FRAME) {
+		rs_buffer_add_varint(out, record->frame.caller);
+		rs_buffer_add_varint(out, record->frame.line);
+		rs_buffer_add_varint(out, record->frame.file);
+		rs_buffer_add_varint(out, record->frame.function);
 	} else {
 		rs_buffer_add_string(out, record->key);
 		rs_buffer_add_string(out, record->text);
@@ -51,6 +56,11 @@ bool rs_catalog_decode(struct rs_cursor *in, struct rs_catalog_record *record)
 	} else if (record->type == RS_CATALOG_GROUP_EVENT) {
 		record->event = (uint32_t)rs_cursor_varint(&payload);
 		record->value = rs_cursor_varint(&payload);
+	} else if (record->type == RS_CATALOG_FRAME) {
+		record->frame.caller = (uint32_t)rs_cursor_varint(&payload);
+		record->frame.line = (uint32_t)rs_cursor_varint(&payload);
+		record->frame.file = (uint32_t)rs_cursor_varint(&payload);
+		record->frame.function = (uint32_t)rs_cursor_varint(&payload);
 	} else {
 		record->key = rs_cursor_string(&payload);
 		record->text = rs_cursor_string(&payload);

@@ -15,14 +15,22 @@ struct rs_group_record {
 	const char *members; /* "0-7,16-30:2" */
 };
 
+/* One frame of a stack. */
+struct rs_frame_record {
+	uint32_t caller; /* an earlier frame's id, or 0 */
+	uint32_t line;   /* plus one; 0 marks a system call, whose file is what it waits for */
+	uint32_t file, function; /* names */
+};
+
 struct rs_catalog_record {
 	enum rs_catalog_type type;
-	uint32_t id;      /* of the name or the group */
+	uint32_t id;      /* of the name, the group or the frame */
 	const char *key;  /* of a fact; a warning's code */
 	const char *text; /* the name, the fact's value or the warning */
 	enum rs_group_event event;
 	uint64_t value; /* of the event */
 	struct rs_group_record group;
+	struct rs_frame_record frame;
 };
 
 void rs_catalog_encode(struct rs_buffer *out, const struct rs_catalog_record *record);

@@ -51,6 +51,9 @@ struct rs_status {
 	uint64_t lost[15]; /* by enum rs_lost */
 };
 
+/* In the status of a process that the kernel killed for memory. */
+#define RS_STATUS_OUT_OF_MEMORY ((int64_t)1 << 32)
+
 enum rs_table_id {
 	RS_OPS,
 	RS_SPANS,
@@ -197,6 +200,7 @@ enum rs_catalog_type {
 	RS_CATALOG_GROUP,
 	RS_CATALOG_GROUP_EVENT,
 	RS_CATALOG_WARNING,
+	RS_CATALOG_FRAME,
 };
 
 enum rs_group_event {

@@ -16,7 +16,7 @@
 /* How and when a process ended, as seen from outside. */
 struct rs_exit {
 	enum rs_ending ending;
-	int status;
+	int64_t status; /* as the format has it */
 	int64_t realtime_ns;
 };
 

@@ -111,3 +111,36 @@ const char *rs_ending_name(unsigned ending)
 	};
 	return NAME_IN(names, ending);
 }
+
+const char *rs_metric_name(unsigned metric)
+{
+	static const char *const names[RS_METRIC_COUNT] = {
+		"cpu_wait_percent",
+		"cpu_throttled_percent",
+		"storage_wait_percent",
+		"memory_used_percent",
+		"memory_pressure_percent",
+		"storage_pressure_percent",
+		"gpu_clock_mhz",
+		"gpu_clock_reasons",
+		"gpu_temperature_celsius",
+		"gpu_xid",
+		"gpu_ecc_errors",
+		"gpu_link_errors",
+		"gpu_lost",
+		"port_down",
+		"port_rate_gbps",
+		"port_downs",
+		"port_errors",
+		"port_retransmits",
+	};
+	return NAME_IN(names, metric);
+}
+
+const char *rs_thread_role_name(unsigned role)
+{
+	static const char *const names[RS_THREAD_ROLE_COUNT] = { "other", "main", "native",
+								 "worker" };
+
+	return NAME_IN(names, role);
+}

@@ -86,8 +86,58 @@ enum rs_span_kind {
 	RS_SPAN_NVTX,
 	RS_SPAN_DEVICE, /* marked inside a kernel */
 	RS_SPAN_WAIT,   /* a thread waits for an operation that it began earlier */
-	RS_SPAN_KIND_COUNT
+	RS_SPAN_KIND_COUNT,
+	/* Samples are stored as spans, but readers keep them apart. */
+	RS_SPAN_STACK = 64,
+	RS_SPAN_READING,
+	RS_SPAN_ERROR,
 };
+
+/* The mean time between two samples of a stack. */
+#define RS_SAMPLE_PERIOD_NS 200000000LL
+
+enum rs_thread_role {
+	RS_THREAD_OTHER,
+	RS_THREAD_MAIN,
+	RS_THREAD_NATIVE, /* Python did not start it, as autograd's */
+	RS_THREAD_WORKER, /* the main thread of a process that may load its data */
+	RS_THREAD_ROLE_COUNT
+};
+
+/* Shares are in percent. Counts and the Xid are of the time since the reading before. */
+enum rs_metric {
+	/* Of a process. */
+	RS_METRIC_CPU_WAIT, /* its main thread could run, and had no core */
+	RS_METRIC_CPU_THROTTLED,
+	RS_METRIC_STORAGE_WAIT,
+	RS_METRIC_MEMORY_USED, /* of its cgroup's limit */
+	/* Of a node. */
+	RS_METRIC_MEMORY_PRESSURE,
+	RS_METRIC_STORAGE_PRESSURE,
+	/* Of a GPU. */
+	RS_METRIC_GPU_CLOCK,         /* MHz */
+	RS_METRIC_GPU_CLOCK_REASONS, /* NVML's bits */
+	RS_METRIC_GPU_TEMPERATURE,
+	RS_METRIC_GPU_XID,
+	RS_METRIC_GPU_ECC_ERRORS,
+	RS_METRIC_GPU_LINK_ERRORS,
+	RS_METRIC_GPU_LOST,
+	/* Of a port. */
+	RS_METRIC_PORT_DOWN,
+	RS_METRIC_PORT_RATE, /* Gb/s */
+	RS_METRIC_PORT_DOWNS,
+	RS_METRIC_PORT_ERRORS,
+	RS_METRIC_PORT_RETRANSMITS,
+	RS_METRIC_COUNT
+};
+
+static inline bool rs_metric_is_of_gpu(unsigned metric)
+{
+	return metric >= RS_METRIC_GPU_CLOCK && metric <= RS_METRIC_GPU_LOST;
+}
+
+/* The detail of a fetch that found its data loader empty. */
+#define RS_LOADER_IS_EXHAUSTED 1
 
 /* The detail of a step that the job did not mark itself. */
 #define RS_STEP_BY_OPTIMIZER 1
@@ -135,6 +185,8 @@ const char *rs_span_kind_name(unsigned kind);
 const char *rs_wait_name(unsigned wait);
 const char *rs_lost_name(unsigned loss);
 const char *rs_ending_name(unsigned ending);
+const char *rs_metric_name(unsigned metric);
+const char *rs_thread_role_name(unsigned role);
 
 /* As PyTorch's traces and dumps name it; "Byte" for an unknown type. */
 const char *rs_dtype_torch_name(unsigned dtype);

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "format/python_files.h"
+
 enum {
 	MOST_RUNS = 4
 };
@@ -43,4 +45,20 @@ const char *rs_site_label(const char *site)
 	const char *slash = site ? strrchr(site, '/') : NULL;
 
 	return slash && slash[1] ? slash + 1 : site;
+}
+
+const char *rs_site_via(const char *site)
+{
+	const char *colon = site ? strrchr(site, ':') : NULL;
+	const char *via = colon ? strstr(colon, RS_SITE_VIA) : NULL;
+
+	return via ? via + strlen(RS_SITE_VIA) : NULL;
+}
+
+struct rs_path rs_site_line(const char *site)
+{
+	const char *via = rs_site_via(site);
+
+	return rs_path_of("%.*s", via ? (int)(via - strlen(RS_SITE_VIA) - site) : -1,
+			  site ? site : "");
 }

@@ -3,6 +3,7 @@
 #define RS_MODEL_LABEL_H
 
 #include "base/text.h"
+#include "format/files.h"
 #include "model/model.h"
 
 /* Its description, or else its name, and its members if all are known. It reads every member. */
@@ -11,5 +12,10 @@ struct rs_phrase rs_group_make_label(const struct rs_group *group);
 void rs_label_merge(const char **label, const char *value);
 /* The end of a site, without the folders: "train.py:88". NULL for NULL. */
 const char *rs_site_label(const char *site);
+/* The framework's function that a site may end with, as in "train.py:88 via lightning.fit"; or
+ * NULL. */
+const char *rs_site_via(const char *site);
+/* Without that; empty for NULL. */
+struct rs_path rs_site_line(const char *site);
 
 #endif

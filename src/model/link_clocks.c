@@ -188,6 +188,12 @@ static void apply(const struct alignment *alignment, const struct rs_clock_map *
 	}
 	RS_EACH(span, rank->spans)
 		shift_pair(alignment, map, &spans, &span->start_ns, &span->end_ns);
+	RS_EACH(stack, rank->samples.stacks)
+		shift_pair(alignment, map, &spans, &stack->start_ns, &stack->end_ns);
+	RS_EACH(reading, rank->samples.readings)
+		shift_pair(alignment, map, &spans, &reading->start_ns, &reading->end_ns);
+	if (rank->samples.exception.text)
+		shift(alignment, map, &spans, &rank->samples.exception.raised_ns);
 	RS_EACH(link, rank->links)
 		shift(alignment, map, &work, &link->progress_ns);
 	RS_EACH(membership, rank->memberships)

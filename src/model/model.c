@@ -30,6 +30,10 @@ void rs_model_close(struct rs_model *model)
 		rs_rank_fini(rank);
 	RS_EACH(group, model->groups)
 		free(group->members);
+	RS_EACH(frame, model->frames)
+		free(*frame);
+	free((void *)model->frames.items);
+	rs_map_fini(&model->frame_numbers);
 	RS_CLEAR(model->ranks);
 	RS_CLEAR(model->groups);
 	RS_CLEAR(model->lanes);
@@ -119,6 +123,7 @@ void rs_rank_fini(struct rs_rank *rank)
 	RS_CLEAR(rank->spans);
 	RS_CLEAR(rank->steps);
 	RS_CLEAR(rank->links);
+	rs_samples_fini(&rank->samples);
 	RS_CLEAR(rank->settings);
 	RS_CLEAR(rank->versions);
 	RS_CLEAR(rank->transports);

@@ -15,8 +15,10 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "format/vocabulary.h"
+#include "model/samples.h"
 
 #define RS_NO_BYTES UINT64_MAX
+#define RS_NO_STEP UINT64_MAX
 #define RS_NONE UINT32_MAX /* no index */
 
 /* Kept to 40 bytes: jobs have tens of millions. What repeats lives in the call. */
@@ -118,6 +120,7 @@ struct rs_rank {
 	RS_ARRAY(struct rs_span) spans; /* linking sorts them by start */
 	RS_ARRAY(struct rs_step) steps; /* the finished ones, ascending; see steps.h */
 	RS_ARRAY(struct rs_link) links;
+	struct rs_samples samples;
 	RS_ARRAY(struct rs_fact) settings; /* NCCL_ALGO=Ring */
 	RS_ARRAY(struct rs_fact) versions; /* nccl=2.28.9 */
 	RS_ARRAY(const char *) transports; /* NET/IB/GDRDMA */
@@ -179,6 +182,8 @@ struct rs_model {
 	RS_ARRAY(struct rs_group) groups;
 	RS_ARRAY(struct rs_lane) lanes;
 	RS_ARRAY(struct rs_warning) warnings;
+	RS_ARRAY(struct rs_frame *) frames;
+	struct rs_map frame_numbers;
 	size_t instance_count;
 	bool steps_are_settled;
 	struct rs_pool *strings;

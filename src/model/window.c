@@ -219,6 +219,7 @@ static void cut_rank(void *context, size_t index)
 		}
 	}
 	cut_spans_and_links(rank, new_index, host, gpu);
+	rs_samples_cut(&rank->samples, host);
 	rank->ops.count = kept;
 	cut_steps(rank);
 	free(new_index);

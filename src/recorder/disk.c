@@ -1,18 +1,13 @@
 #include "recorder/disk.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <gnu/lib-names.h>
-#include <link.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "format/files.h"
-#include "recorder/spawn.h"
 
 /* Sent with its bytes after it, and sent back without. */
 struct call {
@@ -80,59 +75,32 @@ static bool transfer(long system_call, int socket, const void *bytes, size_t len
 	return true;
 }
 
-#ifdef __x86_64__
-__attribute__((force_align_arg_pointer))
-#endif
-__attribute__((used)) void
-rs_disk_serve(void)
+void rs_disk_serve(void)
 {
 	struct rs_buffer bytes = { 0 };
 	struct call call = { 0 };
 
-	prctl(PR_SET_NAME, "ringside-write");
 	while (transfer(SYS_recvfrom, STDIN_FILENO, &call, sizeof call) &&
 	       rs_buffer_room(&bytes, call.length + 1) &&
 	       transfer(SYS_recvfrom, STDIN_FILENO, bytes.bytes, call.length)) {
 		call.err = perform(&call, bytes.bytes);
 		transfer(SYS_sendto, STDIN_FILENO, &call, sizeof call);
 	}
-	_exit(0);
 }
 
 void rs_disk_init(struct rs_disk *disk, bool is_local)
 {
-	struct link_map *loader;
-	Dl_info own;
-
-	*disk = (struct rs_disk){ 0 };
-	if (is_local || !dladdr((void *)rs_disk_serve, &own))
-		return;
-	/* A program that has these sources linked into it has another entry point. */
-	const ElfW(Ehdr) *header = own.dli_fbase;
-	void *handle = (uintptr_t)header + header->e_entry == (uintptr_t)rs_disk_serve
-			       ? dlopen(LD_SO, RTLD_LAZY | RTLD_NOLOAD)
-			       : NULL;
-	if (handle && !dlinfo(handle, RTLD_DI_LINKMAP, &loader))
-		*disk = (struct rs_disk){ loader->l_name, own.dli_fname };
-}
-
-static int start_server(struct rs_disk *disk)
-{
-	char *arguments[] = { (char *)disk->loader, (char *)disk->library, NULL };
-	int ends[2];
-
-	if (syscall(SYS_socketpair, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
-		return -errno;
-	int err = rs_spawn_detached(arguments, (char *[]){ NULL }, ends[1]);
-	syscall(SYS_close, ends[1]);
-	if (err)
-		syscall(SYS_close, ends[0]);
-	return err ? err : identify(&disk->socket, ends[0]);
+	*disk = (struct rs_disk){ is_local ? (struct rs_helper_program){ 0 }
+					   : rs_helper_program() };
 }
 
 static int call_server(struct rs_disk *disk, struct call *call, const void *bytes)
 {
-	int err = check(&disk->socket) ? start_server(disk) : 0, socket = disk->socket.fd;
+	int err = rs_own_socket_is_open(&disk->socket)
+			  ? 0
+			  : rs_helper_start(&disk->program, (char *[]){ NULL }, SOCK_STREAM,
+					    &disk->socket);
+	int socket = disk->socket.fd;
 
 	if (err)
 		return err;
@@ -151,7 +119,7 @@ int rs_disk_call(struct rs_disk *disk, enum rs_disk_action action, struct rs_dis
 
 	if (file)
 		call.file = *file;
-	int err = disk->loader ? call_server(disk, &call, bytes) : perform(&call, bytes);
+	int err = disk->program.loader ? call_server(disk, &call, bytes) : perform(&call, bytes);
 	if (file)
 		*file = call.file;
 	return err;
@@ -165,9 +133,7 @@ int rs_disk_call_on_path(struct rs_disk *disk, enum rs_disk_action action,
 
 void rs_disk_fini(struct rs_disk *disk)
 {
-	if (!check(&disk->socket)) {
+	if (rs_own_socket_is_open(&disk->socket))
 		syscall(SYS_shutdown, disk->socket.fd, SHUT_RDWR);
-		syscall(SYS_close, disk->socket.fd);
-	}
-	disk->socket.inode = 0;
+	rs_own_socket_close(&disk->socket);
 }

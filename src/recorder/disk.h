@@ -10,6 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "recorder/helper.h"
+
 enum rs_disk_action {
 	RS_DISK_MAKE_FOLDER, /* a process's, at the path */
 	RS_DISK_REMOVE,      /* the path */
@@ -28,8 +30,8 @@ struct rs_disk_file {
 };
 
 struct rs_disk {
-	const char *loader, *library; /* NULL where the calls are made directly */
-	struct rs_disk_file socket;   /* to the other process, if its inode is not 0 */
+	struct rs_helper_program program; /* none where the calls are made directly */
+	struct rs_own_socket socket;
 };
 
 /* Touches no file. */
@@ -41,7 +43,7 @@ int rs_disk_call_on_path(struct rs_disk *disk, enum rs_disk_action action,
 			 struct rs_disk_file *file, const char *path);
 void rs_disk_fini(struct rs_disk *disk);
 
-/* The library's entry point: makes the calls that come on standard input, until that ends. */
-_Noreturn void rs_disk_serve(void);
+/* In the helper: makes the calls that come on standard input, until that ends. */
+void rs_disk_serve(void);
 
 #endif

@@ -36,7 +36,7 @@ static const char *const launch_variables[] = {
 static const char *const setting_prefixes[] = { "NCCL_", "TORCH_NCCL_", "RCCL_", "MSCCL" };
 
 /* NCCL goes by NCCL_HOSTID where it is set, and its logs and ours should agree. */
-static struct rs_path host_name(void)
+struct rs_path rs_identity_host(void)
 {
 	struct rs_path name = { 0 };
 
@@ -48,7 +48,7 @@ static struct rs_path host_name(void)
 
 struct rs_path rs_identity_name(void)
 {
-	struct rs_path host = host_name();
+	struct rs_path host = rs_identity_host();
 
 	for (char *at = host.text; *at; at++)
 		if (!isalnum((unsigned char)*at) && *at != '-')
@@ -96,7 +96,7 @@ void rs_identity_record(void)
 			(long long)(origin->realtime_ns - origin->monotonic_ns));
 	rs_journal_fact("clock.ticks_per_second", "%lld",
 			(long long)(1e9 / rs_ns_per_tick() + 0.5));
-	rs_journal_fact("host", "%s", host_name().text);
+	rs_journal_fact("host", "%s", rs_identity_host().text);
 	rs_journal_fact("pid", "%d", (int)getpid());
 	rs_journal_fact("version.ringside", "%s", RS_VERSION);
 	if (rs_machine_boot())

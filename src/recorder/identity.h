@@ -6,6 +6,7 @@
 
 /* A folder name that no other process has: HOST-PID-STAMP. Needs the clock's origin. */
 struct rs_path rs_identity_name(void);
+struct rs_path rs_identity_host(void);
 void rs_identity_record(void);
 /* Call again once a library has added its configuration files to the environment. */
 void rs_identity_record_settings(void);

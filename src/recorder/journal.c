@@ -81,6 +81,14 @@ void rs_journal_fact(const char *key, const char *format, ...)
 		&(struct rs_catalog_record){ .type = RS_CATALOG_FACT, .key = key, .text = value });
 }
 
+double rs_journal_used_share(void)
+{
+	pthread_mutex_lock(&rs_catalog_lock);
+	double share = (double)journal.total_bytes / (double)journal.limit_bytes;
+	pthread_mutex_unlock(&rs_catalog_lock);
+	return share;
+}
+
 void rs_journal_attach(struct rs_ring_header *ring, uint64_t limit_bytes)
 {
 	pthread_mutex_lock(&rs_catalog_lock);

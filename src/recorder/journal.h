@@ -18,6 +18,9 @@ bool rs_journal_add_locked(const struct rs_catalog_record *record);
 void rs_journal_fact(const char *key, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
+/* Of the catalog's limit. */
+double rs_journal_used_share(void);
+
 void rs_journal_attach(struct rs_ring_header *ring, uint64_t limit_bytes);
 /* For a forked child, with the lock held. */
 void rs_journal_reset_locked(void);

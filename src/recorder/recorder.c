@@ -26,6 +26,8 @@
 #define ROOM_PATIENCE_NS (100 * RS_MS)
 #define SHORTEST_CALIBRATION_NS RS_MS
 
+void (*rs_recorder_started)(void);
+
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct rs_session *current; /* never freed: threads of the job may use it until the end */
 static bool has_tried;
@@ -252,6 +254,8 @@ static int start_session(const char *output_folder)
 	}
 	if (!watches_exit)
 		watches_exit = !on_exit(note_exit, NULL);
+	if (rs_recorder_started)
+		rs_recorder_started();
 	return 0;
 }
 

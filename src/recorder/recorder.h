@@ -14,6 +14,9 @@
  */
 bool rs_recorder_start(void);
 
+/* Set as the library is loaded. Called in the thread that has started a recording. */
+extern void (*rs_recorder_started)(void);
+
 /* The process folder, or NULL unless recording. */
 const char *rs_recorder_folder(void);
 

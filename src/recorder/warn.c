@@ -21,6 +21,7 @@ static const char *const codes[RS_TROUBLE_COUNT] = {
 	[RS_TROUBLE_GPU_TAIL] = "tail-missing",
 	[RS_TROUBLE_TORCH_PROFILER] = "cupti-taken",
 	[RS_TROUBLE_PEER_COPIES] = "peer-copies-unseen",
+	[RS_TROUBLE_STACKS] = "no-stacks",
 };
 
 /* A closed pipe or a file size limit must not turn a warning into a fatal signal. */

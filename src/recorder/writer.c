@@ -130,7 +130,7 @@ void *rs_writer_run(void *argument)
 	rs_output_init(&session->output, session->folder.text, session->disk_bytes);
 	if (session->is_local)
 		prepare(session);
-	else if (session->output.disk.loader)
+	else if (session->output.disk.program.loader)
 		rs_thread_keep_own_descriptors();
 	while (!rs_wait_while(&session->phase, RS_PHASE_STARTING, USUAL_PAUSE_NS))
 		;

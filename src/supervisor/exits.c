@@ -14,6 +14,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "format/layout.h"
+#include "supervisor/oom_kills.h"
 #include "supervisor/pidfd.h"
 
 enum {
@@ -27,6 +29,7 @@ struct process {
 	int pidfd; /* or -1 */
 	bool has_ended;
 	int64_t seal_by_ms;
+	struct rs_oom_kills *oom_kills;
 	struct rs_exit seen_exit; /* its ending is unknown unless we saw the end happen */
 };
 
@@ -84,6 +87,7 @@ static void forget(struct process *process)
 	if (process->pidfd >= 0)
 		close(process->pidfd);
 	free(process->folder);
+	free(process->oom_kills);
 }
 
 void rs_exits_close(struct rs_exits *exits)
@@ -112,7 +116,8 @@ int rs_exits_fd(const struct rs_exits *exits)
 
 static void watch(struct rs_exits *exits, pid_t pid, const char *folder)
 {
-	struct process process = { strdup(folder), pid, .pidfd = rs_pidfd_open(pid) };
+	struct process process = { strdup(folder), pid, .pidfd = rs_pidfd_open(pid),
+				   .oom_kills = rs_oom_kills_watch(pid) };
 	/* On edges, as a dead process stays readable: once when it dies, again when it is reaped.
 	 */
 	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
@@ -164,6 +169,9 @@ static void note_status(struct process *process, int wait_status)
 
 	process->seen_exit.ending = signaled ? RS_ENDING_SIGNALED : RS_ENDING_EXITED;
 	process->seen_exit.status = signaled ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+	if (signaled && WTERMSIG(wait_status) == SIGKILL &&
+	    rs_oom_kills_just_rose(process->oom_kills))
+		process->seen_exit.status |= RS_STATUS_OUT_OF_MEMORY;
 	process->seal_by_ms = 0;
 }
 
@@ -172,6 +180,7 @@ static void observe(struct process *process)
 	struct pollfd ended = { .fd = process->pidfd, .events = POLLIN };
 	int wait_status = 0;
 
+	rs_oom_kills_update(process->oom_kills);
 	if (process->pidfd < 0) {
 		/* The moment is lost, so the last heartbeat stands. */
 		if (process->pid > 0 && kill(process->pid, 0) < 0 && errno == ESRCH)

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -12,15 +11,13 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "export/stacks.h"
 #include "export/text/diagnosis.h"
 #include "export/text/message.h"
-#include "format/machine.h"
-#include "format/stored.h"
+#include "format/files.h"
 #include "import/import.h"
 #include "supervisor/helper.h"
-#include "supervisor/process_tree.h"
 #include "supervisor/progress.h"
-#include "supervisor/py_spy.h"
 
 #define MS_NS INT64_C(1000000)
 /* The wrappers of one job start at different times, on clocks that differ. */
@@ -30,55 +27,23 @@ enum {
 	POLL_MS = 200,
 	CONFIRM_MS = 700,  /* for each process to write another state */
 	REST_FOR_WORK = 4, /* a large job is polled less often */
-	MOST_STACKS = 2
 };
 
 /* What every wrapper of the job needs to know. The one that judged leaves it in the folder. */
 struct finding {
-	uint32_t is_hang, may_kill, is_busy, is_idle, suspect_count;
-	struct suspect {
-		int32_t rank, pid;
-		int64_t pid_space; /* a host's name does not say whose process ids they are */
-		char host[HOST_NAME_MAX + 1];
-	} suspects[MOST_STACKS];
+	uint32_t is_hang, may_kill, is_busy, is_idle;
 };
 
 struct watchdog {
 	const struct rs_setup *setup;
 	struct rs_progress progress;
 	struct rs_tails *tails;
-	int64_t moved_ms;
+	int64_t moved_ms; /* or when it was last judged */
+	int64_t progress_ms;
 	bool has_spoken;      /* of the present silence */
 	bool was_idle;        /* and said so, with no progress seen since */
 	struct rs_path claim; /* another wrapper's file, while we wait for its finding */
 };
-
-static int64_t pid_space_of(const struct rs_rank *rank)
-{
-	struct rs_stored stored;
-	int64_t space =
-		rs_stored_open(&stored, rank->path) ? 0 : rs_stored_number(&stored, "pid_space", 0);
-
-	rs_stored_close(&stored);
-	return space;
-}
-
-static void note_suspects(const struct rs_attempt *attempt, const struct rs_diagnosis *diagnosis,
-			  struct finding *finding)
-{
-	RS_EACH(culprit, diagnosis->culprits) {
-		const struct rs_rank *rank = rs_attempt_rank(attempt, *culprit);
-
-		if (!rank || rank->ending != RS_ENDING_ALIVE || !rank->host ||
-		    finding->suspect_count == MOST_STACKS)
-			continue;
-		struct suspect *suspect = &finding->suspects[finding->suspect_count++];
-		suspect->rank = rank->rank;
-		suspect->pid = rank->pid;
-		suspect->pid_space = pid_space_of(rank);
-		snprintf(suspect->host, sizeof suspect->host, "%s", rank->host);
-	}
-}
 
 static bool has_live_rank(const struct rs_attempt *attempt)
 {
@@ -136,17 +101,32 @@ static bool stays_quiet(struct watchdog *watchdog)
 	return !rs_progress_poll(&watchdog->progress);
 }
 
+static void print_diagnosis(const struct rs_model *model, const struct rs_diagnosis *diagnosis)
+{
+	struct rs_out *out = rs_out_stderr();
+	struct rs_error unheard;
+
+	if (diagnosis->verdict == RS_VERDICT_HEALTHY)
+		rs_stacks_write_text(out, &diagnosis->stacks, true);
+	else
+		rs_diagnosis_write_text(out, model, diagnosis);
+	rs_out_close(out, &unheard);
+}
+
+static bool is_past_stuck_limit(const struct watchdog *watchdog)
+{
+	int64_t limit_ms = watchdog->setup->stuck_timeout_ms;
+
+	return limit_ms && rs_now_ms() - watchdog->progress_ms >= limit_ms;
+}
+
 static void tell_of_hang(const struct watchdog *watchdog, const struct rs_model *model,
 			 const struct rs_diagnosis *diagnosis, struct finding *finding)
 {
 	struct rs_attempt attempt = rs_model_last_attempt(model);
 	const char *doubt = find_doubt(watchdog, model, &attempt);
-	struct rs_out *out = rs_out_stderr();
-	struct rs_error unheard;
 
-	rs_diagnosis_write_text(out, model, diagnosis);
-	rs_out_close(out, &unheard);
-	note_suspects(&attempt, diagnosis, finding);
+	print_diagnosis(model, diagnosis);
 	finding->may_kill = !doubt;
 	if (doubt && watchdog->setup->kills_on_hang)
 		rs_message("the job is not ended, as %s", doubt);
@@ -165,17 +145,22 @@ static void judge_model(struct watchdog *watchdog, const struct rs_model *model,
 	if (finding->is_busy || !has_live_rank(&attempt))
 		return;
 	rs_diagnose(model, patience_ns, &diagnosis);
-	finding->is_idle = !diagnosis.has_waiting_rank;
+	bool is_overdue = !diagnosis.has_waiting_rank && is_past_stuck_limit(watchdog);
+	finding->is_idle = !diagnosis.has_waiting_rank && !is_overdue;
 	finding->is_hang = !finding->is_idle && stays_quiet(watchdog);
 	finding->is_busy = !finding->is_idle && !finding->is_hang;
 	if (finding->is_hang || (finding->is_idle && !watchdog->was_idle))
-		rs_message("no communication has progressed for %s%s",
-			   rs_human_ns((double)timeout_ns).text,
-			   finding->is_hang
-				   ? ":"
-				   : ", but no rank waits: all are idle or busy outside it");
+		rs_message(
+			"no communication has progressed for %s%s",
+			rs_human_ns((double)(is_overdue ? watchdog->setup->stuck_timeout_ms * MS_NS
+							: timeout_ns))
+				.text,
+			finding->is_hang ? ":"
+					 : ", but no rank waits: all are idle or busy outside it");
 	if (finding->is_hang)
 		tell_of_hang(watchdog, model, &diagnosis, finding);
+	else if (finding->is_idle && !watchdog->was_idle && diagnosis.stacks.count)
+		print_diagnosis(model, &diagnosis);
 	rs_diagnosis_fini(&diagnosis);
 }
 
@@ -203,18 +188,8 @@ static void send_signal_byte(enum rs_hang_check_byte byte)
 	send(STDERR_FILENO, &(char){ (char)byte }, 1, MSG_NOSIGNAL);
 }
 
-static void act_on(const struct finding *finding, bool is_own)
+static void act_on(const struct finding *finding)
 {
-	for (size_t i = 0; i < RS_MIN(finding->suspect_count, MOST_STACKS); i++) {
-		const struct suspect *suspect = &finding->suspects[i];
-
-		if (suspect->pid_space == rs_machine_pid_space() &&
-		    rs_process_descends_from(suspect->pid, getppid()))
-			rs_py_spy_print(suspect->rank, suspect->pid);
-		else if (is_own)
-			rs_message("for rank %d's Python stack, on %s: py-spy dump --pid %d",
-				   suspect->rank, suspect->host, suspect->pid);
-	}
 	if (finding->may_kill)
 		send_signal_byte(RS_HANG_CHECK_MAY_KILL);
 }
@@ -230,6 +205,8 @@ static void start_over(struct watchdog *watchdog)
 static void look_again_unless_hung(struct watchdog *watchdog, const struct finding *finding)
 {
 	watchdog->was_idle |= finding->is_idle != 0;
+	if (finding->is_busy)
+		watchdog->progress_ms = rs_now_ms();
 	if (finding->is_busy || finding->is_idle)
 		start_over(watchdog);
 }
@@ -260,7 +237,7 @@ static void speak(struct watchdog *watchdog)
 		close(claim);
 	}
 	look_again_unless_hung(watchdog, &finding);
-	act_on(&finding, true);
+	act_on(&finding);
 }
 
 static void follow_claim(struct watchdog *watchdog)
@@ -273,7 +250,7 @@ static void follow_claim(struct watchdog *watchdog)
 	} else if (!err && file.length == sizeof(struct finding)) {
 		watchdog->claim.text[0] = '\0';
 		look_again_unless_hung(watchdog, (const void *)file.bytes);
-		act_on((const void *)file.bytes, false);
+		act_on((const void *)file.bytes);
 	}
 	rs_buffer_fini(&file);
 }
@@ -287,6 +264,7 @@ static void look(struct watchdog *watchdog)
 		follow_claim(watchdog);
 	if (rs_progress_poll(&watchdog->progress)) {
 		watchdog->was_idle = false;
+		watchdog->progress_ms = began_ms;
 		start_over(watchdog);
 	} else if (watchdog->progress.marks.count && !watchdog->has_spoken &&
 		   began_ms - watchdog->moved_ms >= watchdog->setup->hang_timeout_ms) {
@@ -315,7 +293,6 @@ void rs_hang_check_run(const struct rs_setup *setup)
 				     { setup, rs_now_ns(CLOCK_REALTIME) },
 				     rs_tails_create(RS_HELPER_TAIL_ENTRIES) };
 
-	signal(SIGCHLD, SIG_DFL); /* or py-spy's status is lost */
 	if (setup->launch.has_siblings)
 		watchdog.progress.since_ns -= SIBLING_SLACK_NS;
 	for (int64_t rest_ms = POLL_MS; rest(&watchdog, rest_ms);) {

@@ -6,7 +6,8 @@
 
 /* It receives the folders of processes, and sends text or one of these. */
 enum rs_hang_check_byte {
-	RS_HANG_CHECK_MAY_KILL, /* this job's ranks wait for one another, and none progresses */
+	RS_HANG_CHECK_MAY_KILL, /* this job's ranks wait for one another, and none progresses; or
+				   --stuck-timeout is over */
 	RS_HANG_CHECK_ALIVE,
 };
 

@@ -274,23 +274,30 @@ bool rs_setup_is_this_run(const struct rs_setup *setup, const char *watchers)
 }
 
 /* States are written twice a second, so a shorter silence means nothing. */
-static int set_hang_timeout(struct rs_setup *setup, const char *const *values,
-			    struct rs_error *error)
+static int read_timeout(const char *option, const char *text, int64_t *ms, struct rs_error *error)
 {
-	const char *text = values[RS_CHOICE_HANG_TIMEOUT];
 	char *end = NULL;
+	double seconds = text ? strtod(text, &end) : 0;
 
-	setup->kills_on_hang = values[RS_CHOICE_KILL_ON_HANG];
-	if (!text)
-		return setup->kills_on_hang ? rs_fail(error, -EINVAL,
-						      "--kill-on-hang needs --hang-timeout SECONDS")
-					    : 0;
-	double seconds = strtod(text, &end);
-	if (*end || !(seconds >= 1 && seconds <= 1e9))
-		return rs_fail(error, -EINVAL, "--hang-timeout takes seconds, 1 or more, not '%s'",
+	if (text && (*end || !(seconds >= 1 && seconds <= 1e9)))
+		return rs_fail(error, -EINVAL, "--%s takes seconds, 1 or more, not '%s'", option,
 			       text);
-	setup->hang_timeout_ms = (int64_t)(seconds * 1000);
+	*ms = (int64_t)(seconds * 1000);
 	return 0;
+}
+
+static int set_timeouts(struct rs_setup *setup, const char *const *values, struct rs_error *error)
+{
+	setup->kills_on_hang = values[RS_CHOICE_KILL_ON_HANG];
+	if (setup->kills_on_hang && !values[RS_CHOICE_HANG_TIMEOUT])
+		return rs_fail(error, -EINVAL, "--kill-on-hang needs --hang-timeout SECONDS");
+	if (values[RS_CHOICE_STUCK_TIMEOUT] && !setup->kills_on_hang)
+		return rs_fail(error, -EINVAL, "--stuck-timeout needs --kill-on-hang");
+	int err = read_timeout("hang-timeout", values[RS_CHOICE_HANG_TIMEOUT],
+			       &setup->hang_timeout_ms, error);
+	return err ? err
+		   : read_timeout("stuck-timeout", values[RS_CHOICE_STUCK_TIMEOUT],
+				  &setup->stuck_timeout_ms, error);
 }
 
 int rs_setup_init(struct rs_setup *setup, const char *const *values, const char *const *command,
@@ -304,7 +311,7 @@ int rs_setup_init(struct rs_setup *setup, const char *const *values, const char 
 				       option == RS_CHOICE_MEMORY ? "memory" : "disk",
 				       values[option]);
 
-	int err = set_hang_timeout(setup, values, error);
+	int err = set_timeouts(setup, values, error);
 	if (!err)
 		err = check_gpu_window(values, error);
 	if (!err)
@@ -315,6 +322,7 @@ int rs_setup_init(struct rs_setup *setup, const char *const *values, const char 
 		err = set_gpu(setup, values, error);
 	set_chosen(setup, "RINGSIDE_NET", values[RS_CHOICE_NET] ? "1" : NULL);
 	set_chosen(setup, "RINGSIDE_KERNEL_EVENTS", values[RS_CHOICE_KERNEL_EVENTS]);
+	set_chosen(setup, "RINGSIDE_SAMPLES", values[RS_CHOICE_SAMPLES]);
 	set_chosen(setup, "RINGSIDE_MEMORY", values[RS_CHOICE_MEMORY]);
 	set_chosen(setup, "RINGSIDE_DISK", values[RS_CHOICE_DISK]);
 	if (!err)

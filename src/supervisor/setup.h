@@ -16,10 +16,12 @@ enum rs_setup_choice {
 	RS_CHOICE_GPU_STEPS,
 	RS_CHOICE_KERNEL_EVENTS,
 	RS_CHOICE_INTERPOSE,
+	RS_CHOICE_SAMPLES,
 	RS_CHOICE_MEMORY,
 	RS_CHOICE_DISK,
 	RS_CHOICE_HANG_TIMEOUT,
 	RS_CHOICE_KILL_ON_HANG,
+	RS_CHOICE_STUCK_TIMEOUT,
 };
 
 struct rs_variable {
@@ -30,9 +32,9 @@ struct rs_variable {
 struct rs_setup {
 	RS_ARRAY(struct rs_variable) variables;
 	struct rs_launch launch;
-	const char *folder;      /* absolute; lent by the variables */
-	bool folder_is_fresh;    /* the user did not name it */
-	int64_t hang_timeout_ms; /* 0 for none */
+	const char *folder;                        /* absolute; lent by the variables */
+	bool folder_is_fresh;                      /* the user did not name it */
+	int64_t hang_timeout_ms, stuck_timeout_ms; /* 0 for none */
 	bool kills_on_hang;
 	char *interposer;     /* its path, or NULL if it is not preloaded */
 	const char *run_name; /* lent; NULL until it is named */

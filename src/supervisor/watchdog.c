@@ -10,7 +10,7 @@
 #include "supervisor/hang_check.h"
 
 enum {
-	LONGEST_LOOK_MS = 10000, /* beyond the timeout; py-spy and a diagnosis take a few seconds */
+	LONGEST_LOOK_MS = 10000, /* beyond the timeout; a diagnosis may take a few seconds */
 	LONGEST_TICK_MS = 1000,  /* a longer gap means that `run` was suspended too */
 };
 

@@ -154,7 +154,7 @@ static void analyse(struct rs_model *model)
 	rs_report_init(&report, model);
 	rs_lateness_init(&lateness, &report.arrivals, &report.losses);
 	rs_report_write_json(&report, out);
-	rs_report_write_text(&report, false, out);
+	rs_report_write_text(&report, &diagnosis, false, out);
 	rs_html_write(&(struct rs_html_subject){ &report, &diagnosis, &lateness, "fuzz", "" }, out);
 	rs_lateness_fini(&lateness);
 	rs_diagnosis_fini(&diagnosis);

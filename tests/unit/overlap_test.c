@@ -68,7 +68,7 @@ static void ranks_steps_and_the_most_exposed(void **state)
 	assert_true(rows[1].ops == 2 && rows[1].total_ns == 80 && rows[1].exposed_ns == 40);
 
 	struct rs_out *out = sketch_capture();
-	rs_report_write_text(&report, false, out);
+	rs_report_write_text(&report, &(struct rs_diagnosis){ 0 }, false, out);
 	const char *text = sketch_captured(out);
 	assert_non_null(strstr(text, "Compute kernels: 2, communication kernels: 4, copies: 2"));
 	assert_non_null(strstr(strstr(text, "Most exposed"), "160 ns"));

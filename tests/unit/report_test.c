@@ -14,7 +14,7 @@ static const char *as_text(void)
 {
 	struct rs_out *out = sketch_capture();
 
-	rs_report_write_text(&report, false, out);
+	rs_report_write_text(&report, &(struct rs_diagnosis){ 0 }, false, out);
 	return sketch_captured(out);
 }
 

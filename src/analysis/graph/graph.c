@@ -25,9 +25,8 @@ static bool has_times(const struct rs_rank *rank)
 
 static enum rs_graph_fault take_ranks(struct rs_graph *graph)
 {
-	struct rs_attempt attempt = rs_model_last_attempt(graph->model);
-
-	RS_EACH(rank, attempt) {
+	graph->attempt = rs_model_last_attempt(graph->model);
+	RS_EACH(rank, graph->attempt) {
 		if (!has_times(rank))
 			continue;
 		if (isnan(rank->clock_error_ns))

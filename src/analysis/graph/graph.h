@@ -139,6 +139,7 @@ struct rs_graph {
 	double total_ns;
 	int64_t clock_error_ns;
 	uint64_t buffered_bytes[RS_KIND_COUNT]; /* the most that left with no peer there yet */
+	struct rs_attempt attempt;
 };
 
 enum rs_graph_fault {

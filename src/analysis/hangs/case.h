@@ -55,6 +55,7 @@ struct rs_case {
 	const struct rs_model *model;
 	struct rs_attempt attempt;
 	int64_t patience_ns;
+	int64_t moment_ns;        /* whose stacks count: before errors and signals unwound them */
 	struct rs_party *parties; /* beside the attempt's ranks */
 	size_t clock_count;
 	uint64_t *roles;
@@ -90,10 +91,25 @@ void rs_case_find_positions(struct rs_case *facts);
 void rs_case_find_waits(struct rs_case *facts);
 void rs_case_find_deaths(struct rs_case *facts);
 
+/* Called by rs_case_find_deaths(). Ranks that failed by themselves come before any other death. */
+void rs_case_find_own_failures(struct rs_case *facts);
 /* Called by rs_case_find_positions(). */
 void rs_case_find_clocks(struct rs_case *facts);
 /* The rank that vanished while the others on its host ran on or failed, if there is just one. */
 struct rs_party *rs_case_lone_first_end(const struct rs_case *facts);
+
+/* Unknown for NULL, and for an error that another rank's fault would cause. */
+enum rs_failure rs_failure_of_error(const char *text);
+/* Its last exception, unless that follows from another rank's fault or was got over; or NULL. */
+const struct rs_exception *rs_party_own_error(const struct rs_party *party);
+/* Whether it had come to the end of its work, in good order. */
+bool rs_party_has_finished(const struct rs_case *facts, const struct rs_party *party);
+
+/* When the hang that PyTorch's watchdog aborted still lasted; RS_NO_TIME if there was none. */
+int64_t rs_find_watchdog_moment(const struct rs_attempt *attempt);
+/* The ranks as if they had been ended then. They borrow from the others. */
+struct rs_attempt rs_attempt_rewind(const struct rs_attempt *attempt, int64_t ns);
+void rs_rewound_attempt_fini(struct rs_attempt *then);
 
 /* Whether it was killed or failed, rather than finishing its work. */
 bool rs_party_was_cut_off(const struct rs_party *party);
@@ -133,16 +149,20 @@ void rs_case_doubt_early_ends(struct rs_case *facts);
 bool rs_case_has_unverified_dumps(const struct rs_case *facts);
 
 /* Judging, in order. Each returns true if it has given the verdict. */
+bool rs_judge_group_setup(struct rs_case *facts);
 bool rs_judge_mismatch(struct rs_case *facts);
+bool rs_judge_extra_call(struct rs_case *facts);
 bool rs_judge_deaths(struct rs_case *facts);
 bool rs_judge_absence(struct rs_case *facts);
 bool rs_judge_deadlock(struct rs_case *facts);
 bool rs_judge_unrecorded(struct rs_case *facts);
 bool rs_judge_stall(struct rs_case *facts);
-/* Only for a job that would otherwise count as interrupted. */
+/* Only for a job that would otherwise count as healthy or interrupted. */
+bool rs_judge_stuck(struct rs_case *facts, int64_t quiet_ns);
 bool rs_judge_unseen_death(struct rs_case *facts);
 
 /* Concluding. */
+void rs_case_explain(struct rs_case *facts);
 void rs_ranks_settle(rs_rank_list *ranks); /* sorts, and drops repeats and unknown ranks */
 bool rs_ranks_have(const rs_rank_list *ranks, int32_t rank);
 rs_rank_list rs_ranks_copy(const rs_rank_list *ranks);

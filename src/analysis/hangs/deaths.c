@@ -302,6 +302,7 @@ void rs_case_find_deaths(struct rs_case *facts)
 						      &by_clock[facts->parties[i].clock]);
 	keep_the_first(facts);
 	find_death_in_mid_work(facts);
+	rs_case_find_own_failures(facts);
 	RS_EACH(wait, facts->waits)
 		RS_EACH(waiter, wait->waiters)
 			if (rs_case_party(facts, *waiter)->has_died ||
@@ -345,8 +346,12 @@ bool rs_judge_deaths(struct rs_case *facts)
 			    NULL);
 		return true;
 	}
-	struct rs_finding *finding =
-		rs_conclude(facts, RS_VERDICT_DIED, RS_FOUND_DEATH, &diagnosis->culprits, NULL);
+	bool is_whole_job = diagnosis->culprits.count == (size_t)facts->attempt.world_size;
+	struct rs_finding *finding = rs_conclude(
+		facts,
+		is_whole_job && first->rank->ending != RS_ENDING_VANISHED ? RS_VERDICT_FAILED
+									  : RS_VERDICT_DIED,
+		RS_FOUND_DEATH, &diagnosis->culprits, NULL);
 	int64_t before_ns = ends.last->rank->last_seen_ns - first->rank->last_seen_ns;
 	finding->seen = rs_party_whereabouts(facts, first);
 	finding->ns =

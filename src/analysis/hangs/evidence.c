@@ -38,10 +38,12 @@ struct rs_made_call rs_case_call(const struct rs_case *facts, const struct rs_ra
 	const struct rs_call *call = rs_op_call(rank, op);
 	const struct rs_group *group = &facts->model->groups.items[call->group];
 
-	return (struct rs_made_call){ group,      call->site, op->bytes,
-				      RS_NO_TIME, rank->rank, rs_group_member(group, call->peer),
-				      seq,        call->kind, call->dtype,
-				      op->state };
+	return (struct rs_made_call){
+		group,      call->site,     op->bytes,
+		RS_NO_TIME, rank->rank,     rs_group_member(group, call->peer),
+		seq,        call->kind,     call->dtype,
+		op->state,  call->replayed, op->enqueue_ns
+	};
 }
 
 struct rs_made_call rs_wait_call(const struct rs_case *facts, const struct rs_wait_point *wait)
@@ -137,6 +139,41 @@ void rs_list_waiters(struct rs_case *facts)
 	facts->diagnosis->finding.behind = behind;
 }
 
+/* In a mismatch the waiters are in different calls. */
+static bool is_in_same_call(const struct rs_case *facts, const struct rs_wait_point *wait,
+			    int32_t rank, const struct rs_made_call *call)
+{
+	const struct rs_party *party = rs_case_party(facts, rank);
+	const struct rs_op *op =
+		wait->lane == RS_NONE ? NULL : rs_party_op(party, wait->lane, wait->seq);
+	const struct rs_call *own = op ? rs_op_call(party->rank, op) : NULL;
+
+	return !own || (own->kind == call->kind && own->site == call->site);
+}
+
+/* Takes from the waiters those that are in the first one's call. */
+static void add_waiters(struct rs_case *facts, const struct rs_wait_point *wait,
+			rs_rank_list *waiters, const rs_rank_list *awaited)
+{
+	const struct rs_party *first = rs_case_party(facts, waiters->items[0]);
+	const struct rs_op *op =
+		wait->lane == RS_NONE ? NULL : rs_party_op(first, wait->lane, wait->seq);
+	struct rs_evidence evidence = { RS_EVIDENCE_WAIT, .awaited = rs_ranks_copy(awaited),
+					op ? rs_case_call(facts, first->rank, op, wait->seq)
+					   : rs_wait_call(facts, wait) };
+	size_t kept = 0;
+
+	evidence.call.waited_ns = wait->waited_ns;
+	RS_EACH(waiter, *waiters)
+		if (waiter == waiters->items ||
+		    is_in_same_call(facts, wait, *waiter, &evidence.call))
+			*RS_PUSH(evidence.ranks) = *waiter;
+		else
+			waiters->items[kept++] = *waiter;
+	waiters->count = kept;
+	*RS_PUSH(facts->diagnosis->evidence) = evidence;
+}
+
 static void add_wait(struct rs_case *facts, const struct rs_wait_point *wait)
 {
 	rs_rank_list awaited = { 0 }, waiters = { 0 };
@@ -152,12 +189,10 @@ static void add_wait(struct rs_case *facts, const struct rs_wait_point *wait)
 	RS_EACH(waiter, wait->waiters)
 		if (!rs_ranks_have(&awaited, *waiter) || wait->waiters.count == 1)
 			*RS_PUSH(waiters) = *waiter;
-	if (waiters.count)
-		*RS_PUSH(facts->diagnosis->evidence) =
-			(struct rs_evidence){ RS_EVIDENCE_WAIT, waiters, awaited,
-					      rs_wait_call(facts, wait) };
-	else
-		RS_CLEAR(awaited);
+	while (waiters.count)
+		add_waiters(facts, wait, &waiters, &awaited);
+	RS_CLEAR(waiters);
+	RS_CLEAR(awaited);
 }
 
 void rs_add_waits(struct rs_case *facts)

@@ -5,9 +5,9 @@
 
 const char *rs_verdict_name(enum rs_verdict verdict)
 {
-	static const char *const names[] = { "healthy",  "interrupted", "absent",
-					     "died",     "op-mismatch", "size-mismatch",
-					     "deadlock", "stalled",     "unknown" };
+	static const char *const names[] = { "healthy",     "interrupted",   "absent",   "died",
+					     "op-mismatch", "size-mismatch", "deadlock", "stalled",
+					     "stuck",       "failed",        "unknown" };
 	return names[verdict];
 }
 
@@ -65,6 +65,8 @@ static void judge_quiet_job(struct rs_case *facts)
 		(alive || cut_off) && quiet_ns != INT64_MAX && quiet_ns > facts->patience_ns;
 	if (is_long_quiet && judge_unverified_end(facts))
 		return;
+	if (is_long_quiet && rs_judge_stuck(facts, quiet_ns))
+		return;
 	if (cut_off && !alive && rs_judge_unseen_death(facts))
 		return;
 	struct rs_finding *finding =
@@ -81,12 +83,12 @@ static void judge_quiet_job(struct rs_case *facts)
 }
 
 /* One item for each way in which ranks ended. */
-static void add_endings(struct rs_case *facts)
+static void add_endings(struct rs_case *facts, const struct rs_attempt *attempt)
 {
 	RS_ARRAY(rs_rank_list) lists = { 0 };
 	struct rs_map numbers = { 0 };
 
-	RS_EACH(rank, facts->attempt) {
+	RS_EACH(rank, *attempt) {
 		if (rank->ending == RS_ENDING_UNKNOWN)
 			continue;
 		size_t number = rs_map_number(&numbers, (uint64_t)rank->ending << 32 |
@@ -115,6 +117,40 @@ static void list_blocked(struct rs_case *facts)
 	}
 }
 
+/* A timeout frees the ranks that wait, and takes them to their error handlers. */
+static int64_t find_moment(const struct rs_case *facts)
+{
+	int64_t moment_ns = INT64_MAX;
+
+	for (const struct rs_party *party = facts->parties;
+	     party < facts->parties + facts->attempt.count; party++)
+		if (party->failed_ns != RS_NO_TIME)
+			moment_ns = RS_MIN(moment_ns, party->failed_ns);
+	return moment_ns;
+}
+
+static void add_stacks(struct rs_case *facts)
+{
+	struct rs_diagnosis *diagnosis = facts->diagnosis;
+	rs_stack_groups all = rs_group_stacks(&facts->attempt, facts->moment_ns, false);
+
+	for (int is_culprit = 1; is_culprit >= 0; is_culprit--)
+		RS_EACH(group, all)
+			if (rs_ranks_have(&diagnosis->culprits, group->ranks.items[0]) ==
+			    is_culprit)
+				*RS_PUSH(diagnosis->stacks) = *group;
+	RS_CLEAR(all);
+}
+
+static void judge(struct rs_case *facts)
+{
+	if (!rs_judge_group_setup(facts) && !rs_judge_mismatch(facts) &&
+	    !rs_judge_extra_call(facts) && !rs_judge_deaths(facts) && !rs_judge_absence(facts) &&
+	    !rs_judge_deadlock(facts) && !rs_judge_unrecorded(facts) && !rs_judge_stall(facts))
+		judge_quiet_job(facts);
+	rs_case_doubt_early_ends(facts);
+}
+
 static void close_case(struct rs_case *facts)
 {
 	for (size_t i = 0; i < facts->attempt.count; i++) {
@@ -135,29 +171,38 @@ static void close_case(struct rs_case *facts)
 
 void rs_diagnose(const struct rs_model *model, int64_t patience_ns, struct rs_diagnosis *diagnosis)
 {
+	struct rs_attempt attempt = rs_model_last_attempt(model);
+	int64_t timeout_ns = rs_find_watchdog_moment(&attempt);
 	struct rs_case facts = { .model = model,
-				 .attempt = rs_model_last_attempt(model),
+				 .attempt = timeout_ns == RS_NO_TIME
+						    ? attempt
+						    : rs_attempt_rewind(&attempt, timeout_ns),
 				 .diagnosis = diagnosis,
 				 .roles = rs_lane_roles(model) };
 
-	*diagnosis = (struct rs_diagnosis){ .attempt = facts.attempt.number };
+	*diagnosis = (struct rs_diagnosis){ .attempt = attempt.number,
+					    .step = RS_NO_STEP,
+					    .cause.is_after_watchdog = timeout_ns != RS_NO_TIME };
 	facts.parties = RS_NEW(struct rs_party, facts.attempt.count);
 	rs_case_find_positions(&facts);
 	facts.patience_ns = patience_ns ? patience_ns : usual_patience_ns(&facts);
+	facts.moment_ns = timeout_ns != RS_NO_TIME ? timeout_ns : find_moment(&facts);
 	rs_case_find_waits(&facts);
 	rs_case_find_deaths(&facts);
-	if (!rs_judge_mismatch(&facts) && !rs_judge_deaths(&facts) && !rs_judge_absence(&facts) &&
-	    !rs_judge_deadlock(&facts) && !rs_judge_unrecorded(&facts) && !rs_judge_stall(&facts))
-		judge_quiet_job(&facts);
-	rs_case_doubt_early_ends(&facts);
+	judge(&facts);
+	rs_case_explain(&facts);
+	if (diagnosis->verdict != RS_VERDICT_HEALTHY || diagnosis->finding.ns)
+		add_stacks(&facts);
 	diagnosis->has_waiting_rank = rs_case_has_waiting_rank(&facts);
 	if (diagnosis->verdict > RS_VERDICT_INTERRUPTED) {
 		list_blocked(&facts);
 		rs_add_waits(&facts);
 	}
 	rs_add_kernels(&facts);
-	add_endings(&facts);
+	add_endings(&facts, &attempt);
 	close_case(&facts);
+	if (timeout_ns != RS_NO_TIME)
+		rs_rewound_attempt_fini(&facts.attempt);
 }
 
 void rs_diagnosis_fini(struct rs_diagnosis *diagnosis)
@@ -169,6 +214,7 @@ void rs_diagnosis_fini(struct rs_diagnosis *diagnosis)
 	RS_CLEAR(diagnosis->evidence);
 	RS_CLEAR(diagnosis->culprits);
 	RS_CLEAR(diagnosis->blocked);
+	rs_stack_groups_fini(&diagnosis->stacks);
 	rs_finding_fini(&diagnosis->finding);
 	rs_in_kernels_fini(&diagnosis->kernels);
 }

@@ -64,6 +64,20 @@ static void note_spans(struct rs_live_rank *row, const struct rs_rank *rank)
 	}
 }
 
+static void note_samples(struct rs_live_rank *row, const struct rs_rank *rank)
+{
+	for (unsigned metric = 0; metric < RS_METRIC_COUNT; metric++)
+		row->readings[metric] = NAN;
+	RS_EACH(reading, rank->samples.readings) {
+		double *known = &row->readings[reading->metric];
+		if (reading->end_ns > rank->last_seen_ns - STOPPED_NS)
+			*known = (reading->metric == RS_METRIC_PORT_RATE ||
+						  reading->metric == RS_METRIC_GPU_CLOCK
+					  ? fmin
+					  : fmax)(*known, reading->value);
+	}
+}
+
 static int compare_ranks(const void *left, const void *right)
 {
 	return RS_COMPARE(*(const int32_t *)left, *(const int32_t *)right);
@@ -108,6 +122,7 @@ static void add_rank(struct rs_live *live, const struct rs_model *model, const s
 	if (op)
 		note_op(row, model, rank, op);
 	note_spans(row, rank);
+	note_samples(row, rank);
 	live->alive_count += rank->ending == RS_ENDING_ALIVE;
 	live->step = fmin(live->step, row->step);
 }

@@ -8,7 +8,8 @@
 #include "base/stats.h"
 
 enum {
-	MOST_COMPARED = 64, /* of the steps that it hits */
+	MOST_COMPARED = 64,     /* of the steps that it hits */
+	MOST_SAMPLED = 1 << 14, /* likewise: a short step seldom holds a sample */
 };
 
 struct rank_step {
@@ -94,14 +95,22 @@ static bool names_host_work(const struct rs_span *span)
 }
 
 /* A step's work begins after the last call of the step before. */
+static struct rs_interval host_time(const struct rs_graph *graph, struct rank_step at)
+{
+	const struct rs_graph_rank *own = &graph->ranks.items[at.place];
+	const struct rs_op *ops = own->rank->ops.items;
+	uint32_t first = own->first_ops[at.step], end = own->first_ops[at.step + 1];
+
+	return (struct rs_interval){ first ? rs_op_issued_ns(&ops[first - 1])
+					   : own->bounds_ns[at.step],
+				     end ? rs_op_issued_ns(&ops[end - 1]) : RS_NO_TIME };
+}
+
 static void add_ranges(struct evidence *evidence, struct rank_step at, bool is_hit)
 {
-	const struct rs_graph_rank *own = &evidence->found->graph->ranks.items[at.place];
-	const struct rs_rank *rank = own->rank;
-	uint32_t first = own->first_ops[at.step], end = own->first_ops[at.step + 1];
-	int64_t from_ns =
-		first ? rs_op_issued_ns(&rank->ops.items[first - 1]) : own->bounds_ns[at.step];
-	int64_t to_ns = end ? rs_op_issued_ns(&rank->ops.items[end - 1]) : RS_NO_TIME;
+	const struct rs_rank *rank = evidence->found->graph->ranks.items[at.place].rank;
+	struct rs_interval time = host_time(evidence->found->graph, at);
+	int64_t from_ns = time.start_ns, to_ns = time.end_ns;
 
 	for (size_t i = first_span_from(rank, from_ns);
 	     from_ns != RS_NO_TIME && i < rank->spans.count &&
@@ -202,10 +211,13 @@ static uint32_t find_slowest_loader(const struct rs_candidates *found, size_t st
 	return most;
 }
 
-static void compare_step(struct evidence *evidence, enum rs_loss_kind kind,
-			 const struct rs_suspect *suspect, size_t step, float cost_ns)
+struct pair {
+	struct rank_step hit, spared;
+};
+
+static struct pair find_pair(const struct rs_candidates *found, enum rs_loss_kind kind,
+			     const struct rs_suspect *suspect, size_t step, float cost_ns)
 {
-	const struct rs_candidates *found = evidence->found;
 	struct rank_step hit = { RS_NONE, step }, spared = { RS_NONE, step };
 
 	if (suspect) {
@@ -224,8 +236,64 @@ static void compare_step(struct evidence *evidence, enum rs_loss_kind kind,
 		hit.place = spared.place = find_nearest(found, RS_NONE, step, 0);
 		spared.step = find_ordinary_step(found, step);
 	}
-	if (hit.place != RS_NONE)
-		compare(evidence, hit, spared, cost_ns);
+	return (struct pair){ hit, spared };
+}
+
+static void add_to_profile(const struct rs_graph *graph, struct pair pair,
+			   struct rs_profile *profile)
+{
+	rs_profile_add(profile, graph->ranks.items[pair.hit.place].rank, host_time(graph, pair.hit),
+		       false);
+	if (pair.spared.place != RS_NONE)
+		rs_profile_add(profile, graph->ranks.items[pair.spared.place].rank,
+			       host_time(graph, pair.spared), true);
+}
+
+/* A host that waits for its GPU or its loader shows only where it waits. */
+static void find_line(const struct rs_candidates *found, enum rs_loss_kind kind,
+		      const struct rs_suspect *suspect, const float *costs_ns,
+		      struct rs_delay *delay)
+{
+	const struct rs_graph *graph = found->graph;
+	size_t count = RS_MIN(delay->steps.count,
+			      RS_MAX(MOST_COMPARED, MOST_SAMPLED * 8 / graph->ranks.count));
+	double sampled_ns = 0;
+
+	if (delay->cause == RS_CAUSE_GPU || kind == RS_LOSS_INPUT ||
+	    !graph->ranks.items->rank->samples.stacks.count)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		size_t step = delay->steps.items[i * delay->steps.count / count];
+		struct pair pair = find_pair(found, kind, suspect, step, costs_ns[step]);
+		if (pair.hit.place == RS_NONE)
+			continue;
+		/* One ordinary step, counted again and again, would hold too few samples. */
+		if (kind == RS_LOSS_SLOWDOWN && delay->from_step)
+			pair.spared.step = i % delay->from_step;
+		add_to_profile(graph, pair, &delay->profile);
+		sampled_ns += costs_ns[step];
+	}
+	delay->frame = rs_profile_locate(&delay->profile, sampled_ns);
+}
+
+static void find_condition(const struct rs_graph *graph, uint32_t place, const float *costs_ns,
+			   struct rs_delay *delay)
+{
+	const struct rs_graph_rank *own = &graph->ranks.items[place];
+	unsigned sorts = (delay->cause == RS_CAUSE_GPU ? 0 : RS_SLOW_HOST) |
+			 (delay->cause == RS_CAUSE_HOST ? 0 : RS_SLOW_GPU);
+	struct rs_intervals when = { 0 };
+	double delay_ns = 0, all_ns = 0;
+
+	RS_EACH(step, delay->steps) {
+		rs_intervals_add(&when, own->bounds_ns[*step], own->bounds_ns[*step + 1]);
+		all_ns += (double)rs_elapsed_ns(own->bounds_ns[*step], own->bounds_ns[*step + 1]);
+		delay_ns += costs_ns[*step];
+	}
+	rs_intervals_settle(&when);
+	delay->condition =
+		rs_find_condition(&graph->attempt, own->rank, &when, sorts, delay_ns / all_ns / 2);
+	rs_intervals_fini(&when);
 }
 
 /* Of the ranges that hold half of the delay, the shortest lies innermost. */
@@ -267,9 +335,14 @@ void rs_describe_delay(const struct rs_candidates *found, enum rs_loss_kind kind
 	size_t count = RS_MIN(delay->steps.count, MOST_COMPARED);
 	for (size_t i = 0; i < count; i++) {
 		size_t step = delay->steps.items[i * delay->steps.count / count];
-		compare_step(&evidence, kind, suspect, step, costs_ns[step]);
+		struct pair pair = find_pair(found, kind, suspect, step, costs_ns[step]);
+		if (pair.hit.place != RS_NONE)
+			compare(&evidence, pair.hit, pair.spared, costs_ns[step]);
 	}
 	conclude(&evidence, delay);
+	find_line(found, kind, suspect, costs_ns, delay);
+	if (suspect && suspect->place != RS_NONE)
+		find_condition(graph, suspect->place, costs_ns, delay);
 	RS_EACH(step, delay->steps)
 		*step += graph->first_step;
 	delay->from_step = graph->has_steps ? delay->from_step + graph->first_step : RS_NO_STEP;

@@ -136,6 +136,22 @@ static void list_suspects(struct rs_losses *result, const struct rs_candidates *
 	result->late_ranks_share = late.count > 1 ? loss->share : NAN;
 }
 
+static struct rs_condition find_slow_port(const struct rs_graph *graph, const struct rs_loss *loss)
+{
+	const int64_t *bounds_ns = graph->ranks.items->bounds_ns;
+	struct rs_intervals when = {
+		&(struct rs_interval){ bounds_ns[0], bounds_ns[graph->step_count] }, 1, 1
+	};
+	struct rs_condition found = { 0 };
+
+	RS_EACH(number, loss->ranks) {
+		const struct rs_rank *rank = rs_attempt_rank(&graph->attempt, *number);
+		if (rank && !found.sorts)
+			found = rs_find_condition(&graph->attempt, rank, &when, RS_SLOW_NETWORK, 0);
+	}
+	return found;
+}
+
 /* A slow route that singles no rank out is a loss to communication, of its group's members. */
 static void list_links(struct rs_losses *result, const struct rs_candidates *found)
 {
@@ -161,6 +177,10 @@ static void list_links(struct rs_losses *result, const struct rs_candidates *fou
 			if (link->route.group->members[i] >= 0)
 				*RS_PUSH(loss->ranks) = link->route.group->members[i];
 		RS_SORT(loss->ranks, compare_ranks);
+		loss->delay.condition = find_slow_port(found->graph, loss);
+		if (has_rank)
+			result->stragglers.items[result->stragglers.count - 1].delay.condition =
+				loss->delay.condition;
 	}
 }
 
@@ -300,14 +320,20 @@ void rs_losses_init(struct rs_losses *result, const struct rs_arrivals *arrivals
 	rs_graph_fini(&graph);
 }
 
+static void release_delay(struct rs_delay *delay)
+{
+	RS_CLEAR(delay->steps);
+	rs_profile_fini(&delay->profile);
+}
+
 void rs_losses_fini(struct rs_losses *result)
 {
 	RS_EACH(loss, result->losses) {
 		RS_CLEAR(loss->ranks);
-		RS_CLEAR(loss->delay.steps);
+		release_delay(&loss->delay);
 	}
 	RS_EACH(straggler, result->stragglers)
-		RS_CLEAR(straggler->delay.steps);
+		release_delay(&straggler->delay);
 	RS_CLEAR(result->light_ranks);
 	RS_CLEAR(result->losses);
 	RS_CLEAR(result->stragglers);

@@ -268,8 +268,4 @@ void rs_check_libraries(struct rs_checkup *checkup)
 	check_torch(checkup, line_of(checkup, python, INTERPRETER),
 		    line_of(checkup, python, TORCH_VERSION));
 	check_compiler(checkup);
-	if (!find_program(checkup, "py-spy"))
-		rs_checkup_add(checkup, "py-spy", NULL,
-			       "not on PATH; with it, --hang-timeout also prints the culprit's "
-			       "Python stack");
 }

@@ -89,6 +89,7 @@ static void write_data(const struct rs_html_subject *subject, struct rs_out *out
 	put_job(&page, subject);
 	rs_page_put_findings(&page);
 	rs_page_put_losses(&page);
+	rs_page_put_flames(&page);
 	rs_page_put_waits(&page);
 	rs_page_put_bands(&page);
 	rs_page_put_heat(&page);

@@ -47,6 +47,7 @@ void rs_page_put_bands(struct rs_page *page);
 void rs_page_put_findings(struct rs_page *page);
 void rs_page_put_evidence(struct rs_page *page, const char *key,
 			  const struct rs_evidence *evidence);
+void rs_page_put_flames(struct rs_page *page);
 void rs_page_put_losses(struct rs_page *page);
 void rs_page_put_waits(struct rs_page *page);
 void rs_page_put_heat(struct rs_page *page);

@@ -2,6 +2,7 @@
 
 #include "export/json/warnings.h"
 #include "export/prose/prose.h"
+#include "export/stacks.h"
 
 static void put_ranks(struct rs_json_writer *json, const char *key, const rs_rank_list *ranks)
 {
@@ -31,6 +32,22 @@ static void put_evidence(struct rs_json_writer *json, const struct rs_model *mod
 	free(message);
 }
 
+static void put_cause(struct rs_json_writer *json, const struct rs_model *model,
+		      const struct rs_diagnosis *diagnosis, const char *answer)
+{
+	char *text = rs_prose_of_cause(model, diagnosis);
+
+	if (diagnosis->verdict == RS_VERDICT_HEALTHY) {
+		rs_json_put_string(json, "cause", NULL);
+	} else {
+		rs_json_begin_object(json, "cause");
+		rs_json_put_string(json, "kind", rs_failure_name(diagnosis->cause.failure));
+		rs_json_put_string(json, "text", *text ? text : answer);
+		rs_json_end_object(json);
+	}
+	free(text);
+}
+
 void rs_diagnosis_write_json(struct rs_out *out, const struct rs_model *model,
 			     const struct rs_diagnosis *diagnosis)
 {
@@ -45,6 +62,9 @@ void rs_diagnosis_write_json(struct rs_out *out, const struct rs_model *model,
 	put_ranks(&json, "culprits", &diagnosis->culprits);
 	rs_json_put_bool(&json, "tie", diagnosis->is_tie);
 	put_ranks(&json, "blocked", &diagnosis->blocked);
+	put_cause(&json, model, diagnosis, answer.text);
+	rs_json_put_int_if(&json, "step", diagnosis->step != RS_NO_STEP, (int64_t)diagnosis->step);
+	rs_stacks_put(&json, &diagnosis->stacks);
 	rs_json_begin_array(&json, "evidence");
 	RS_EACH(evidence, diagnosis->evidence)
 		put_evidence(&json, model, evidence);

@@ -1,4 +1,5 @@
 /* A diagnosis in words: the answer, the advice, and each piece of evidence. */
+#include <inttypes.h>
 #include <signal.h>
 
 #include "export/prose/phrases.h"
@@ -92,8 +93,8 @@ static void tell_of_mismatch(struct telling *telling)
 	static const char *const ties[] = {
 		[RS_TIE_NONE] = "",
 		[RS_TIE_UNBROKEN] = " Neither side is a majority, so either may be at fault.",
-		[RS_TIE_BY_HISTORY] = " Neither side is a majority, but only the second repeats "
-				      "its earlier calls.",
+		[RS_TIE_BY_HISTORY] =
+			" Neither side is a majority, but only the second is as before.",
 		[RS_TIE_BY_OTHER_GROUPS] = " Other groups of this kind made the second call.",
 	};
 	const struct rs_finding *found = telling->found;
@@ -105,12 +106,26 @@ static void tell_of_mismatch(struct telling *telling)
 	if (found->call.state == RS_DONE || found->other_call.state == RS_DONE)
 		SAY(telling, " That call completed on some ranks, so its results are wrong and a "
 			     "hang comes only later.");
-	advise(telling,
-	       telling->diagnosis->verdict == RS_VERDICT_SIZE_MISMATCH
-		       ? "Find what sets the tensor's shape or type at that call: a last batch, a "
-			 "sequence length or unused parameters may differ by rank."
-		       : "Find the branch that these ranks took differently, such as logging, "
-			 "evaluation or a skipped batch; all members must make the same calls.");
+}
+
+static void tell_of_program(struct telling *telling)
+{
+	const struct rs_finding *found = telling->found;
+
+	if (found->kind == RS_FOUND_GROUP_SETUP)
+		SAY(telling,
+		    "The ranks disagree on their groups: %s gave different members in call %u of "
+		    "new_group.",
+		    rs_say_ranks(&found->ranks).text, found->call.seq);
+	else if (found->kind == RS_FOUND_EXTRA_CALL)
+		SAY(telling, "%s called %s%s%s, though %s had finished.",
+		    WHO(telling, &found->ranks), rs_say_call(&found->call, false).text,
+		    found->call.site ? " at " : "",
+		    found->call.site ? rs_site_label(found->call.site) : "",
+		    rs_say_ranks(&found->others).text);
+	else
+		SAY(telling, "No rank waits for another, and none has progressed for %s.",
+		    rs_human_ns((double)found->ns).text);
 }
 
 static void tell_of_deadlock(struct telling *telling)
@@ -223,14 +238,12 @@ static void tell_of_absence(struct telling *telling)
 		SAY(telling, " In all, %s are absent from a call.",
 		    rs_say_ranks(&found->others).text);
 	tell_how_it_is(telling, rank);
-	if (rank->ending == RS_ENDING_ALIVE && rank->pid)
-		advise(telling, "See what it is doing: run `py-spy dump --pid %d` on %s.",
-		       rank->pid, rank->host ? rank->host : "its node");
-	else
-		advise(telling, "Run with `ringside run --hang-timeout SECONDS` to get its Python "
-				"stack while it hangs.");
-	advise(telling, "Look at what it does after its last call: input that never comes, a "
-			"checkpoint, a lock, or a branch that only it takes.");
+	if (rank->is_dump)
+		advise(telling, "Record the job with `ringside run` to get its Python stack.");
+	advise(telling,
+	       "Look at what it does %s: input that never comes, a checkpoint, a lock, or a branch "
+	       "that only it takes.",
+	       rank->samples.stacks.count ? "there" : "after its last call");
 }
 
 static void tell_of_standstill(struct telling *telling)
@@ -342,6 +355,24 @@ static void tell_of_waiters(struct telling *telling)
 	SAY(telling, ".");
 }
 
+/* Advice for a known cause replaces that for the verdict, which lists guesses. */
+static void tell_of_cause(struct telling *telling, const struct rs_model *model)
+{
+	const struct rs_diagnosis *diagnosis = telling->diagnosis;
+	const char *advice = diagnosis->finding.kind == RS_FOUND_DEADLOCK
+				     ? NULL
+				     : rs_advice_for(&diagnosis->cause);
+	char *cause = rs_prose_of_cause(model, diagnosis);
+
+	if (*cause)
+		SAY(telling, " %s", cause);
+	free(cause);
+	if (advice) {
+		rs_prose_fini(&telling->advice);
+		advise(telling, "%s", advice);
+	}
+}
+
 struct rs_answer rs_prose_of_diagnosis(const struct rs_model *model,
 				       const struct rs_diagnosis *diagnosis)
 {
@@ -354,6 +385,9 @@ struct rs_answer rs_prose_of_diagnosis(const struct rs_model *model,
 		[RS_FOUND_UNVERIFIED_END] = tell_of_too_little,
 		[RS_FOUND_WAIT_FOR_UNKNOWN] = tell_of_too_little,
 		[RS_FOUND_MISMATCH] = tell_of_mismatch,
+		[RS_FOUND_GROUP_SETUP] = tell_of_program,
+		[RS_FOUND_EXTRA_CALL] = tell_of_program,
+		[RS_FOUND_STUCK] = tell_of_program,
 		[RS_FOUND_DEADLOCK] = tell_of_deadlock,
 		[RS_FOUND_DEATH] = tell_of_death,
 		[RS_FOUND_DEATH_AMONG] = tell_of_unseen_death,
@@ -375,7 +409,11 @@ struct rs_answer rs_prose_of_diagnosis(const struct rs_model *model,
 	struct telling telling = { diagnosis, &diagnosis->finding, rs_model_last_attempt(model) };
 
 	tellers[diagnosis->finding.kind](&telling);
+	tell_of_cause(&telling, model);
 	tell_of_waiters(&telling);
+	if (diagnosis->step != RS_NO_STEP && diagnosis->verdict != RS_VERDICT_HEALTHY &&
+	    diagnosis->cause.skipped_step == RS_NO_STEP)
+		SAY(&telling, " This was in step %" PRIu64 ".", diagnosis->step);
 	RS_EACH(evidence, diagnosis->evidence)
 		if (evidence->kind == RS_EVIDENCE_BLOCKS &&
 		    evidence->blocks == diagnosis->kernels.open.items &&

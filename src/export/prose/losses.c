@@ -1,6 +1,7 @@
 /* The losses in words: the faults, or else the all-clear, and then the sums. */
 #include <inttypes.h>
 
+#include "export/prose/phrases.h"
 #include "export/prose/prose.h"
 #include "model/label.h"
 
@@ -40,14 +41,36 @@ static void say_when(struct rs_text *text, const struct rs_losses *losses,
 	free(numbers);
 }
 
+struct rs_phrase rs_say_where(const struct rs_delay *delay)
+{
+	bool is_paused = delay->span_kind == RS_SPAN_GC || delay->span_kind == RS_SPAN_DATA_LOADER;
+	struct rs_text text = { 0 };
+
+	if (delay->where)
+		rs_text_add(&text, "%.200s", delay->where);
+	else if (delay->frame && !is_paused)
+		rs_text_add(&text, "%s", rs_say_frame(delay->frame).text);
+	return rs_text_phrase(&text);
+}
+
 static void say_range(struct rs_text *text, const char *before, const struct rs_delay *delay)
 {
 	if (delay->span_kind == RS_SPAN_GC)
 		rs_text_add(text, "%sin garbage collection", before);
 	else if (delay->span_kind == RS_SPAN_DATA_LOADER)
 		rs_text_add(text, "%sin the data loader", before);
-	else if (delay->where)
-		rs_text_add(text, "%sin %.200s", before, delay->where);
+	else if (delay->where || delay->frame)
+		rs_text_add(text, "%sin %s", before, rs_say_where(delay).text);
+	if (delay->where && delay->frame && delay->span_kind != RS_SPAN_GC &&
+	    delay->span_kind != RS_SPAN_DATA_LOADER)
+		rs_text_add(text, ", at %s", rs_say_frame(delay->frame).text);
+}
+
+static void say_condition(struct rs_text *text, const struct rs_condition *condition)
+{
+	if (condition->sorts)
+		rs_text_add(text, ". On rank %d, %s", condition->rank,
+			    rs_say_condition(condition).text);
 }
 
 static void say_cause(struct rs_text *text, const struct rs_delay *delay, bool is_one)
@@ -107,6 +130,7 @@ static void tell_of_straggler(rs_prose *prose, const struct rs_losses *losses,
 	rs_text_add(&text, " late");
 	say_when(&text, losses, delay);
 	say_cause(&text, delay, true);
+	say_condition(&text, &delay->condition);
 	say_gain(&text, losses, "Curing it", straggler->share, straggler->is_masked);
 	rs_prose_add(prose, &text);
 }
@@ -180,6 +204,7 @@ static const char *say_loss(struct rs_text *text, const struct rs_losses *losses
 
 	if (loss->route.slowdown > 0) {
 		say_route(text, loss);
+		say_condition(text, &loss->delay.condition);
 		return "Curing it";
 	}
 	switch (loss->kind) {

@@ -20,5 +20,11 @@ struct rs_phrase rs_say_stop(const struct rs_stopped_link *stop);
 struct rs_phrase rs_say_blocks(const struct rs_open_tracks *open);
 /* "all_reduce > wait" */
 struct rs_phrase rs_say_open_names(const struct rs_open_tracks *open);
+/* How much of an error's message says what happened, without a full stop. */
+int rs_gist_length(const char *message);
+/* "step (train.py:88)", or "the system call read, on /data/x" */
+struct rs_phrase rs_say_frame(const struct rs_frame *frame);
+/* "its GPU 0000:1b:00.0 ran at 1110 MHz against 1980, for heat" */
+struct rs_phrase rs_say_condition(const struct rs_condition *condition);
 
 #endif

@@ -15,6 +15,8 @@
 typedef RS_ARRAY(char *) rs_prose;
 
 rs_prose rs_prose_of_losses(const struct rs_losses *losses);
+/* The range that the time goes in, or else the function and line; or empty. */
+struct rs_phrase rs_say_where(const struct rs_delay *delay);
 /* At least one. */
 rs_prose rs_prose_of_diff(const struct rs_diff *diff);
 /* The lines on what the job is: its size, its versions, and how its ranks are connected. */
@@ -29,7 +31,10 @@ struct rs_answer {
 struct rs_answer rs_prose_of_diagnosis(const struct rs_model *model,
 				       const struct rs_diagnosis *diagnosis);
 void rs_answer_fini(struct rs_answer *answer);
-/* A string to free. */
+/* NULL where the cause has none of its own. */
+const char *rs_advice_for(const struct rs_explanation *cause);
+/* Strings to free. The first is empty where nothing is known beyond the verdict. */
+char *rs_prose_of_cause(const struct rs_model *model, const struct rs_diagnosis *diagnosis);
 char *rs_prose_of_evidence(const struct rs_model *model, const struct rs_evidence *evidence);
 
 /* Takes the text, and leaves it empty. */

@@ -1,4 +1,5 @@
 /* The tables of losses and stragglers, and the accounts that they rest on. */
+#include "export/prose/phrases.h"
 #include "export/prose/prose.h"
 #include "export/tables/sections.h"
 
@@ -11,6 +12,16 @@ void rs_sheet_parts(struct rs_sheet *sheet, const double *parts_ns)
 		rs_sheet_ns(sheet, keys[part], NULL, parts_ns ? parts_ns[part] : NAN);
 }
 
+static void put_why(struct rs_sheet *sheet, const struct rs_delay *delay)
+{
+	struct rs_phrase where = rs_say_where(delay);
+
+	rs_sheet_text(sheet, "where", "where", *where.text ? where.text : NULL);
+	rs_sheet_text(sheet, "line", NULL, delay->frame ? rs_say_frame(delay->frame).text : NULL);
+	rs_sheet_text(sheet, "condition", NULL,
+		      delay->condition.sorts ? rs_metric_name(delay->condition.metric) : NULL);
+}
+
 static void put_loss(struct rs_sheet *sheet, const struct rs_loss *loss)
 {
 	const struct rs_delay *delay = &loss->delay;
@@ -21,7 +32,7 @@ static void put_loss(struct rs_sheet *sheet, const struct rs_loss *loss)
 	rs_sheet_numbers(sheet, "ranks", "ranks", loss->ranks.items, loss->ranks.count);
 	rs_sheet_int(sheet, "from_step", "from step", delay->from_step != RS_NO_STEP,
 		     (int64_t)delay->from_step);
-	rs_sheet_text(sheet, "where", "where", delay->where);
+	put_why(sheet, delay);
 	rs_sheet_bool(sheet, "fault", rs_loss_is_fault(loss));
 	rs_sheet_bool(sheet, "masked", loss->is_masked);
 	rs_sheet_text(sheet, "group", NULL, loss->route.group ? loss->route.group->name : NULL);
@@ -57,7 +68,7 @@ static void put_straggler(struct rs_sheet *sheet, const struct rs_straggler *str
 	rs_sheet_share(sheet, "gain_pct", NULL, straggler->share);
 	rs_sheet_bool(sheet, "masked", straggler->is_masked);
 	rs_sheet_text(sheet, "detail", NULL, detail_of(delay));
-	rs_sheet_text(sheet, "where", NULL, delay->where);
+	put_why(sheet, delay);
 	rs_sheet_int(sheet, "peer", NULL, route->slowdown > 0 && !route->group,
 		     route->receiver == straggler->rank ? route->sender : route->receiver);
 	rs_sheet_text(sheet, "op", NULL, rs_kind_name(delay->op_kind));

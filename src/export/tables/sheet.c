@@ -174,7 +174,9 @@ void rs_sheet_mean_bytes(struct rs_sheet *sheet, const char *key, const char *ti
 
 void rs_sheet_site(struct rs_sheet *sheet, const char *key, const char *title, const char *site)
 {
-	rs_sheet_text(sheet, key, title, sheet->json ? site : rs_site_label(site));
+	rs_sheet_text(sheet, key, title,
+		      sheet->json && site ? rs_site_line(site).text : rs_site_label(site));
+	rs_sheet_text(sheet, "via", NULL, rs_site_via(site));
 }
 
 void rs_sheet_numbers(struct rs_sheet *sheet, const char *key, const char *title,

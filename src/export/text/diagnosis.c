@@ -2,6 +2,7 @@
 
 #include "export/encoding/terminal.h"
 #include "export/prose/prose.h"
+#include "export/stacks.h"
 
 enum {
 	MOST_OF_A_KIND = 4
@@ -44,9 +45,13 @@ void rs_diagnosis_write_text(struct rs_out *out, const struct rs_model *model,
 				 rs_verdict_name(diagnosis->verdict), diagnosis->attempt);
 	else
 		rs_terminal_line(out, style, "Verdict: %s", rs_verdict_name(diagnosis->verdict));
+	if (diagnosis->cause.failure)
+		rs_terminal_line(out, style, "Cause: %s",
+				 rs_failure_name(diagnosis->cause.failure));
 	if (diagnosis->evidence.count)
 		rs_terminal_line(out, RS_BOLD, "Evidence");
 	write_evidence(out, model, diagnosis);
+	rs_stacks_write_text(out, &diagnosis->stacks, true);
 	if (answer.advice.count)
 		rs_terminal_line(out, RS_BOLD, "What to try");
 	RS_EACH(advice, answer.advice)

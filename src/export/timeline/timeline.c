@@ -5,8 +5,11 @@
 
 #include "analysis/tables/activity.h"
 #include "base/pool.h"
+#include "export/prose/phrases.h"
 #include "export/timeline/details.h"
 #include "export/timeline/shelves.h"
+#include "export/timeline/stack_slices.h"
+#include "format/files.h"
 
 enum {
 	MOST_GROUPS_APART = 16, /* a rank with more shows them on shared tracks */
@@ -323,6 +326,33 @@ static void walk_spans(struct walk *walk)
 	clear_families(walk);
 }
 
+static void walk_stacks(struct walk *walk)
+{
+	rs_stack_slices slices = rs_slice_stacks(
+		walk->rank, (struct rs_interval){ walk->origin_ns, walk->last_seen_ns });
+	struct rs_map tracks = { 0 };
+
+	RS_EACH(stack, slices) {
+		struct rs_phrase name = rs_say_frame(stack->frame);
+		uint64_t *track = rs_map_at(&tracks, stack->thread);
+		if (!*track) {
+			*track = ++walk->last_track;
+			walk->sink->track(walk->context, walk->process, walk->last_track,
+					  rs_path_of("stacks, %s thread %u",
+						     rs_thread_role_name(stack->role),
+						     stack->thread)
+						  .text);
+		}
+		walk->sink->slice(
+			walk->context,
+			&(struct rs_slice){ walk->process, (uint32_t)*track,
+					    rs_pool_add(walk->names, name.text, strlen(name.text)),
+					    "stack", stack->start_ns, stack->end_ns });
+	}
+	rs_map_fini(&tracks);
+	RS_CLEAR(slices);
+}
+
 static void announce_process(const struct walk *walk)
 {
 	const struct rs_rank *rank = walk->rank;
@@ -364,6 +394,7 @@ void rs_timeline_walk(const struct rs_model *model, const struct rs_timeline_sin
 		announce_process(&walk);
 		walk_ops(&walk);
 		walk_spans(&walk);
+		walk_stacks(&walk);
 	}
 	RS_CLEAR(walk.marks);
 	free(walk.flows);

@@ -18,6 +18,7 @@ enum column {
 	BUSBW,
 	COMM,
 	WAITING,
+	GPU,
 	NOTE,
 	COLUMN_COUNT
 };
@@ -40,12 +41,12 @@ static const struct {
 	[SIZE] = { "size", 12, true }, [SITE] = { "site", 24 },
 	[STEP] = { "step", 12, true }, [BUSBW] = { "busbw", 14, true },
 	[COMM] = { "comm", 4, true },  [WAITING] = { "waiting", 7, true },
-	[NOTE] = { "note", 20 },
+	[GPU] = { "gpu", 14, true },   [NOTE] = { "note", 20 },
 };
 
 static const enum column by_worth[COLUMN_COUNT] = { RANK,  OPERATION, AGE,   STATE, NOTE,
 						    BUSBW, WAITING,   GROUP, HOST,  SITE,
-						    STEP,  COMM,      SIZE };
+						    STEP,  COMM,      SIZE,  GPU };
 
 struct row {
 	struct rs_text cells[COLUMN_COUNT];
@@ -137,6 +138,14 @@ struct rs_phrase rs_top_bandwidth(const struct rs_traffic *traffic)
 	return phrase;
 }
 
+static void add_gpu(struct rs_text *cell, const double *readings)
+{
+	if (isfinite(readings[RS_METRIC_GPU_CLOCK]))
+		rs_text_add(cell, "%.0f MHz", readings[RS_METRIC_GPU_CLOCK]);
+	if (isfinite(readings[RS_METRIC_GPU_TEMPERATURE]))
+		rs_text_add(cell, " %.0f C", readings[RS_METRIC_GPU_TEMPERATURE]);
+}
+
 static void fill_row(struct rs_text *cells, const struct rs_fold *fold)
 {
 	rs_text_add_ranges(&cells[RANK], fold->ranks.items, fold->ranks.count, MOST_RUNS);
@@ -148,6 +157,8 @@ static void fill_row(struct rs_text *cells, const struct rs_fold *fold)
 	if (fold->all.group)
 		add_operation(cells, fold);
 	add_figures(cells, &fold->all);
+	if (fold->ranks.count == 1 && fold->all.role != RS_ROLE_UNRECORDED)
+		add_gpu(&cells[GPU], fold->all.readings);
 	add_note(&cells[NOTE], &fold->all);
 }
 

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "export/top/screen.h"
 
-#define RS_TOP_COLUMN_COUNT 13
+#define RS_TOP_COLUMN_COUNT 14
 
 /* They only grow from frame to frame, so that the columns stand still. */
 struct rs_top_widths {

@@ -64,6 +64,12 @@ static void add_fact(struct rs_process *process, const char *key, const char *te
 		process->gpu_injection = rs_model_string(process->model, text);
 	} else if (strcmp(key, "gpu.stage") == 0) {
 		process->gpu_stage = rs_model_string(process->model, text);
+	} else if (strncmp(key, "gpu.bus.", 8) == 0) {
+		*RS_PUSH(process->gpus) =
+			(struct rs_process_gpu){ within(strtoll(key + 8, NULL, 10), 0, -1),
+						 text_or_null(process, text) };
+	} else if (strcmp(key, "gpu.fault") == 0) {
+		rank->samples.gpu_fault = within(number, 0, 0);
 	} else if (strcmp(key, "launch") == 0) {
 		rank->launch_key = (uint64_t)number;
 	}
@@ -142,6 +148,8 @@ void rs_process_read_catalog(struct rs_process *process)
 			add_group(process, &record, &uses);
 		else if (record.type == RS_CATALOG_GROUP_EVENT)
 			add_group_event(process, &record);
+		else if (record.type == RS_CATALOG_FRAME)
+			rs_process_add_frame(process, &record);
 		else if (record.type == RS_CATALOG_WARNING)
 			rs_model_warn(process->model, record.key, "while recording: %s",
 				      record.text);

@@ -202,6 +202,8 @@ static void add_span(struct reading *reading, const struct rs_span_slot *slot)
 		span.end_ns = span.start_ns;
 	if (span.kind < RS_SPAN_KIND_COUNT)
 		*RS_PUSH(reading->rank->spans) = span;
+	else
+		rs_process_add_sample(reading->process, &span);
 }
 
 static void add_device_span(struct reading *reading, const struct rs_span_slot *slot)

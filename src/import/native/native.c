@@ -1,6 +1,7 @@
 /* Ringside's own recordings. */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -67,6 +68,7 @@ static void read_ending(struct rs_process *process)
 		rank->last_beat_ns = rank->last_seen_ns;
 	rank->beat_age_ns = stored->beat_age_ns;
 	rank->status = (int32_t)status->status;
+	rank->samples.was_killed_for_memory = status->status == (SIGKILL | RS_STATUS_OUT_OF_MEMORY);
 	rank->ending = stored->alive ? RS_ENDING_ALIVE : RS_ENDING_VANISHED;
 	if (!stored->alive &&
 	    (status->ending == RS_ENDING_EXITED || status->ending == RS_ENDING_SIGNALED))
@@ -218,6 +220,7 @@ static int load(const struct rs_input *input, struct rs_error *error)
 	if (!err) {
 		read_ending(process);
 		extend_life(&process->rank);
+		rs_process_settle_samples(process);
 		close_groups(process);
 		prefer_own_steps(&process->rank);
 		stretch_steps(&process->rank);
@@ -230,6 +233,8 @@ static int load(const struct rs_input *input, struct rs_error *error)
 	rs_rank_fini(&process->rank);
 	rs_map_fini(&process->memberships);
 	RS_CLEAR(process->names);
+	RS_CLEAR(process->frames);
+	RS_CLEAR(process->gpus);
 	RS_CLEAR(process->groups);
 	free(process);
 	return !err ? 0 : has_our_files(path) ? explain(err, path, error) : -ENOMSG;
@@ -266,6 +271,7 @@ static void share_clocks(struct rs_model *model)
 static void finish(struct rs_model *model, void *shared)
 {
 	(void)shared;
+	rs_native_share_readings(model);
 	rs_native_drop_bystanders(model);
 	share_clocks(model);
 }

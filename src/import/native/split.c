@@ -121,6 +121,15 @@ static void take_entries(const struct rs_rank *whole, const uint32_t *calls, uin
 	free(ops);
 }
 
+static const char *gpu_of(const struct rs_process *process, const struct rs_rank *part)
+{
+	RS_EACH(membership, part->memberships)
+		RS_EACH(gpu, process->gpus)
+			if (gpu->device == membership->device)
+				return gpu->bus;
+	return process->gpus.count == 1 ? process->gpus.items->bus : NULL;
+}
+
 #define FORGET(array) memset(&(array), 0, sizeof(array))
 
 static void add_part(struct rs_process *process, const uint32_t *parts, uint32_t number,
@@ -135,13 +144,16 @@ static void add_part(struct rs_process *process, const uint32_t *parts, uint32_t
 	COPY_ARRAY(part.versions, whole->versions);
 	take_calls(process, parts, number, &part, calls);
 	if (count == 1) {
-		FORGET(whole->ops), FORGET(whole->spans), FORGET(whole->links);
+		FORGET(whole->ops), FORGET(whole->spans), FORGET(whole->links),
+			FORGET(whole->samples);
 	} else {
 		FORGET(part.ops), FORGET(part.spans), FORGET(part.links);
 		take_entries(whole, calls, number, &part);
+		part.samples = rs_samples_copy(&whole->samples);
 		part.rank = -1; /* the launcher's number is the process's */
 		part.world_size = 0;
 	}
+	part.samples.gpu = gpu_of(process, &part);
 	if (number)
 		FORGET(part.lost);
 	/* Which GPU an unread operation ran on is unknown. */

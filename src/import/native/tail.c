@@ -18,6 +18,7 @@ enum sort {
 	OPS,
 	HOST_MARKS,
 	OTHER_SPANS,
+	SAMPLES,
 	SORT_COUNT
 };
 
@@ -118,6 +119,8 @@ static enum sort sort_of(const struct rs_entry *entry)
 	if (entry->table == RS_OPS)
 		return OPS;
 	unsigned kind = entry->slot.span.shape.kind;
+	if (kind >= RS_SPAN_STACK)
+		return SAMPLES;
 	return kind >= RS_SPAN_STEP && kind <= RS_SPAN_CONNECT ? HOST_MARKS : OTHER_SPANS;
 }
 
@@ -130,7 +133,7 @@ static void keep_entry(struct rs_tail *tail, const struct rs_entry *entry)
 		*RS_PUSH(queue->entries) = *entry;
 		return;
 	}
-	tail->has_dropped_spans |= entry->table == RS_SPANS;
+	tail->has_dropped_spans |= entry->table == RS_SPANS && sort_of(entry) != SAMPLES;
 	queue->entries.items[queue->oldest] = *entry;
 	queue->oldest = (queue->oldest + 1) & (tail->room - 1);
 }

@@ -6,14 +6,19 @@
 #include <string.h>
 
 #include "format/mounts.h"
+#include "format/python_files.h"
 #include "probes/torch/frames.h"
+#include "recorder/entries.h"
+#include "recorder/names.h"
 #include "recorder/spawn.h"
-#include "recorder/table.h"
+#include "recorder/thread.h"
 #include "recorder/warn.h"
 
 enum {
-	DEEPEST_STACK = 64,
-	KNOWN_CODES = 256,
+	DEEPEST_STACK = 128,
+	KNOWN_CODES = 512,
+	PLACES_TRIED = 8,
+	LONGEST_VIA = 64,
 	KNOWN_LINES = 4, /* of each */
 };
 
@@ -42,7 +47,7 @@ static struct {
 
 static struct {
 	char *torch_folder, *probe_folder;
-	const struct rs_frame_layout *layout; /* or NULL */
+	const struct rs_python_layout *layout; /* or NULL */
 	bool has_gil, is_attached;
 } attached;
 
@@ -50,6 +55,7 @@ static struct {
 struct known_code {
 	void *code, *file_object;
 	const char *file;
+	char via[LONGEST_VIA]; /* of a framework's: as " via accelerate.backward" */
 	bool is_users, is_autograd, is_c10d;
 	uint8_t next_line;
 	struct known_line {
@@ -60,9 +66,16 @@ struct known_code {
 
 static _Thread_local struct known_code known_codes[KNOWN_CODES];
 
-static struct known_code *place_for(struct known_code *codes, const void *code)
+/* Its own place, or a free one, or else one to take over. */
+static struct known_code *place_for(struct known_code *codes, uintptr_t code)
 {
-	return &codes[(uintptr_t)code * 0x9e3779b97f4a7c15U >> 56];
+	size_t first = code * 0x9e3779b97f4a7c15U >> 48;
+
+	for (size_t at = first; at < first + PLACES_TRIED; at++)
+		if ((uintptr_t)codes[at % KNOWN_CODES].code == code ||
+		    !codes[at % KNOWN_CODES].code)
+			return &codes[at % KNOWN_CODES];
+	return &codes[first % KNOWN_CODES];
 }
 
 int rs_python_attach(const char *torch_folder, const char *probe_folder, int has_gil,
@@ -106,7 +119,7 @@ int rs_python_attach(const char *torch_folder, const char *probe_folder, int has
 	attached.torch_folder = strdup(torch_folder);
 	attached.probe_folder = strdup(probe_folder);
 	attached.has_gil = has_gil;
-	attached.layout = rs_frame_layout_of(minor_version);
+	attached.layout = rs_python_layout_of(minor_version);
 	RS_RELEASE(attached.is_attached, attached.torch_folder && attached.probe_folder);
 	return attached.is_attached;
 }
@@ -116,7 +129,7 @@ static const char *inside(const char *file, const char *folder)
 	return strncmp(file, folder, strlen(folder)) == 0 ? file + strlen(folder) : NULL;
 }
 
-static bool is_users_file(const char *file)
+static bool is_outside_torch(const char *file)
 {
 	/* Decorators and generated code stand between the user and PyTorch. */
 	static const char *const wrappers[] = {
@@ -132,10 +145,26 @@ static bool is_users_file(const char *file)
 	       !inside(file, attached.probe_folder);
 }
 
+/* A framework's frame is the site only where no frame of the user's lies outside it. */
+static void name_framework(struct known_code *known)
+{
+	const char *package = rs_file_package(known->file);
+	void *name = python.attribute(known->code, "co_name");
+	const char *function = name ? python.text_of(name) : NULL;
+
+	known->is_users = false;
+	if (!function)
+		python.clear_error();
+	else if (package)
+		snprintf(known->via, sizeof known->via, RS_SITE_VIA "%.*s.%s",
+			 (int)strcspn(package, "/."), package, function);
+	python.release(name);
+}
+
 static const struct known_code *code_of(void *frame)
 {
 	void *code = python.code_of(frame);
-	struct known_code *known = place_for(known_codes, code);
+	struct known_code *known = place_for(known_codes, (uintptr_t)code);
 
 	if (known->code == code) {
 		python.release(code);
@@ -153,94 +182,109 @@ static const struct known_code *code_of(void *frame)
 	const char *in_torch = inside(known->file, attached.torch_folder);
 	known->is_autograd = in_torch && inside(in_torch, "autograd/");
 	known->is_c10d = in_torch && strcmp(in_torch, "distributed/distributed_c10d.py") == 0;
-	known->is_users = is_users_file(known->file);
+	known->is_users = is_outside_torch(known->file);
+	if (known->is_users && !rs_file_is_users(known->file))
+		name_framework(known);
 	return known;
 }
 
 /* By hand, as snprintf would cost as much as finding the frame. A long path keeps its end. */
-static void write_site(char *site, size_t size, const char *file, int line)
+static void write_site(char *site, size_t size, const char *file, int line, const char *via)
 {
 	char digits[16], *end = digits + sizeof digits, *start = end;
 	unsigned rest = line > 0 ? (unsigned)line : 0;
 
-	*--start = 0;
 	do
 		*--start = (char)('0' + rest % 10);
 	while (rest /= 10);
 	*--start = ':';
-	size_t tail = (size_t)(end - start), length = strlen(file);
-	size_t kept = length < size - tail ? length : size - tail;
-	memcpy(mempcpy(site, file + length - kept, kept), start, tail);
+	size_t tail = (size_t)(end - start), length = strlen(file),
+	       room = size - tail - strlen(via) - 1;
+	size_t kept = length < room ? length : room;
+	stpcpy(mempcpy(mempcpy(site, file + length - kept, kept), start, tail), via);
 }
 
-/* The thread's innermost frame of the user's, if all the code up to there is known. */
-static const char *known_users_frame(const void *thread, struct known_code **code,
-				     bool *is_from_c10d)
+/* The innermost frame of the user's, and within that the innermost of a framework's. */
+struct site {
+	const char *frame, *via;
+	struct known_code *code;
+	bool is_from_c10d;
+};
+
+/* Has no frame unless all the code up to there is known. */
+static struct site known_site(const void *thread)
 {
-	const struct rs_frame_layout *layout = attached.layout;
+	const struct rs_python_layout *layout = attached.layout;
 	struct known_code *codes = known_codes;
 	const char *frame = layout ? rs_frame_top(layout, thread) : NULL;
+	struct site found = { .via = "" };
 
-	for (int depth = 0; frame && depth < DEEPEST_STACK; depth++) {
-		const void *object = rs_pointer_at(frame, layout->code);
-		*code = place_for(codes, object);
-		if ((*code)->code != object)
-			return NULL;
-		*is_from_c10d |= (*code)->is_c10d;
-		if ((*code)->is_users)
-			return frame;
-		frame = rs_frame_caller(layout, frame);
+	for (int depth = 0; frame && depth < DEEPEST_STACK;
+	     depth++, frame = rs_frame_caller(layout, frame)) {
+		struct known_code *code = place_for(codes, rs_frame_code(layout, frame));
+		if ((uintptr_t)code->code != rs_frame_code(layout, frame))
+			return (struct site){ 0 };
+		found.is_from_c10d |= code->is_c10d;
+		if (code->is_users)
+			return (struct site){ frame, found.code ? found.code->via : "", code,
+					      found.is_from_c10d };
+		if (*code->via && !found.code)
+			found = (struct site){ frame, "", code, found.is_from_c10d };
 	}
-	return NULL;
+	return found;
 }
 
 static bool recall_site(const void *thread, char *site, size_t size, bool *is_from_c10d)
 {
-	struct known_code *code = NULL;
-	const char *frame = known_users_frame(thread, &code, is_from_c10d);
-	uint64_t place = frame ? rs_frame_place(attached.layout, frame) : 0;
+	struct site known = known_site(thread);
+	uint64_t place = known.frame ? rs_frame_place(attached.layout, known.frame) : 0;
 
-	for (size_t i = 0; frame && i < KNOWN_LINES; i++)
-		if (code->lines[i].line && code->lines[i].place == place) {
-			write_site(site, size, code->file, code->lines[i].line);
+	*is_from_c10d |= known.is_from_c10d;
+	for (size_t i = 0; known.frame && i < KNOWN_LINES; i++)
+		if (known.code->lines[i].line && known.code->lines[i].place == place) {
+			write_site(site, size, known.code->file, known.code->lines[i].line,
+				   known.via);
 			return true;
 		}
 	return false;
 }
 
 /* Only where the frames as we read them lead to the same code as Python's own functions did. */
-static void remember_line(const void *thread, const struct known_code *users, int line)
+static void remember_line(const void *thread, const void *code, int line)
 {
-	struct known_code *code = NULL;
-	const char *frame = known_users_frame(thread, &code, &(bool){ false });
+	struct site known = known_site(thread);
 
-	if (frame && code == users)
-		code->lines[code->next_line++ % KNOWN_LINES] =
-			(struct known_line){ rs_frame_place(attached.layout, frame), line };
+	if (known.frame && known.code->code == code)
+		known.code->lines[known.code->next_line++ % KNOWN_LINES] =
+			(struct known_line){ rs_frame_place(attached.layout, known.frame), line };
 }
 
 static bool find_site(void *thread, bool only_in_backward, char *site, size_t size,
 		      bool *is_from_c10d)
 {
-	void *frame = python.top_frame(thread);
+	void *frame = python.top_frame(thread), *found = NULL;
+	char via[LONGEST_VIA] = "";
+	int line = 0;
 
-	for (int depth = 0; frame && depth < DEEPEST_STACK && !*site; depth++) {
+	for (int depth = 0; frame && depth < DEEPEST_STACK; depth++) {
 		const struct known_code *code = code_of(frame);
 		if (only_in_backward && !depth && !code->is_autograd)
 			break;
 		*is_from_c10d |= code->is_c10d;
-		if (code->is_users) {
-			int line = python.line_of(frame);
-			write_site(site, size, code->file, line);
-			if (!only_in_backward)
-				remember_line(thread, code, line);
+		if (code->is_users || (*code->via && !found)) {
+			found = code->code;
+			line = python.line_of(frame);
+			write_site(site, size, code->file, line, via);
+			memcpy(via, code->via, sizeof via);
 		}
-		void *caller = *site ? NULL : python.caller_of(frame);
+		void *caller = code->is_users ? NULL : python.caller_of(frame);
 		python.release(frame);
 		frame = caller;
 	}
 	python.release(frame);
-	return *site;
+	if (found && !only_in_backward)
+		remember_line(thread, found, line);
+	return found;
 }
 
 int rs_python_site(char *site, size_t size)
@@ -304,6 +348,27 @@ void rs_python_call_returned(ringside_op op, int is_message, int is_delegated)
 ringside_range rs_python_wait_begins(void)
 {
 	return rs_recording() ? ringside_range_begin(NULL, RINGSIDE_RANGE_WAIT) : 0;
+}
+
+ringside_range rs_python_connect_begins(const char *name, uint64_t group)
+{
+	ringside_range range = ringside_range_begin(name, RINGSIDE_RANGE_CONNECT);
+	struct rs_span_slot *span = range ? rs_table_find(RS_SPANS, (rs_ref)range) : NULL;
+
+	if (span)
+		RS_STORE(span->value, group);
+	return range;
+}
+
+void rs_python_loader_is_exhausted(void)
+{
+	uint64_t now = rs_ticks();
+
+	rs_span_add(&(struct rs_span_slot){
+		.start = now,
+		.end = now,
+		.shape = { rs_thread_id(), .name = rs_name("end of data"),
+			   .kind = RS_SPAN_DATA_LOADER, .detail = RS_LOADER_IS_EXHAUSTED } });
 }
 
 int rs_python_spawn(char *const *arguments, char *const *environment, int fd)

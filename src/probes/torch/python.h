@@ -30,6 +30,9 @@ RINGSIDE_API void rs_python_call_returned(ringside_op op, int is_message, int is
 /* The job has asked a Work for its future, on which it may wait unseen. */
 RINGSIDE_API void rs_python_future_taken(void);
 RINGSIDE_API ringside_range rs_python_wait_begins(void);
+/* `group` is a new group's number above a checksum of its members, or 0. */
+RINGSIDE_API ringside_range rs_python_connect_begins(const char *name, uint64_t group);
+RINGSIDE_API void rs_python_loader_is_exhausted(void);
 /* As rs_spawn_detached() and rs_is_local(). */
 RINGSIDE_API int rs_python_spawn(char *const *arguments, char *const *environment, int fd);
 RINGSIDE_API int rs_python_is_local(const char *path);

@@ -15,6 +15,7 @@ static bool is_whole;
 static bool find_events(void *library)
 {
 	FIND(get_context_id, "cuCtxGetId");
+	FIND(get_bus_id, "cuDeviceGetPCIBusId");
 	return FIND(get_context, "cuCtxGetCurrent") && FIND(set_context, "cuCtxSetCurrent") &&
 	       FIND(get_device, "cuCtxGetDevice") &&
 	       FIND(retain_primary_context, "cuDevicePrimaryCtxRetain") &&

@@ -32,6 +32,8 @@ struct rs_driver {
 	int (*get_elapsed_ms)(float *ms, void *start, void *end);
 	int (*get_context_id)(void *context, unsigned long long *id); /* NULL before CUDA 12 */
 
+	int (*get_bus_id)(char *id, int size, int device); /* may be NULL */
+
 	/* For markers. */
 	bool has_markers;
 	int (*get_attribute)(int *value, int attribute, int device);

@@ -4,7 +4,9 @@
 #include <sys/mman.h>
 
 #include "format/layout.h"
+#include "probes/sampler.h"
 #include "probes/witness/driver.h"
+#include "recorder/journal.h"
 
 #define MARK_COUNT 32768 /* a sixth of a second of the fastest replays */
 #define TEXT_OF(value) #value
@@ -70,6 +72,18 @@ static void load_marker(struct rs_gpu *gpu)
 	rs_driver_leave(gpu->context, earlier);
 }
 
+static void announce_device(void *context)
+{
+	void *earlier = rs_driver_enter(context);
+	char bus_id[32] = "";
+	int device = 0;
+
+	if (rs_driver.get_bus_id && !rs_driver.get_device(&device) &&
+	    !rs_driver.get_bus_id(bus_id, sizeof bus_id - 1, device))
+		rs_sampler_add_gpu(device, bus_id);
+	rs_driver_leave(context, earlier);
+}
+
 /* A reset of the device keeps the context's address, and changes its id. */
 bool rs_gpu_is_alive(struct rs_gpu *gpu)
 {
@@ -94,6 +108,7 @@ struct rs_gpu *rs_gpu_open(void *context)
 			rs_driver.get_context_id(context, &gpu->context_id);
 		if (rs_driver.has_markers)
 			load_marker(gpu);
+		announce_device(context);
 	}
 	if (gpu)
 		__atomic_add_fetch(&gpu->users, 1, __ATOMIC_RELAXED);
@@ -111,6 +126,12 @@ void rs_gpus_forget(void)
 {
 	for (struct rs_gpu *gpu = gpus; gpu; gpu = gpu->next)
 		gpu->is_lost = true;
+}
+
+void rs_gpu_note_fault(struct rs_gpu *gpu, int err)
+{
+	if (!__atomic_exchange_n(&gpu->has_faulted, true, __ATOMIC_RELAXED))
+		rs_journal_fact("gpu.fault", "%d", err);
 }
 
 bool rs_gpu_mark(const struct rs_gpu *gpu, void *stream, enum rs_mark_type type, uint32_t number)

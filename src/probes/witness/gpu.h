@@ -29,6 +29,7 @@ struct rs_gpu {
 	void *context;
 	unsigned long long context_id;
 	unsigned users;
+	bool has_faulted;
 	bool is_lost; /* the context has gone, and its events with it */
 	struct rs_gpu *next;
 
@@ -62,6 +63,9 @@ void rs_gpu_close(struct rs_gpu *gpu);
 void rs_gpus_forget(void); /* in a forked child */
 /* False once the context has been destroyed or reset. */
 bool rs_gpu_is_alive(struct rs_gpu *gpu);
+
+/* Any thread. A call has shown that a kernel failed. */
+void rs_gpu_note_fault(struct rs_gpu *gpu, int err);
 
 /* Launches a marker in the current context. */
 bool rs_gpu_mark(const struct rs_gpu *gpu, void *stream, enum rs_mark_type type, uint32_t number);

@@ -103,6 +103,8 @@ static void poll_launches(struct rs_witness *witness)
 		else if (!err && !has_ended_any)
 			note_end_seen(launch);
 		has_ended_any = true;
+		if (rs_driver_is_fault(err))
+			rs_gpu_note_fault(witness->gpu, err);
 		/* After a fault of the GPU every query fails, and the work will never end. */
 		retire_first(witness, !err                      ? RS_DONE
 				      : rs_driver_is_fault(err) ? RS_RUNNING

@@ -18,6 +18,7 @@ function main() {
   showJob(data);
   showFindings(data);
   showLosses(data);
+  showFlames(data);
   showHang(data);
   showWarnings(data);
   showHeat(data, showTimeline(data));

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import zlib
 from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -34,6 +35,18 @@ def _guarded(action: Callable[[Probe], Any], c10d: ModuleType, wakes: bool = Fal
         return None
 
 
+def _identify_group(args: tuple[Any, ...], kwargs: dict[str, Any]) -> int | None:
+    """Its number above a checksum of its members; 0 if it has no number; None for the default."""
+    with contextlib.suppress(Exception):
+        members = args[2] if len(args) > 2 else kwargs["global_ranks_in_group"]
+        name = str(args[5] if len(args) > 5 else kwargs["group_name"])
+        if not members:
+            return None
+        if name.isdigit() and len(name) < 10:
+            return int(name) << 32 | zlib.crc32(repr(sorted(members)).encode())
+    return 0
+
+
 def _watch_connecting(c10d: ModuleType, name: str, label: str) -> None:
     connect = getattr(c10d, name, None)
     if connect is None:
@@ -41,7 +54,12 @@ def _watch_connecting(c10d: ModuleType, name: str, label: str) -> None:
 
     @functools.wraps(connect)
     def watched(*args: Any, **kwargs: Any) -> Any:
-        span = _guarded(lambda probe: probe.begin_connecting(label, kwargs), c10d, wakes=True)
+        group = _identify_group(args, kwargs) if label == "new_group" else 0
+        if group is None and _State.probe:  # the default group is part of init_process_group
+            return connect(*args, **kwargs)
+        span = _guarded(
+            lambda probe: probe.begin_connecting(label, kwargs, group or 0), c10d, wakes=True
+        )
         wait = _guarded(lambda probe: probe.begin_waiting(), c10d)
         try:
             result = connect(*args, **kwargs)

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from . import recorder
+from .errors import watch_errors, watch_process
 from .groups import Groups
 from .recorder import api, encode
 from .steps import StepMarker
@@ -32,6 +32,23 @@ def _watch_captures() -> None:
 
     setattr(torch.cuda.CUDAGraph, "capture_begin", watched)  # noqa: B010
     api.rs_python_watches_captures()
+
+
+def _watch_loaders() -> None:
+    """A rank that ran out of data is told from one that took a branch only by this."""
+    iterator = torch.utils.data.dataloader._BaseDataLoaderIter
+    fetch = iterator.__next__
+
+    @functools.wraps(fetch)
+    def watched(self: Any) -> Any:
+        try:
+            return fetch(self)
+        except StopIteration:
+            if not torch.compiler.is_compiling():
+                api.rs_python_loader_is_exhausted()
+            raise
+
+    setattr(iterator, "__next__", watched)  # noqa: B010
 
 
 class Probe:
@@ -54,6 +71,8 @@ class Probe:
         if api.rs_python_attach(*paths, has_gil, sys.version_info.minor if is_plain else 0):
             gc.callbacks.append(api.rs_python_on_collection)
         _watch_captures()
+        _watch_loaders()
+        watch_errors()
 
     def _follow_job(self) -> None:
         self._is_watching = True
@@ -66,6 +85,7 @@ class Probe:
         if not self._is_installed:
             self._install()
         self._recording_pid = os.getpid()
+        watch_process()
         api.ringside_set_version(b"torch", encode(torch.__version__))
         api.ringside_set_version(b"python", encode(sys.version.split()[0]))
         if torch.version.cuda:
@@ -74,7 +94,7 @@ class Probe:
         if self._steps.is_active and not self._is_watching:
             self._follow_job()
 
-    def begin_connecting(self, label: str, options: dict[str, Any]) -> int:
+    def begin_connecting(self, label: str, options: dict[str, Any], group: int) -> int:
         if not api.ringside_recording():
             return 0
         if self._recording_pid != os.getpid():
@@ -83,7 +103,7 @@ class Probe:
         rank, world_size = options.get("rank"), options.get("world_size")
         if isinstance(rank, int) and isinstance(world_size, int) and 0 <= rank < world_size:
             api.ringside_set_rank(rank, world_size)
-        return int(api.ringside_range_begin(encode(label), recorder.RANGE_CONNECT))
+        return int(api.rs_python_connect_begins(encode(label), group))
 
     @staticmethod
     def begin_waiting() -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 SITE = Path(__file__).parent.parent
 LIBRARY = SITE.parent.parent / "libnccl-profiler-ringside.so"
 
-RANGE_PLAIN, RANGE_DATA_LOADER, RANGE_CONNECT = 0, 2, 4
+RANGE_PLAIN, RANGE_DATA_LOADER = 0, 2
 DELEGATED, APPROXIMATE = 1, 2
 DONE, FAILED, UNSEEN, CAPTURED = 0, 1, 2, 3
 
@@ -56,6 +56,9 @@ _SIGNATURES = {
     "rs_python_call_returned": (None, (c_uint64, c_int, c_int)),
     "rs_python_future_taken": (None, ()),
     "rs_python_wait_begins": (c_uint64, ()),
+    "rs_python_connect_begins": (c_uint64, (c_char_p, c_uint64)),
+    "rs_python_loader_is_exhausted": (None, ()),
+    "rs_python_failed": (None, (ctypes.py_object, c_char_p)),
     "rs_python_site": (c_int, (c_char_p, c_size_t)),
     "rs_python_on_collection": (None, (ctypes.py_object, ctypes.py_object)),
 }

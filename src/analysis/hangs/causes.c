@@ -1,0 +1,308 @@
+/* Why the culprit did what it did, once the verdict stands; and in which step. */
+#include <signal.h>
+
+#include "analysis/hangs/case.h"
+
+/* With so much of its limit in use, a kill is most likely for memory. */
+#define NEAR_LIMIT_PCT 90
+
+const char *rs_failure_name(enum rs_failure failure)
+{
+	static const char *const names[] = {
+		"unknown",     "exception",   "gpu-memory",   "host-memory", "gpu-fault", "network",
+		"signal",      "scheduler",   "setup",        "group-setup", "branch",    "shape",
+		"uneven-data", "data-loader", "host-blocked", "gpu-blocked"
+	};
+
+	return names[failure];
+}
+
+/* RS_NO_STEP if it marks none. */
+static uint64_t step_at(const struct rs_rank *rank, int64_t ns)
+{
+	uint64_t step = RS_NO_STEP;
+
+	RS_EACH(span, rank->spans)
+		if (span->kind == RS_SPAN_STEP && (step == RS_NO_STEP || span->start_ns <= ns))
+			step = span->value + (span->end_ns <= ns);
+	return step;
+}
+
+/* Whether the last that its loader did before then was to run out, with no step since. */
+static bool ran_out_of_data(const struct rs_rank *rank, int64_t ns)
+{
+	int64_t exhausted_ns = RS_NO_TIME, busy_ns = RS_NO_TIME;
+
+	RS_EACH(span, rank->spans)
+		if (span->kind == RS_SPAN_DATA_LOADER && span->start_ns <= ns)
+			*(span->detail == RS_LOADER_IS_EXHAUSTED ? &exhausted_ns : &busy_ns) =
+				span->start_ns;
+		else if (span->kind == RS_SPAN_STEP && span->end_ns <= ns)
+			busy_ns = RS_MAX(busy_ns, span->end_ns);
+	return exhausted_ns > busy_ns;
+}
+
+/* By step: the batches that it fetched. */
+static struct rs_map count_batches(const struct rs_rank *rank)
+{
+	struct rs_map counts = { 0 };
+	const struct rs_span *step = NULL;
+
+	RS_EACH(span, rank->spans)
+		if (span->kind == RS_SPAN_STEP) {
+			step = span;
+			rs_map_at(&counts, step->value);
+		} else if (span->kind == RS_SPAN_DATA_LOADER && step &&
+			   span->start_ns < step->end_ns) {
+			*rs_map_at(&counts, step->value) +=
+				span->detail == RS_LOADER_IS_EXHAUSTED ? UINT64_MAX : 1;
+		}
+	return counts;
+}
+
+/* The first step in which it fetched more batches than a peer that fetches as it does otherwise. */
+static uint64_t find_skipped_batch(const struct rs_rank *rank, const struct rs_rank *peer)
+{
+	struct rs_map own = count_batches(rank), theirs = count_batches(peer);
+	uint64_t found = RS_NO_STEP, agreed = 0;
+
+	RS_EACH(span, rank->spans) {
+		const uint64_t *count =
+			span->kind == RS_SPAN_STEP ? rs_map_find(&own, span->value) : NULL;
+		const uint64_t *usual = count ? rs_map_find(&theirs, span->value) : NULL;
+		if (found == RS_NO_STEP && usual && agreed && *count > *usual && *usual)
+			found = span->value;
+		agreed += usual && *count == *usual;
+	}
+	rs_map_fini(&own);
+	rs_map_fini(&theirs);
+	return found;
+}
+
+static enum rs_failure explain_mismatch(const struct rs_case *facts, const struct rs_rank *rank,
+					struct rs_explanation *cause)
+{
+	const struct rs_finding *found = &facts->diagnosis->finding;
+	const struct rs_rank *peer = rs_attempt_rank(&facts->attempt, found->other_call.rank);
+
+	if (found->call.site && found->call.site == found->other_call.site &&
+	    facts->diagnosis->verdict == RS_VERDICT_SIZE_MISMATCH)
+		return RS_FAILURE_SHAPE;
+	if (peer && (cause->skipped_step = find_skipped_batch(rank, peer)) != RS_NO_STEP)
+		return RS_FAILURE_BRANCH;
+	if (peer && ran_out_of_data(rank, found->call.issued_ns) !=
+			    ran_out_of_data(peer, found->other_call.issued_ns))
+		return RS_FAILURE_UNEVEN_DATA;
+	return facts->diagnosis->verdict == RS_VERDICT_SIZE_MISMATCH && !found->call.site
+		       ? RS_FAILURE_SHAPE
+		       : RS_FAILURE_BRANCH;
+}
+
+static enum rs_failure explain_absence(const struct rs_case *facts, const struct rs_party *party)
+{
+	const struct rs_finding *found = &facts->diagnosis->finding;
+	const struct rs_stack_sample *stack = rs_rank_stack_at(party->rank, facts->moment_ns);
+
+	if (party->is_frozen)
+		return RS_FAILURE_SIGNAL;
+	if (!found->call.group)
+		return RS_FAILURE_SETUP;
+	if (found->seen.span_kind == RS_SPAN_DATA_LOADER)
+		return RS_FAILURE_DATA_LOADER;
+	if (rs_party_has_finished(facts, party))
+		return RS_FAILURE_UNEVEN_DATA;
+	if (stack && rs_frame_named(stack->frame, "synchronize"))
+		return RS_FAILURE_GPU_BLOCKED;
+	/* A replay that never came may have been launched, and be stuck behind a kernel. */
+	return stack && (stack->frame->is_system_call || !found->call.is_replayed)
+		       ? RS_FAILURE_HOST_BLOCKED
+		       : RS_FAILURE_UNKNOWN;
+}
+
+static bool was_near_memory_limit(const struct rs_rank *rank)
+{
+	double pct = 0;
+
+	RS_EACH(reading, rank->samples.readings)
+		pct = reading->metric == RS_METRIC_MEMORY_USED ? reading->value : pct;
+	return pct >= NEAR_LIMIT_PCT;
+}
+
+static enum rs_failure explain_end(const struct rs_rank *rank, bool is_alone)
+{
+	int signal = rs_rank_signal(rank);
+
+	if ((signal == SIGKILL || rank->ending == RS_ENDING_VANISHED) &&
+	    was_near_memory_limit(rank))
+		return RS_FAILURE_HOST_MEMORY;
+	if (!is_alone &&
+	    (signal == SIGTERM || signal == SIGUSR1 || signal == SIGUSR2 || signal == SIGXCPU))
+		return RS_FAILURE_SCHEDULER;
+	return signal                                   ? RS_FAILURE_SIGNAL
+	       : rs_rank_left_cleanly(rank) && is_alone ? RS_FAILURE_UNEVEN_DATA
+							: RS_FAILURE_UNKNOWN;
+}
+
+static enum rs_failure explain_finding(const struct rs_case *facts, const struct rs_party *party,
+				       struct rs_explanation *cause)
+{
+	const struct rs_finding *found = &facts->diagnosis->finding;
+
+	switch (found->kind) {
+	case RS_FOUND_MISMATCH:
+		return explain_mismatch(facts, party->rank, cause);
+	case RS_FOUND_DEADLOCK:
+		return RS_FAILURE_BRANCH;
+	case RS_FOUND_GROUP_SETUP:
+		return RS_FAILURE_GROUP_SETUP;
+	case RS_FOUND_EXTRA_CALL:
+		return RS_FAILURE_UNEVEN_DATA;
+	case RS_FOUND_ABSENCE:
+		return explain_absence(facts, party);
+	case RS_FOUND_STUCK:
+		return found->seen.span_kind == RS_SPAN_DATA_LOADER ? RS_FAILURE_DATA_LOADER
+								    : RS_FAILURE_HOST_BLOCKED;
+	case RS_FOUND_DEATH:
+	case RS_FOUND_ENDED_FROM_OUTSIDE:
+		return explain_end(party->rank,
+				   found->kind == RS_FOUND_DEATH &&
+					   facts->diagnosis->culprits.count < facts->attempt.count);
+	case RS_FOUND_FROZEN:
+		return RS_FAILURE_SIGNAL;
+	case RS_FOUND_UNSTARTED:
+		return RS_FAILURE_GPU_BLOCKED;
+	case RS_FOUND_STALL_ON_LINK:
+		return RS_FAILURE_NETWORK;
+	case RS_FOUND_STALL_CONNECTING:
+		return RS_FAILURE_SETUP;
+	case RS_FOUND_NO_DATA_FROM_ONE:
+		return found->call.group ? RS_FAILURE_UNKNOWN : RS_FAILURE_SETUP;
+	default:
+		return RS_FAILURE_UNKNOWN;
+	}
+}
+
+/* From just before the rank's last progress on. */
+static struct rs_condition find_condition(const struct rs_case *facts, const struct rs_party *party,
+					  unsigned sorts)
+{
+	struct rs_interval time = { party->progress_ns - RS_READING_LAG_NS, INT64_MAX };
+
+	if (party->progress_ns == RS_NO_TIME)
+		return (struct rs_condition){ 0 };
+	return rs_find_condition(&facts->attempt, party->rank,
+				 &(struct rs_intervals){ &time, 1, 1 }, sorts, 0.5);
+}
+
+/* All have come and nothing moves. If just one GPU or node has a fault to show, that is the place.
+ */
+static void find_failed_hardware(struct rs_case *facts)
+{
+	struct rs_diagnosis *diagnosis = facts->diagnosis;
+	struct rs_condition first = { 0 };
+	rs_rank_list ranks = { 0 };
+	bool is_one = true;
+
+	for (const struct rs_party *party = facts->parties;
+	     is_one && party < facts->parties + facts->attempt.count; party++) {
+		struct rs_condition own =
+			!diagnosis->culprits.count ||
+					rs_ranks_have(&diagnosis->culprits, party->rank->rank)
+				? find_condition(facts, party, RS_FAILED_GPU | RS_FAILED_NETWORK)
+				: (struct rs_condition){ 0 };
+		if (!own.sorts)
+			continue;
+		first = ranks.count ? first : own;
+		is_one = own.device == first.device &&
+			 party->rank->host == rs_case_party(facts, first.rank)->rank->host;
+		*RS_PUSH(ranks) = own.rank;
+	}
+	if (is_one && ranks.count) {
+		diagnosis->cause.condition = first;
+		RS_CLEAR(diagnosis->culprits);
+		diagnosis->culprits = ranks;
+		diagnosis->is_tie = false;
+	} else {
+		RS_CLEAR(ranks);
+	}
+}
+
+/* Of two sides that are otherwise equal, the one that has raised an exception has gone astray. */
+static void break_tie_by_error(struct rs_case *facts)
+{
+	rs_rank_list *culprits = &facts->diagnosis->culprits;
+	size_t kept = 0;
+
+	RS_EACH(rank, *culprits)
+		if (rs_case_party(facts, *rank) && rs_party_own_error(rs_case_party(facts, *rank)))
+			culprits->items[kept++] = *rank;
+	if (!kept || kept == culprits->count)
+		return;
+	culprits->count = kept;
+	facts->diagnosis->is_tie = false;
+	facts->diagnosis->finding.tie_break = RS_TIE_NONE;
+}
+
+static enum rs_failure explain_culprit(const struct rs_case *facts, const struct rs_party *party,
+				       struct rs_explanation *cause)
+{
+	const struct rs_exception *error = rs_party_own_error(party);
+
+	if (!cause->condition.sorts)
+		cause->condition = find_condition(
+			facts, party,
+			rs_party_is_alive(party) ? RS_FAILED_GPU | RS_SLOW_HOST : RS_FAILED_GPU);
+	if (error)
+		cause->exception = *error;
+	cause->gpu_fault = party->rank->samples.gpu_fault;
+	if (party->rank->samples.was_killed_for_memory)
+		return RS_FAILURE_HOST_MEMORY;
+	if (cause->condition.sorts & RS_FAILED_GPU || cause->gpu_fault)
+		return RS_FAILURE_GPU_FAULT;
+	return error                                        ? rs_failure_of_error(error->text)
+	       : cause->condition.sorts & RS_FAILED_NETWORK ? RS_FAILURE_NETWORK
+							    : RS_FAILURE_UNKNOWN;
+}
+
+/* A host that runs ahead has made later calls, so the call that hangs counts where there is one. */
+static uint64_t find_step(const struct rs_case *facts, const struct rs_party *party)
+{
+	const struct rs_made_call *call = &facts->diagnosis->finding.call;
+	uint64_t step = step_at(party->rank, INT64_MAX);
+
+	if (call->group && call->issued_ns != RS_NO_TIME)
+		return step_at(rs_case_party(facts, call->rank)->rank, call->issued_ns);
+	RS_EACH(wait, facts->waits)
+		if (facts->diagnosis->culprits.count && wait->op && !wait->is_weak &&
+		    wait->op->enqueue_ns != RS_NO_TIME)
+			step = RS_MIN(step, step_at(wait->first->rank, wait->op->enqueue_ns));
+	return step;
+}
+
+void rs_case_explain(struct rs_case *facts)
+{
+	struct rs_diagnosis *diagnosis = facts->diagnosis;
+	const struct rs_finding *found = &diagnosis->finding;
+	struct rs_explanation *cause = &diagnosis->cause;
+
+	if (found->kind == RS_FOUND_STALL || found->kind == RS_FOUND_STALL_ON_LINK)
+		find_failed_hardware(facts);
+	if (diagnosis->is_tie)
+		break_tie_by_error(facts);
+	const struct rs_party *culprit =
+		diagnosis->culprits.count ? rs_case_party(facts, diagnosis->culprits.items[0])
+					  : NULL;
+	if (found->kind == RS_FOUND_MISMATCH &&
+	    rs_ranks_have(&diagnosis->culprits, found->call.rank))
+		culprit = rs_case_party(facts, found->call.rank);
+	const struct rs_party *party = culprit ? culprit : facts->parties;
+	if (!facts->attempt.count)
+		return;
+	cause->rank = party->rank->rank;
+	cause->skipped_step = RS_NO_STEP;
+	cause->failure = culprit ? explain_culprit(facts, culprit, cause) : RS_FAILURE_UNKNOWN;
+	if (!cause->failure)
+		cause->failure = explain_finding(facts, party, cause);
+	diagnosis->step =
+		cause->skipped_step != RS_NO_STEP ? cause->skipped_step : find_step(facts, party);
+}

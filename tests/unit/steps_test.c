@@ -8,7 +8,7 @@ static const char *write_text(bool every_row)
 {
 	struct rs_out *out = sketch_capture();
 
-	rs_report_write_text(&report, every_row, out);
+	rs_report_write_text(&report, &(struct rs_diagnosis){ 0 }, every_row, out);
 	return sketch_captured(out);
 }
 

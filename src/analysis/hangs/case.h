@@ -126,6 +126,8 @@ bool rs_party_breaks_habit(const struct rs_party *party, const struct rs_op *op)
 bool rs_party_keeps_habit(const struct rs_party *party, const struct rs_op *op);
 /* Whether it has made that call several times before, and never with another size. */
 bool rs_party_keeps_size(const struct rs_party *party, const struct rs_op *op);
+/* How many calls it made before that one from the same line; -1 if the line is unknown. */
+int rs_party_count_calls_from(const struct rs_party *party, const struct rs_op *op);
 /* Whether its last call, which it must have, is a usual one that does not end a round of them. */
 bool rs_party_stops_in_mid_loop(const struct rs_party *party);
 /* The ranks that use a lane: index counts up from 0, and -2 follows the last. */

@@ -63,6 +63,17 @@ bool rs_party_keeps_size(const struct rs_party *party, const struct rs_op *op)
 	return repeats >= LEAST_REPEATS;
 }
 
+int rs_party_count_calls_from(const struct rs_party *party, const struct rs_op *op)
+{
+	const struct rs_rank *rank = party->rank;
+	const char *site = rs_op_call(rank, op)->site;
+	int count = 0;
+
+	for (const struct rs_op *past = rank->ops.items; site && past < op; past++)
+		count += rs_op_call(rank, past)->site == site;
+	return site ? count : -1;
+}
+
 static size_t count_alike(const struct rs_rank *rank, const struct rs_op *op)
 {
 	size_t count = 0;

@@ -161,6 +161,12 @@ static void ask_their_past(struct dispute *dispute)
 	if (sides[0].support == sides[1].support && differ_in_size(&sides[0], &sides[1]))
 		for (size_t i = 0; i < 2; i++)
 			sides[i].support = rs_party_keeps_size(sides[i].first, sides[i].op);
+	for (size_t i = 0; i < 2 && sides[0].support == sides[1].support; i++)
+		if (!rs_party_count_calls_from(sides[!i].first, sides[!i].op) &&
+		    rs_party_count_calls_from(sides[i].first, sides[i].op) > 1) {
+			sides[i].support = 1;
+			sides[!i].support = 0;
+		}
 	dispute->is_by_habit = true;
 }
 

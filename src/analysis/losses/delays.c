@@ -249,7 +249,23 @@ static void add_to_profile(const struct rs_graph *graph, struct pair pair,
 			       host_time(graph, pair.spared), true);
 }
 
-/* A host that waits for its GPU or its loader shows only where it waits. */
+/* All ranks wait alike, so there is nothing to compare with: only the fetches count. */
+static void add_fetches(const struct rs_graph *graph, struct rank_step at,
+			struct rs_profile *profile)
+{
+	const struct rs_rank *rank = graph->ranks.items[at.place].rank;
+	struct rs_interval time = host_time(graph, at);
+
+	for (size_t i = first_span_from(rank, time.start_ns);
+	     i < rank->spans.count && rank->spans.items[i].start_ns < time.end_ns; i++)
+		if (rank->spans.items[i].kind == RS_SPAN_DATA_LOADER)
+			rs_profile_add(profile, rank,
+				       (struct rs_interval){ rank->spans.items[i].start_ns,
+							     rank->spans.items[i].end_ns },
+				       false);
+}
+
+/* A host that waits for its GPU shows only where it waits, and a collection strikes anywhere. */
 static void find_line(const struct rs_candidates *found, enum rs_loss_kind kind,
 		      const struct rs_suspect *suspect, const float *costs_ns,
 		      struct rs_delay *delay)
@@ -259,7 +275,7 @@ static void find_line(const struct rs_candidates *found, enum rs_loss_kind kind,
 			      RS_MAX(MOST_COMPARED, MOST_SAMPLED * 8 / graph->ranks.count));
 	double sampled_ns = 0;
 
-	if (delay->cause == RS_CAUSE_GPU || kind == RS_LOSS_INPUT ||
+	if (delay->cause == RS_CAUSE_GPU || delay->span_kind == RS_SPAN_GC ||
 	    !graph->ranks.items->rank->samples.stacks.count)
 		return;
 	for (size_t i = 0; i < count; i++) {
@@ -270,7 +286,10 @@ static void find_line(const struct rs_candidates *found, enum rs_loss_kind kind,
 		/* One ordinary step, counted again and again, would hold too few samples. */
 		if (kind == RS_LOSS_SLOWDOWN && delay->from_step)
 			pair.spared.step = i % delay->from_step;
-		add_to_profile(graph, pair, &delay->profile);
+		if (kind == RS_LOSS_INPUT)
+			add_fetches(graph, pair.hit, &delay->profile);
+		else
+			add_to_profile(graph, pair, &delay->profile);
 		sampled_ns += costs_ns[step];
 	}
 	delay->frame = rs_profile_locate(&delay->profile, sampled_ns);

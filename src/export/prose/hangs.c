@@ -93,8 +93,8 @@ static void tell_of_mismatch(struct telling *telling)
 	static const char *const ties[] = {
 		[RS_TIE_NONE] = "",
 		[RS_TIE_UNBROKEN] = " Neither side is a majority, so either may be at fault.",
-		[RS_TIE_BY_HISTORY] =
-			" Neither side is a majority, but only the second is as before.",
+		[RS_TIE_BY_HISTORY] = " Neither side is a majority, but only the second repeats "
+				      "its earlier calls.",
 		[RS_TIE_BY_OTHER_GROUPS] = " Other groups of this kind made the second call.",
 	};
 	const struct rs_finding *found = telling->found;
@@ -118,11 +118,8 @@ static void tell_of_program(struct telling *telling)
 		    "new_group.",
 		    rs_say_ranks(&found->ranks).text, found->call.seq);
 	else if (found->kind == RS_FOUND_EXTRA_CALL)
-		SAY(telling, "%s called %s%s%s, though %s had finished.",
-		    WHO(telling, &found->ranks), rs_say_call(&found->call, false).text,
-		    found->call.site ? " at " : "",
-		    found->call.site ? rs_site_label(found->call.site) : "",
-		    rs_say_ranks(&found->others).text);
+		SAY(telling, "%s called %s, though %s had finished.", WHO(telling, &found->ranks),
+		    rs_say_call_at(&found->call).text, rs_say_ranks(&found->others).text);
 	else
 		SAY(telling, "No rank waits for another, and none has progressed for %s.",
 		    rs_human_ns((double)found->ns).text);
@@ -133,8 +130,8 @@ static void tell_of_deadlock(struct telling *telling)
 	const struct rs_finding *found = telling->found;
 
 	SAY(telling, "%s called %s first, while %s called %s first. Each waits for the other.",
-	    WHO(telling, &found->ranks), rs_say_call(&found->call, false).text,
-	    rs_say_ranks(&found->others).text, rs_say_call(&found->other_call, false).text);
+	    WHO(telling, &found->ranks), rs_say_call_at(&found->call).text,
+	    rs_say_ranks(&found->others).text, rs_say_call_at(&found->other_call).text);
 	if (found->tie_break == RS_TIE_UNBROKEN)
 		SAY(telling, " Neither order is a majority's, so either may be at fault.");
 	else if (found->tie_break == RS_TIE_BY_HISTORY)
@@ -437,9 +434,7 @@ static void say_wait(struct rs_text *text, const struct rs_evidence *evidence)
 		    call->state == RS_FAILED ? "failed after" : "waited");
 	if (call->waited_ns != RS_NO_TIME)
 		rs_text_add(text, " %s", rs_human_ns((double)call->waited_ns).text);
-	rs_text_add(text, " in %s", rs_say_call(call, false).text);
-	if (call->group && call->site)
-		rs_text_add(text, " at %s", rs_site_label(call->site));
+	rs_text_add(text, " in %s", rs_say_call_at(call).text);
 	if (evidence->awaited.count)
 		rs_text_add(text, ", for %s", rs_say_ranks(&evidence->awaited).text);
 }

@@ -43,26 +43,26 @@ static void say_when(struct rs_text *text, const struct rs_losses *losses,
 
 struct rs_phrase rs_say_where(const struct rs_delay *delay)
 {
-	bool is_paused = delay->span_kind == RS_SPAN_GC || delay->span_kind == RS_SPAN_DATA_LOADER;
 	struct rs_text text = { 0 };
 
-	if (delay->where)
+	if (delay->span_kind == RS_SPAN_GC)
+		rs_text_add(&text, "garbage collection");
+	else if (delay->span_kind == RS_SPAN_DATA_LOADER)
+		rs_text_add(&text, "the data loader");
+	else if (delay->where)
 		rs_text_add(&text, "%.200s", delay->where);
-	else if (delay->frame && !is_paused)
-		rs_text_add(&text, "%s", rs_say_frame(delay->frame).text);
+	else if (delay->frame)
+		return rs_say_frame(delay->frame);
 	return rs_text_phrase(&text);
 }
 
 static void say_range(struct rs_text *text, const char *before, const struct rs_delay *delay)
 {
-	if (delay->span_kind == RS_SPAN_GC)
-		rs_text_add(text, "%sin garbage collection", before);
-	else if (delay->span_kind == RS_SPAN_DATA_LOADER)
-		rs_text_add(text, "%sin the data loader", before);
-	else if (delay->where || delay->frame)
-		rs_text_add(text, "%sin %s", before, rs_say_where(delay).text);
-	if (delay->where && delay->frame && delay->span_kind != RS_SPAN_GC &&
-	    delay->span_kind != RS_SPAN_DATA_LOADER)
+	struct rs_phrase where = rs_say_where(delay);
+
+	if (*where.text)
+		rs_text_add(text, "%sin %s", before, where.text);
+	if (delay->frame && delay->span_kind != RS_SPAN_KIND_COUNT)
 		rs_text_add(text, ", at %s", rs_say_frame(delay->frame).text);
 }
 
@@ -225,6 +225,8 @@ static const char *say_loss(struct rs_text *text, const struct rs_losses *losses
 	case RS_LOSS_INPUT:
 		rs_text_add(text, "The ranks wait %s for their data", each.text);
 		say_when(text, losses, &loss->delay);
+		if (loss->delay.frame)
+			rs_text_add(text, ", at %s", rs_say_frame(loss->delay.frame).text);
 		return "A loader that keeps up";
 	case RS_LOSS_PAUSE:
 	case RS_LOSS_SLOWDOWN:

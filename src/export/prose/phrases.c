@@ -60,6 +60,16 @@ struct rs_phrase rs_say_call(const struct rs_made_call *call, bool other_end)
 	return rs_text_phrase(&text);
 }
 
+struct rs_phrase rs_say_call_at(const struct rs_made_call *call)
+{
+	struct rs_text text = { 0 };
+
+	rs_text_add(&text, "%s", rs_say_call(call, false).text);
+	if (call->group && call->site)
+		rs_text_add(&text, " at %s", rs_site_label(call->site));
+	return rs_text_phrase(&text);
+}
+
 struct rs_phrase rs_say_arguments(const struct rs_made_call *call, bool with_number)
 {
 	struct rs_text text = { 0 };

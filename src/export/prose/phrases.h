@@ -11,6 +11,8 @@ struct rs_phrase rs_say_ranks(const rs_rank_list *ranks);
 struct rs_phrase rs_say_who(const struct rs_attempt *attempt, const rs_rank_list *ranks);
 /* "all_reduce #5 on group tp [2,3]"; for a message, as its other end would call it if asked. */
 struct rs_phrase rs_say_call(const struct rs_made_call *call, bool other_end);
+/* With its site. */
+struct rs_phrase rs_say_call_at(const struct rs_made_call *call);
 /* "all_reduce #5 with 4096 bytes of float32 at train.py:88" */
 struct rs_phrase rs_say_arguments(const struct rs_made_call *call, bool with_number);
 struct rs_phrase rs_say_ending(const struct rs_rank *rank);

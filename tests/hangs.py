@@ -27,8 +27,8 @@ def verdict_of(*paths):
     return answer["verdict"], answer["culprits"]
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_S
+def wait_until(condition, limit_s=PATIENCE_S):
+    deadline = time.monotonic() + limit_s
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.1)

@@ -113,14 +113,11 @@ def kill_one_rank(folder, python):
 
 
 def hang_then_kill_all(folder, python):
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     command = ["--hang-timeout", 3, *under_torchrun(python, "absent", 3)]
-    with watched(folder, *command, PATH=path, **LOOPBACK) as live:
+    with watched(folder, *command, **LOOPBACK) as live:
         pids = ready_pids(folder, 3)
         live.wait_for("never called all_reduce")
-        live.wait_for("stack")
-        if "the Python stack" in live.lines[-1]:
-            live.wait_for("absent (")
+        live.wait_for("What to try")
         launcher = int(Path(f"/proc/{pids[0]}/stat").read_text().rsplit(")", 1)[1].split()[1])
         kill_all([live.process.pid, launcher, *pids])
         wait_until(lambda: not any(map(is_running, pids)))
@@ -146,9 +143,7 @@ def test_a_hang_outlives_the_kill_of_ranks_launcher_and_wrapper(torchrun):
 
 def test_a_live_hang_shows_the_culprits_stack(torchrun):
     said, _ = torchrun[hang_then_kill_all].result()
-    if "Permission" in said:
-        pytest.skip("py-spy may not read other processes here")
-    assert re.search(r"stack of rank 2.*read_a_slow_file \(faults.py:", said, re.DOTALL)
+    assert re.search(r"Stacks.*rank 2.*read_a_slow_file \(faults.py:", said, re.DOTALL)
 
 
 def test_a_tie_with_no_past_shows_both_sides(tmp_path):

@@ -145,19 +145,6 @@ def test_wrappers_that_share_a_folder_speak_once_and_all_end(tmp_path):
     assert "".join(said).count("never called all_reduce #4") == 1
 
 
-@pytest.mark.parametrize(
-    ("py_spy", "words"),
-    [(None, "pip install py-spy"), ("echo Permission Denied; exit 1", "(Permission Denied)")],
-)
-def test_without_a_stack_one_line_says_how_to_get_it(tmp_path, py_spy, words):
-    if py_spy:
-        Path(tmp_path / "py-spy").write_text(f"#!/bin/sh\n{py_spy}\n")
-        Path(tmp_path / "py-spy").chmod(0o700)
-    command = ["/bin/sh", "-c", f"{hung_pair(1)} & {hung_pair(0)}"]
-    with watched(tmp_path, *KILL, *command, PATH=tmp_path, **KERNEL_EVENTS) as job:
-        assert words in job.finish(124)
-
-
 def test_a_stopped_rank_is_told_from_a_dead_one(tmp_path):
     stopped, waiting = pair(1, "hang sleep=300 signal=19"), hung_pair(0)
     script = f"{stopped} & one=$!; {waiting} & sleep 5; kill -9 $one $!; wait; exit 1"

@@ -50,7 +50,8 @@ def assert_all_done(job, source):
         assert (row["backend"], row["state"]) == ("gloo", "done"), row
         is_late = row["source"] == "late_wait" and row["op"] in ("send", "recv")
         assert row["source"] == source or is_late, row
-        assert row["enqueue_ns"] <= row["start_ns"] <= row["end_ns"], row
+        assert row["enqueue_ns"] <= row["start_ns"], row
+        assert row["end_ns"] is None if is_late else row["start_ns"] <= row["end_ns"], row
     assert {rank["lost"] for rank in job.report["ranks"]} == {0}
 
 

@@ -93,8 +93,12 @@ struct rs_path rs_cgroup_with_limit(pid_t pid, const char *controller, const cha
 struct rs_path rs_oom_counter_of(pid_t pid)
 {
 	static const char *const files[] = { "memory.events", "memory.oom_control" };
+	struct rs_path folder = cgroup_of(pid, "memory");
 
-	for (struct rs_path folder = cgroup_of(pid, "memory"); *folder.text; go_up(&folder))
+	/* One that is dying has left its cgroup, and no longer has a program. */
+	if (access(rs_path_of("/proc/%d/exe", pid).text, F_OK))
+		return (struct rs_path){ 0 };
+	for (; *folder.text; go_up(&folder))
 		for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
 			struct rs_path path = rs_path_of("%s/%s", folder.text, files[i]);
 			if (!access(path.text, R_OK))

@@ -18,7 +18,8 @@ int64_t rs_kernel_column(const char *path, int column);
 /* The nearest cgroup from the process's upwards that has a limit in either file; or empty. */
 struct rs_path rs_cgroup_with_limit(pid_t pid, const char *controller, const char *v2_file,
 				    const char *v1_file, int64_t *limit);
-/* The file whose "oom_kill " counts that process if it is killed for memory. */
+/* The file whose "oom_kill " counts that process if it is killed for memory; empty once it has
+ * ended. */
 struct rs_path rs_oom_counter_of(pid_t pid);
 
 #endif

@@ -1,5 +1,7 @@
 #include "supervisor/oom_kills.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/memory.h"
 #include "format/kernel_files.h"
@@ -10,6 +12,7 @@ enum {
 };
 
 struct rs_oom_kills {
+	pid_t pid;
 	struct rs_path file;
 	int64_t count, read_ms, rose_ms;
 };
@@ -25,19 +28,31 @@ static void read_count(struct rs_oom_kills *kills)
 	kills->count = count;
 }
 
+/* A scheduler may move a process to its cgroup only after it has started. */
+static void follow(struct rs_oom_kills *kills)
+{
+	struct rs_path file = rs_oom_counter_of(kills->pid);
+
+	if (*file.text && strcmp(file.text, kills->file.text) != 0) {
+		kills->file = file;
+		kills->count = -1;
+	}
+	read_count(kills);
+}
+
 struct rs_oom_kills *rs_oom_kills_watch(pid_t pid)
 {
 	struct rs_oom_kills *kills = RS_NEW(struct rs_oom_kills, 1);
 
-	*kills = (struct rs_oom_kills){ rs_oom_counter_of(pid), -1 };
-	read_count(kills);
+	*kills = (struct rs_oom_kills){ pid };
+	follow(kills);
 	return kills;
 }
 
 void rs_oom_kills_update(struct rs_oom_kills *kills)
 {
 	if (rs_now_ms() - kills->read_ms >= PERIOD_MS)
-		read_count(kills);
+		follow(kills);
 }
 
 bool rs_oom_kills_just_rose(struct rs_oom_kills *kills)

@@ -8,6 +8,10 @@ add_library(mock_cuda SHARED mock_cuda.c)
 set_target_properties(mock_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 target_link_libraries(mock_cuda PRIVATE Threads::Threads)
 
+add_library(mock_nvml SHARED mock_nvml.c)
+set_target_properties(mock_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${mocks}/nvml)
+
 function(add_mock_nccl target name)
   add_library(${target} SHARED mock_nccl.c mock_launches.c ../player/fake_nccl.c
               ../player/descriptor.c)

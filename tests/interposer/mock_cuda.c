@@ -4,6 +4,7 @@
  */
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -244,6 +245,12 @@ int cuCtxGetDevice(int *device)
 {
 	*device = current ? (int)(current - contexts) : -1;
 	return current ? 0 : INVALID_HANDLE;
+}
+
+int cuDeviceGetPCIBusId(char *id, int size, int device)
+{
+	snprintf(id, (size_t)size, "0000:%02X:00.0", 0x1a + device);
+	return 0;
 }
 
 int cuDeviceGetAttribute(int *value, int attribute, int device)

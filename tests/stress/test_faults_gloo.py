@@ -4,11 +4,14 @@ import contextlib
 import json
 import shlex
 import shutil
+import time
 
 import pytest
 
+from hangs import is_running
 from private_node import stalled, wait_until
-from torch_jobs import Launcher, python_with
+from support import ringside
+from torch_jobs import VERSIONS, Launcher, python_with
 
 TRAIN, STEPS = "stress.torch_disturbed:train", 600
 
@@ -80,3 +83,19 @@ def test_a_small_dev_shm(tmp_path, weights, node):
         assert node.litter() == []
         node.fill("/dev/shm")
     assert_all_recorded(node, tmp_path / "remote" / "out")
+
+
+def test_a_rank_that_reads_from_a_stalled_file_server(tmp_path, node):
+    server = node.mount_remote(tmp_path / "remote", tmp_path / "served")
+    shard = tmp_path / "remote" / "shard-17"
+    python = python_with(VERSIONS[0])
+    with Launcher(python, tmp_path, prefix=node.prefix) as launcher, stalled(server):
+        job = launcher.start("failing_jobs:train", tmp_path / "job", "reads", str(shard))
+        said = ""
+        while "shard-17" not in said or "waited for storage" not in said:
+            assert all(map(is_running, job.pids)), said
+            said = ringside("diagnose", job.recording, status=None).stdout
+            time.sleep(0.2)
+    assert said.startswith("Rank 1 ")
+    assert f"in the system call openat, on {shard}" in said
+    assert "Cause: host-blocked" in said

@@ -37,6 +37,7 @@ def test_soak(tmp_path, full, figure):
     assert not any("damaged" in code for code in warning_codes(document))
     # The buffer for the state grows with the ring's backlog, up to a bound.
     assert max(resident) - resident[0] < 2 << 20
-    assert max(descriptors) <= 3 + 4
-    assert set(threads) == {3}
+    # The writer's four, and the sampler's claim on its node and the file that it is reading.
+    assert max(descriptors) <= 3 + 4 + 2
+    assert set(threads) == {4}
     assert max(stored) <= disk + RING_BYTES + (1 << 20)

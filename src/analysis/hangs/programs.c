@@ -31,7 +31,7 @@ bool rs_judge_group_setup(struct rs_case *facts)
 		}
 	bool is_hit = false;
 	RS_EACH(wait, facts->waits)
-		is_hit |= pair.count && wait->is_stuck;
+		is_hit |= pair.count && (wait->is_stuck || wait->first->failed_ns != RS_NO_TIME);
 	if (is_hit)
 		rs_conclude(facts, RS_VERDICT_OP_MISMATCH, RS_FOUND_GROUP_SETUP, &pair, NULL)
 			->call.seq = (uint32_t)number;

@@ -131,11 +131,15 @@ static void say_threads(struct rs_text *text, const struct rs_diagnosis *diagnos
 	const struct rs_stack_group *worker = group_of(diagnosis, RS_THREAD_WORKER);
 	const struct rs_stack_group *other =
 		worker ? worker : group_of(diagnosis, RS_THREAD_NATIVE);
+	bool is_stale = diagnosis->finding.kind == RS_FOUND_DEATH ||
+			diagnosis->cause.failure == RS_FAILURE_SIGNAL;
 
 	if (!own)
 		return;
 	rs_text_add(text, " Rank %d %s in ", rank->rank,
-		    rank->ending == RS_ENDING_ALIVE ? "is" : "was");
+		    is_stale                          ? "was last sampled"
+		    : rank->ending == RS_ENDING_ALIVE ? "is"
+						      : "was");
 	say_place(text, own->frame);
 	if (other) {
 		rs_text_add(text, ", and %s in ",

@@ -41,7 +41,7 @@ def recurse(depth=900):
 
 def hang_in_finally():
     try:
-        raise KeyError("no such layer")
+        raise KeyError("no such layer at https://me:" + "hunter2@store/x?signature=" + "hunter2")
     finally:
         hold_the_gil()
 

@@ -13,6 +13,7 @@ from generated import generate
 from pages import Viewer, chromium, data_of, write_page
 from support import BUILD, DATA, PLUGIN, ROOT, report, ringside
 from tapes import play, rows_of
+from torch_jobs import VERSIONS, Launcher, python_with
 
 ODD = b"""</script><img src=x onerror=alert(1)>"'&amp;\\\xe2\x80\xae\xff"""
 ODD_AS_SHOWN = """</script><img src=x onerror=alert(1)>"'&amp;\\[U+202E]\ufffd"""
@@ -286,3 +287,15 @@ def test_the_page_opens_with_where_the_time_went(viewer, tmp_path, file):
     assert viewer.text("#losses .fault").split()[::2] == ["slowdown", "10"]
     assert viewer.text("#losses .legend").startswith("compute")
     assert viewer.point("#steps", 0.56, 0.7)["sets in"] == "slowdown"
+
+
+def test_the_flame_graph_marks_what_only_the_late_rank_did(viewer, file, tmp_path):
+    with Launcher(python_with(VERSIONS[0]), tmp_path) as launcher:
+        job = launcher.run("failing_jobs:slow", tmp_path / "job", "checkpoint")
+    viewer.open(write_page(file, job.recording))
+    assert "write_checkpoint" in viewer.text("#losses")
+    assert viewer.share_in("#flames", "waiting") > 0.1
+    tips = [viewer.tab_to("#flames")] + [viewer.press("ArrowRight") for _ in range(12)]
+    tip = next(tip for tip in tips if tip["title"].startswith("write_checkpoint"))
+    assert tip["elsewhere"] == "none"
+    assert milliseconds(tip["where it struck"]) > 3000

@@ -78,7 +78,9 @@ def test_a_rank_that_holds_the_gil_in_c_is_placed_after_sigkill(tmp_path, python
 def test_an_exception_is_kept_while_its_finally_hangs(tmp_path, python):
     with then_killed(tmp_path, python, "hang_in_finally") as recording:
         wait_until(lambda: any(b"no such layer" in p.read_bytes() for p in files_in(recording)))
-    assert any(b"KeyError: " in path.read_bytes() for path in files_in(recording))
+    kept = b"".join(path.read_bytes() for path in files_in(recording))
+    assert b"KeyError: no such layer at https://**********@store/x?***" in kept
+    assert b"hunter2" not in kept
 
 
 def test_a_blocked_thread_names_its_call_and_file(tmp_path):

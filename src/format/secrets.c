@@ -76,3 +76,16 @@ struct rs_concealed rs_conceal(const char *value)
 			 (unsigned)rs_checksum(value, strlen(value)) >> 20);
 	return concealed;
 }
+
+void rs_mask_urls(char *text)
+{
+	while ((text = strstr(text, "://"))) {
+		text += strlen("://");
+		size_t length = strcspn(text, " \t'\"");
+		char *login_end = memrchr(text, '@', length), *query = memchr(text, '?', length);
+		if (login_end)
+			memset(text, '*', (size_t)(login_end - text));
+		if (query)
+			memset(query + 1, '*', (size_t)(text + length - query - 1));
+	}
+}

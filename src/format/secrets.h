@@ -19,4 +19,7 @@ struct rs_concealed {
  */
 struct rs_concealed rs_conceal(const char *value);
 
+/* Overwrites the login and the query of each URL in an error's message, as they may hold keys. */
+void rs_mask_urls(char *text);
+
 #endif

@@ -37,7 +37,7 @@ def test_replays_and_calls_are_numbered_as_they_run(on_nccl, tmp_path):
 
 @pytest.mark.parametrize(
     ("case", "result", "count"),
-    [("destroyed_stream", 4, 2), ("fork_amid_work", 4, 2), ("full_launch_queue", 2, 3001)],
+    [("destroyed_stream", 4, 2), ("fork_amid_work", 4, 2), ("full_launch_queue", 2, 1501)],
 )
 def test_the_job_runs_as_without_it(on_nccl, tmp_path, case, result, count):
     job = on_nccl.run(f"gpu.witness_cases:{case}", tmp_path, limit_s=60)

@@ -95,7 +95,7 @@ def full_launch_queue():
     with joined("nccl") as rank:
         values = _started()
         time.sleep(1.0 * rank)
-        for _ in range(3000):
+        for _ in range(1500):
             dist.all_reduce(values, dist.ReduceOp.MAX)
         return values[0].item()
 

@@ -17,9 +17,10 @@ enum {
 };
 
 struct trace {
-	int64_t delay_ns;  /* of the late rank, in each step */
-	int64_t jitter_ns; /* of each time */
-	const char *host;  /* that every rank claims */
+	int64_t delay_ns;           /* of the late rank, in each step */
+	int64_t jitter_ns;          /* of each time */
+	const char *host;           /* that every rank claims */
+	double late_mhz, usual_mhz; /* of the GPUs; 0 for no readings */
 	bool has_kernels, delay_is_a_kernel, infers_steps;
 };
 
@@ -66,6 +67,21 @@ static int64_t add_step(const struct trace *trace, struct rs_rank *rank, int64_t
 	return end_ns;
 }
 
+static void add_readings(const struct trace *trace, struct rs_rank *rank, int64_t end_ns)
+{
+	enum {
+		FOR_HEAT = 0x20
+	};
+	struct rs_reading clock = { seen_ns(trace, rank, 0), seen_ns(trace, rank, end_ns), "gpu",
+				    rank->rank == LATE_RANK ? trace->late_mhz : trace->usual_mhz,
+				    RS_METRIC_GPU_CLOCK };
+
+	*RS_PUSH(rank->samples.readings) = clock;
+	*RS_PUSH(rank->samples.readings) =
+		(struct rs_reading){ clock.start_ns, clock.end_ns, "gpu", FOR_HEAT,
+				     RS_METRIC_GPU_CLOCK_REASONS };
+}
+
 static struct rs_model *load(const struct trace *trace)
 {
 	struct rs_model *model = rs_model_create();
@@ -84,6 +100,8 @@ static struct rs_model *load(const struct trace *trace)
 								     .closed_ns = RS_NO_TIME };
 		for (int step = 0; step < STEPS; step++)
 			now_ns = add_step(trace, &rank, now_ns);
+		if (trace->usual_mhz > 0)
+			add_readings(trace, &rank, now_ns);
 		rs_model_add_rank(model, &rank);
 	}
 	rs_model_link(model);
@@ -154,6 +172,23 @@ static void kernels_tell_the_host_from_the_gpu(void **state)
 	assert_blamed(trace, RS_CAUSE_HOST, "on its host");
 	trace.delay_is_a_kernel = true;
 	assert_blamed(trace, RS_CAUSE_GPU, "on its GPU");
+}
+
+static void a_clock_is_named_only_if_it_sets_a_slow_gpu_apart(void **state)
+{
+	struct trace trace = { .has_kernels = true,
+			       .delay_is_a_kernel = true,
+			       .infers_steps = true,
+			       .late_mhz = 1110,
+			       .usual_mhz = 1980 };
+
+	(void)state;
+	assert_blamed(trace, RS_CAUSE_GPU, "ran at 1110 MHz against 1980, for heat");
+	trace.delay_is_a_kernel = false;
+	assert_blamed(trace, RS_CAUSE_HOST, "on its host. Curing");
+	trace.delay_is_a_kernel = true;
+	trace.usual_mhz = 1140;
+	assert_blamed(trace, RS_CAUSE_GPU, "on its GPU. Curing");
 }
 
 static void shifted_clocks_alone_blame_nobody(void **state)
@@ -244,6 +279,7 @@ int main(void)
 		cmocka_unit_test(one_host_name_may_hide_several_clocks),
 		cmocka_unit_test(times_that_the_host_saw_may_jitter),
 		cmocka_unit_test(kernels_tell_the_host_from_the_gpu),
+		cmocka_unit_test(a_clock_is_named_only_if_it_sets_a_slow_gpu_apart),
 		cmocka_unit_test(shifted_clocks_alone_blame_nobody),
 		cmocka_unit_test(work_beside_an_operation_that_is_then_awaited),
 	};

@@ -1,6 +1,7 @@
 /* Exceptions. One that is pending in a `finally` or an `except` that hangs reaches no hook. */
 #include <stdio.h>
 
+#include "format/secrets.h"
 #include "probes/stacks/frame_tree.h"
 #include "probes/stacks/stacks.h"
 #include "recorder/entries.h"
@@ -64,10 +65,14 @@ static uint32_t number_traceback(const struct rs_interpreter *python, uintptr_t 
 static rs_ref add(const struct rs_interpreter *python, uintptr_t exception, const char *text,
 		  uint64_t ticks, bool is_fatal)
 {
+	char masked[LONGEST_TYPE + RS_LONGEST_TEXT + 2];
+
+	snprintf(masked, sizeof masked, "%s", text);
+	rs_mask_urls(masked);
 	return rs_span_add(&(struct rs_span_slot){
 		.start = ticks,
 		.value = python->layout ? number_traceback(python, exception) : 0,
-		.shape = { .name = rs_name_within(is_fatal ? NULL : &quota, text),
+		.shape = { .name = rs_name_within(is_fatal ? NULL : &quota, masked),
 			   .kind = RS_SPAN_ERROR,
 			   .detail = is_fatal },
 	});

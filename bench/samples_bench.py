@@ -18,7 +18,7 @@ LOOP = """
 import os, sys, time, glob, torch, torch.distributed as dist
 
 def sampler_ns():
-    tasks = [t for t in glob.glob("/proc/self/task/*") if "ringside-sample" in open(t + "/comm").read()]
+    tasks = [t for t in glob.glob("/proc/self/task/*") if "-sample" in open(t + "/comm").read()]
     return sum(int(open(task + "/schedstat").read().split()[0]) for task in tasks)
 
 def stored():

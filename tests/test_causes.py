@@ -1,4 +1,4 @@
-"""Each planted failure of a real Gloo job gets its rank, its cause, its step and the user's line."""
+"""Each planted failure of a real Gloo job gets its rank, cause and step, and the user's line."""
 
 import json
 import os

@@ -4,7 +4,6 @@ import os
 import pickle
 import re
 import signal
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress

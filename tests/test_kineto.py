@@ -79,7 +79,7 @@ def test_rank_3_slows_the_amd_job(public, form):
 
 
 def test_a_lead_just_under_five_percent_gets_no_all_clear(public):
-    """Without the step marks two steps are left, whose last buckets rank 3 delays by 3.8 ms in 82."""
+    """With no step marks two steps are left, whose last buckets rank 3 delays by 3.8 ms in 82."""
     found = report(public / "kineto" / "amd_ddp_4rank_fused_nccl_only")
     assert not found["all_clear"]
     assert {straggler["rank"] for straggler in found["stragglers"]} <= {3}

@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/decompress.h"
 #include "base/memory.h"
-#include "base/utf8.h"
 
 /* A window that stays in the second-level cache. The first piece is less, as it may be the last. */
 enum {
@@ -18,14 +18,15 @@ enum {
 
 struct source {
 	struct rs_stream stream;
-	int fd;                 /* or -1 */
-	struct rs_slice memory; /* what is left of it, with no file */
+	int fd;                      /* or -1 */
+	struct rs_slice memory;      /* what is left of it, with no file */
+	struct rs_byte_source other; /* in place of that, if it has a function */
 	struct rs_decompressor *decompressor;
 	unsigned char *raw; /* read from the file and not yet decoded: the part that is `pending` */
 	struct rs_piece pending;
 	bool file_is_over;
 	uint64_t raw_bytes, decoded_bytes;
-	bool is_utf16, is_big_endian;
+	iconv_t utf16;                 /* or NULL */
 	RS_ARRAY(unsigned char) units; /* of UTF-16, not yet converted */
 	RS_ARRAY(char) window;
 	uint64_t end_offset;
@@ -36,7 +37,10 @@ static size_t read_file(struct source *source, unsigned char *into, size_t room)
 {
 	ssize_t count;
 
-	if (source->fd < 0) {
+	if (source->other.read) {
+		count = (ssize_t)source->other.read(source->other.context, into, room,
+						    &source->stream.trouble);
+	} else if (source->fd < 0) {
 		count = (ssize_t)RS_MIN(room, source->memory.length);
 		if (count)
 			memcpy(into, source->memory.at, (size_t)count);
@@ -98,37 +102,21 @@ static size_t read_content(struct source *source, unsigned char *into, size_t ro
 	return count;
 }
 
-static uint32_t unit_at(const struct source *source, size_t index)
-{
-	const unsigned char *unit = source->units.items + index;
-
-	return (uint32_t)unit[!source->is_big_endian] << 8 | unit[source->is_big_endian];
-}
-
+/* Half a character stays for the next piece. */
 static void convert_units(struct source *source)
 {
-	size_t used = 0;
+	size_t room = 2 * source->units.count;
 
-	RS_RESERVE(source->window, source->window.count + 2 * source->units.count);
-	while (used + 2 <= source->units.count) {
-		uint32_t point = unit_at(source, used);
-		if (rs_is_high_surrogate(point) && used + 4 > source->units.count)
-			break;
-		used += 2;
-		if (rs_is_high_surrogate(point) && rs_is_low_surrogate(unit_at(source, used))) {
-			point = rs_join_surrogates(point, unit_at(source, used));
-			used += 2;
-		}
-		source->window.count +=
-			rs_utf8_put(source->window.items + source->window.count, point);
-	}
-	source->units.count -= used;
-	memmove(source->units.items, source->units.items + used, source->units.count);
+	RS_RESERVE(source->window, source->window.count + room);
+	char *from = (char *)source->units.items, *to = source->window.items + source->window.count;
+	iconv(source->utf16, &from, &source->units.count, &to, &room);
+	source->window.count = (size_t)(to - source->window.items);
+	memmove(source->units.items, from, source->units.count);
 }
 
 static bool extend_window(struct source *source, size_t room)
 {
-	if (source->is_utf16) {
+	if (source->utf16) {
 		RS_RESERVE(source->units, source->units.count + room);
 		size_t count =
 			read_content(source, source->units.items + source->units.count, room);
@@ -177,14 +165,18 @@ static void heed_byte_order_mark(struct source *source)
 	struct rs_slice head = { stream->at, (size_t)(stream->end - stream->at) };
 	if (rs_slice_starts(head, "\xef\xbb\xbf"))
 		stream->at += 3;
-	source->is_big_endian = rs_slice_starts(head, "\xfe\xff");
-	source->is_utf16 = source->is_big_endian || rs_slice_starts(head, "\xff\xfe");
-	if (!source->is_utf16)
+	if (!rs_slice_starts(head, "\xfe\xff") && !rs_slice_starts(head, "\xff\xfe"))
 		return;
+	iconv_t converter = iconv_open("UTF-8//IGNORE", "UTF-16");
+	if ((intptr_t)converter == -1) {
+		stream->trouble = "it is UTF-16, which this system's iconv lacks";
+		return;
+	}
+	source->utf16 = converter;
 	stream->is_plain_file = false;
 	RS_RESERVE(source->units, head.length);
-	source->units.count = head.length - 2;
-	memcpy(source->units.items, head.at + 2, source->units.count);
+	source->units.count = head.length;
+	memcpy(source->units.items, head.at, source->units.count);
 	source->window.count = 0;
 	convert_units(source);
 	source->end_offset = source->window.count;
@@ -206,14 +198,16 @@ static struct rs_stream *begin(struct source *source)
 
 int rs_stream_open(const char *path, struct rs_stream **out)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	bool is_input = strcmp(path, "-") == 0;
+	int fd = is_input ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+			  : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	struct stat about;
 
 	if (fd < 0)
 		return -errno;
 	struct source *source = RS_NEW(struct source, 1);
 	source->fd = fd;
-	source->stream.is_plain_file = !fstat(fd, &about) && S_ISREG(about.st_mode);
+	source->stream.is_plain_file = !is_input && !fstat(fd, &about) && S_ISREG(about.st_mode);
 	*out = begin(source);
 	return 0;
 }
@@ -227,6 +221,15 @@ struct rs_stream *rs_stream_over(const void *bytes, size_t length)
 	return begin(source);
 }
 
+struct rs_stream *rs_stream_from(struct rs_byte_source other)
+{
+	struct source *source = RS_NEW(struct source, 1);
+
+	source->fd = -1;
+	source->other = other;
+	return begin(source);
+}
+
 void rs_stream_close(struct rs_stream *stream)
 {
 	struct source *source = (struct source *)stream;
@@ -236,10 +239,22 @@ void rs_stream_close(struct rs_stream *stream)
 	if (source->fd >= 0)
 		close(source->fd);
 	rs_decompressor_close(source->decompressor);
+	if (source->utf16)
+		iconv_close(source->utf16);
 	free(source->raw);
 	RS_CLEAR(source->units);
 	RS_CLEAR(source->window);
 	free(source);
+}
+
+void rs_stream_read_rest(struct rs_stream *stream, struct rs_text *bytes)
+{
+	for (; rs_stream_has(stream, 1); stream->at = stream->end) {
+		size_t length = (size_t)(stream->end - stream->at);
+		RS_RESERVE(*bytes, bytes->count + length);
+		memcpy(bytes->items + bytes->count, stream->at, length);
+		bytes->count += length;
+	}
 }
 
 uint64_t rs_stream_offset(const struct rs_stream *stream)

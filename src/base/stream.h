@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "base/slice.h"
+#include "base/text.h"
 
 enum {
 	RS_STREAM_PADDING = 64,     /* zeros that may be read after the window's end */
@@ -28,7 +29,14 @@ struct rs_stream {
 	void *context;
 };
 
-/* Returns 0 or -errno. The caller closes *out. */
+/* Fills some of the room, and returns how much. At the end it gives 0, and may say why. */
+struct rs_byte_source {
+	size_t (*read)(void *context, void *into, size_t room, const char **trouble);
+	void *context;
+};
+
+struct rs_stream *rs_stream_from(struct rs_byte_source other);
+/* "-" is standard input. Returns 0 or -errno. The caller closes *out. */
 int rs_stream_open(const char *path, struct rs_stream **out);
 /* Over bytes that the caller keeps, as if they were a file. */
 struct rs_stream *rs_stream_over(const void *bytes, size_t length);
@@ -38,6 +46,8 @@ void rs_stream_close(struct rs_stream *stream);
 /* Slides the window until it holds so many bytes, or all that is left; false then. What was before
  * `at` is gone, and earlier pointers are void. */
 bool rs_stream_fill(struct rs_stream *stream, size_t wanted);
+/* Adds all that is left to the bytes. */
+void rs_stream_read_rest(struct rs_stream *stream, struct rs_text *bytes);
 /* Of `at`, within the content. */
 uint64_t rs_stream_offset(const struct rs_stream *stream);
 /* For a plain file: makes the content go on from there. */

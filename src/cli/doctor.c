@@ -1,4 +1,5 @@
 /* doctor.c - `ringside doctor`. */
+#include "base/archive.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/doctor/checks.h"
@@ -53,6 +54,17 @@ static void check_sqlite(struct rs_checkup *checkup)
 			       "cannot be read; " RS_SQLITE_REMEDY);
 }
 
+static void check_archives(struct rs_checkup *checkup)
+{
+	if (rs_archive_version())
+		rs_checkup_add(checkup, "Archives", NULL, "%s, for tar, zip, xz and bzip2",
+			       rs_archive_version());
+	else
+		rs_checkup_add(
+			checkup, "Archives", "no-libarchive",
+			"this build cannot read a tar, zip, xz or bzip2 file; " RS_ARCHIVE_REMEDY);
+}
+
 static int run(const struct rs_arguments *arguments)
 {
 	const char *folder =
@@ -61,6 +73,7 @@ static int run(const struct rs_arguments *arguments)
 
 	rs_check_libraries(&checkup);
 	check_sqlite(&checkup);
+	check_archives(&checkup);
 	rs_check_storage(&checkup, folder && *folder ? folder : ".");
 	rs_check_variables(&checkup);
 	struct rs_out *out = rs_out_stdout();

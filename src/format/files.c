@@ -1,5 +1,6 @@
 #include "format/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -51,14 +52,30 @@ int rs_file_header_read(struct rs_cursor *cursor, enum rs_file_kind kind,
 	return cursor->failed ? -EBADMSG : 0;
 }
 
+const struct rs_held_files *rs_held_files;
+
+void rs_folder_list(const char *path, void (*visit)(void *, const char *name), void *context)
+{
+	DIR *folder =
+		rs_held_files && rs_held_files->list(path, visit, context) ? NULL : opendir(path);
+
+	if (!folder)
+		return;
+	for (struct dirent *entry; (entry = readdir(folder));)
+		visit(context, entry->d_name);
+	closedir(folder);
+}
+
 static int open_regular(const char *path, int flags, struct stat *about)
 {
-	/* Without O_NONBLOCK, a pipe under one of our names would block the open for good. */
-	int fd = open(path, flags | O_CLOEXEC | O_NONBLOCK | (flags & O_CREAT ? O_NOFOLLOW : 0),
-		      0600);
+	int fd = rs_held_files ? rs_held_files->open(path) : -ENOENT;
 
+	/* Without O_NONBLOCK, a pipe under one of our names would block the open for good. */
 	if (fd < 0)
-		return -errno;
+		fd = open(path, flags | O_CLOEXEC | O_NONBLOCK | (flags & O_CREAT ? O_NOFOLLOW : 0),
+			  0600);
+	if (fd < 0)
+		return rs_held_files && errno == ENOTDIR ? -ENOENT : -errno;
 	if (rs_file_status(fd, about) || !S_ISREG(about->st_mode)) {
 		close(fd);
 		return -EINVAL;

@@ -27,6 +27,16 @@ struct rs_file_header rs_file_header_for(enum rs_file_kind kind);
 int rs_file_header_read(struct rs_cursor *cursor, enum rs_file_kind kind,
 			struct rs_file_header *header);
 
+/* Files that a reader holds in memory, as if they lay at their paths. NULL for none. */
+struct rs_held_files {
+	int (*open)(const char *path); /* a descriptor, or -ENOENT */
+	/* False if it does not hold that folder. */
+	bool (*list)(const char *folder, void (*visit)(void *, const char *name), void *context);
+};
+extern const struct rs_held_files *rs_held_files;
+
+/* Visits the names in a folder. */
+void rs_folder_list(const char *path, void (*visit)(void *, const char *name), void *context);
 /* Returns a descriptor of a regular file that is private to the user, or -errno. */
 int rs_file_open(const char *path, int flags);
 /* Replaces the buffer's content. */

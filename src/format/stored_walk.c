@@ -1,5 +1,4 @@
 /* The entries of a stored process: its logs in order, then what only its state holds. */
-#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -170,21 +169,17 @@ static void walk_log(struct walk *walk, unsigned number, bool is_last)
 }
 
 /* Each number is doubled at first, so that the comparison of tags sorts them too. */
+static void add_if_log(void *numbers, const char *name)
+{
+	unsigned number = strncmp(name, "log-", 4) == 0 ? (unsigned)strtoul(name + 4, NULL, 10) : 0;
+
+	if (strcmp(name, rs_path_of(RS_LOG_FILE, number).text) == 0)
+		rs_buffer_add(numbers, &(uint64_t){ (uint64_t)number << 1 }, sizeof(uint64_t));
+}
+
 void rs_stored_list_logs(const char *path, struct rs_buffer *numbers)
 {
-	DIR *folder = opendir(path);
-
-	if (!folder)
-		return;
-	for (struct dirent *entry; (entry = readdir(folder));) {
-		if (strncmp(entry->d_name, "log-", 4) != 0)
-			continue;
-		unsigned number = (unsigned)strtoul(entry->d_name + 4, NULL, 10);
-		if (strcmp(entry->d_name, rs_path_of(RS_LOG_FILE, number).text) == 0)
-			rs_buffer_add(numbers, &(uint64_t){ (uint64_t)number << 1 },
-				      sizeof(uint64_t));
-	}
-	closedir(folder);
+	rs_folder_list(path, add_if_log, numbers);
 	sort_words(numbers);
 	for (size_t i = 0; i < numbers->length / sizeof(uint64_t); i++)
 		((uint64_t *)numbers->bytes)[i] >>= 1;

@@ -19,7 +19,10 @@ struct batch {
 	const struct rs_import_options *options;
 	struct rs_model *model;
 	void *shared;
-	RS_ARRAY(struct rs_found *) inputs;
+	RS_ARRAY(struct rs_found *) inputs; /* an archive stands for its members */
+	struct rs_map members;              /* of archives, by path: their places in `found` */
+	struct rs_found *found;
+	size_t count;
 	uint64_t total_bytes;
 	atomic_uint_least64_t read_bytes;
 };
@@ -52,20 +55,20 @@ static int load(struct batch *batch, struct rs_found *found, struct rs_error *er
 				  batch->shared,
 				  batch->inputs.count == 1,
 				  found->is_named,
-				  batch->inputs.count,
-				  batch->options->tails };
+				  batch->count,
+				  batch->options->tails,
+				  batch->options->is_about_a_hang };
 	err = batch->importer->load(&input, error);
 	if (is_folder)
 		count_progress(batch, FOLDER_WEIGHT_BYTES);
-	rs_stream_close(found->stream);
+	if (!found->archive)
+		rs_stream_close(found->stream);
 	found->stream = NULL;
 	return err;
 }
 
-static void load_one(void *context, size_t index)
+static void load_and_note(struct batch *batch, struct rs_found *found)
 {
-	struct batch *batch = context;
-	struct rs_found *found = batch->inputs.items[index];
 	struct rs_error error;
 	int err = load(batch, found, &error);
 
@@ -75,17 +78,64 @@ static void load_one(void *context, size_t index)
 		found->failure = rs_model_string(batch->model, error.message);
 }
 
+/* Of members with one path, the first counts. */
+static void load_member(void *context, const char *path, struct rs_stream *stream)
+{
+	struct batch *batch = context;
+	uint64_t *place = rs_map_find(&batch->members, rs_hash_bytes(path, strlen(path)));
+
+	if (!place || *place == RS_NONE)
+		return;
+	batch->found[*place].stream = stream;
+	load_and_note(batch, &batch->found[*place]);
+	*place = RS_NONE;
+}
+
+static void load_one(void *context, size_t index)
+{
+	struct batch *batch = context;
+	struct rs_found *found = batch->inputs.items[index];
+
+	if (found->is_archive)
+		rs_found_walk(found, load_member, batch);
+	else
+		load_and_note(batch, found);
+}
+
+static void list_inputs(struct batch *batch, const struct rs_search *search)
+{
+	struct rs_map archives = { 0 };
+
+	RS_EACH(found, search->found) {
+		if (found->importer != batch->importer)
+			continue;
+		batch->count++;
+		batch->total_bytes +=
+			batch->importer->claims_folder ? FOLDER_WEIGHT_BYTES : found->bytes;
+		if (found->archive) {
+			*rs_map_at(&batch->members,
+				   rs_hash_bytes(found->path, strlen(found->path))) =
+				(uint64_t)(found - batch->found);
+			rs_map_at(&archives, (uintptr_t)found->archive);
+		} else {
+			*RS_PUSH(batch->inputs) = found;
+		}
+	}
+	RS_EACH(found, search->found)
+		if (found->is_archive && rs_map_find(&archives, (uintptr_t)found->path))
+			*RS_PUSH(batch->inputs) = found;
+	rs_map_fini(&archives);
+}
+
 static void load_all(struct rs_search *search, const struct rs_importer *importer,
 		     const struct rs_import_options *options)
 {
-	struct batch batch = { .importer = importer, .options = options, .model = search->model };
+	struct batch batch = { .importer = importer,
+			       .options = options,
+			       .model = search->model,
+			       .found = search->found.items };
 
-	RS_EACH(found, search->found)
-		if (found->importer == importer) {
-			*RS_PUSH(batch.inputs) = found;
-			batch.total_bytes +=
-				importer->claims_folder ? FOLDER_WEIGHT_BYTES : found->bytes;
-		}
+	list_inputs(&batch, search);
 	if (!batch.inputs.count)
 		return;
 	batch.shared = importer->begin ? importer->begin(batch.model) : NULL;
@@ -93,6 +143,7 @@ static void load_all(struct rs_search *search, const struct rs_importer *importe
 	if (importer->finish)
 		importer->finish(batch.model, batch.shared);
 	RS_CLEAR(batch.inputs);
+	rs_map_fini(&batch.members);
 }
 
 static int worth_of(const struct rs_importer *importer, const struct rs_import_options *options)
@@ -172,7 +223,7 @@ static int load_found(struct rs_search *search, const struct rs_import_options *
 	RS_SORT(search->found, compare_paths);
 	load_best_format(search, options);
 	RS_EACH(found, search->found) {
-		if (found->is_named && !found->importer && !found->failure)
+		if (found->is_named && !found->importer && !found->failure && !found->is_archive)
 			found->failure = rs_model_format(
 				model, "%s: its format is unknown; the known ones are %s",
 				found->path, format_names(model));

@@ -19,7 +19,8 @@ struct rs_input {
 	bool is_alone;          /* no other input is being read, so the other cores are free */
 	bool is_named;          /* on the command line, rather than found in a folder */
 	size_t count;           /* of the inputs of its format */
-	struct rs_tails *tails; /* from the options */
+	struct rs_tails *tails; /* from the options, as is the next */
+	bool is_about_a_hang;
 };
 
 struct rs_importer {
@@ -56,7 +57,7 @@ extern const struct rs_importer rs_importer_native;
 extern const struct rs_importer rs_importer_kineto;
 extern const struct rs_importer rs_importer_flight_recorder;
 extern const struct rs_importer rs_importer_inspector;
-extern const struct rs_importer rs_importer_nccl_log;
+extern const struct rs_importer rs_importer_log;
 extern const struct rs_importer rs_importer_nsys;
 
 /* A path's last part. */

@@ -1,10 +1,14 @@
 #include "import/importer.h"
 
 const struct rs_importer *const rs_importers[] = {
-	&rs_importer_native,          &rs_importer_kineto,
-	&rs_importer_flight_recorder, &rs_importer_inspector,
-	&rs_importer_nccl_log,        &rs_importer_nsys,
-	&rs_importer_npkit,           NULL, /* ends the table */
+	&rs_importer_native,
+	&rs_importer_kineto,
+	&rs_importer_flight_recorder,
+	&rs_importer_inspector,
+	&rs_importer_log,
+	&rs_importer_nsys,
+	&rs_importer_npkit,
+	NULL, /* ends the table */
 };
 
 void rs_input_warn_of_trouble(const struct rs_input *input, const char *trouble)

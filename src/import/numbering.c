@@ -6,6 +6,7 @@
 
 #include "base/sets.h"
 #include "format/layout.h"
+#include "import/importer.h"
 
 struct member {
 	size_t job, place;
@@ -129,19 +130,64 @@ void rs_warn_of_guessed_ranks(struct rs_model *model, const char *inputs, const 
 		inputs, remedy ? "; " : "", remedy ? remedy : "");
 }
 
-int32_t rs_rank_named_in(const char *text, size_t length)
+/* Whether the word stands before *at, separators aside. If so, moves *at to it. */
+static bool follows(const char *text, const char **at, const char *word)
 {
-	int32_t named = -1;
+	const char *end = *at;
+	size_t length = strlen(word);
 
-	for (size_t at = 0; at + 4 < length; at++) {
-		if (strncasecmp(text + at, "rank", 4) != 0)
-			continue;
-		size_t first = at + 4 + (text[at + 4] == '_' || text[at + 4] == '-'), end = first;
-		int64_t number = 0;
-		while (end < length && isdigit((unsigned char)text[end]) && number < RS_MOST_RANKS)
-			number = number * 10 + text[end++] - '0';
-		if (end > first && number < RS_MOST_RANKS)
-			named = (int32_t)number;
+	while (end > text && strchr("_-=. ", end[-1]))
+		end--;
+	if ((size_t)(end - text) < length || strncasecmp(end - length, word, length) != 0)
+		return false;
+	*at = end - length;
+	return true;
+}
+
+bool rs_number_is_no_rank(const char *path, const char *digits)
+{
+	static const char *const kinds[] = { "local", "node", "group", "tp",  "pp",
+					     "dp",    "ep",   "mp",    "lora" };
+	const char *at = digits;
+
+	/* A browser's or a file manager's copy. */
+	if (digits > path && digits[-1] == '(')
+		return true;
+	if (!follows(path, &at, "rank"))
+		return false;
+	for (size_t i = 0; i < RS_COUNT_OF(kinds); i++) {
+		const char *start = at;
+		if (follows(path, &start, kinds[i]) &&
+		    (start == path || !isalpha((unsigned char)start[-1])))
+			return true;
 	}
-	return named;
+	return false;
+}
+
+static int32_t last_labelled(const char *path, const char *from, const char *label)
+{
+	for (size_t i = strlen(path); i-- > (size_t)(from - path);) {
+		const char *digits = path + i, *at = digits;
+		if (!isdigit((unsigned char)*digits) || !follows(path, &at, label) ||
+		    rs_number_is_no_rank(path, digits))
+			continue;
+		long number = strtol(digits, NULL, 10);
+		if (number < RS_MOST_RANKS)
+			return (int32_t)number;
+	}
+	return -1;
+}
+
+int32_t rs_rank_named_in(const char *path)
+{
+	const char *name = rs_file_name(path), *folder = name > path ? name - 1 : path;
+	int32_t rank = last_labelled(path, name, "rank");
+
+	while (folder > path && folder[-1] != '/')
+		folder--;
+	if (rank < 0)
+		rank = last_labelled(path, name, "worker");
+	return rank >= 0 || strncasecmp(folder, "rank", 4) != 0
+		       ? rank
+		       : last_labelled(path, folder, "rank");
 }

@@ -13,7 +13,12 @@ bool rs_number_ranks(struct rs_rank *const *ranks, size_t count);
 /* For when it has returned false. The remedy may be NULL. */
 void rs_warn_of_guessed_ranks(struct rs_model *model, const char *inputs, const char *remedy);
 
-/* The N of the last "rankN", "rank_N" or "rank-N" in the text, or -1. */
-int32_t rs_rank_named_in(const char *text, size_t length);
+/*
+ * The rank that a file's name gives, for content that gives none: the last "rank3", "rank_3" or
+ * "worker3" in it, or else that of a folder "rank3" that it lies in; or -1.
+ */
+int32_t rs_rank_named_in(const char *path);
+/* Whether the number at `digits` is surely something else, as in "local_rank1" or "trace (1)". */
+bool rs_number_is_no_rank(const char *path, const char *digits);
 
 #endif

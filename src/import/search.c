@@ -8,11 +8,13 @@
 #include "base/text.h"
 #include "format/files.h"
 #include "format/folder_name.h"
+#include "import/native/held.h"
 
 enum {
 	DEEPEST_FOLDER = 16,
 	PATHS_A_BATCH = 32,
 	SCORE_OF_A_NAME = 5,
+	LARGEST_UNASKED_ARCHIVE = 1 << 30, /* a larger one in a folder is more likely a dataset */
 };
 
 static bool is_new(struct rs_search *search, uint64_t key)
@@ -59,6 +61,7 @@ struct sighting {
 	mode_t mode;
 	uint64_t identity, bytes;
 	const struct rs_importer *claimant;
+	int err;
 };
 
 typedef RS_ARRAY(struct sighting) sightings;
@@ -67,8 +70,10 @@ static void look_at(struct sighting *seen)
 {
 	struct stat about;
 
-	if (stat(seen->path, &about))
+	if (stat(seen->path, &about)) {
+		seen->err = errno;
 		return;
+	}
 	*seen = (struct sighting){ seen->path,
 				   true,
 				   about.st_mode,
@@ -102,6 +107,11 @@ static void search_folder(struct rs_search *search, const char *path,
 			path, cause);
 		return;
 	}
+	if (depth == DEEPEST_FOLDER)
+		add(search, path)->failure = rs_model_format(
+			search->model,
+			"%s: it lies over %d folders deep, and is not searched; name it", path,
+			DEEPEST_FOLDER);
 	for (struct dirent *entry; depth < DEEPEST_FOLDER && (entry = readdir(folder));)
 		if (entry->d_name[0] != '.') {
 			struct rs_text inside = { 0 };
@@ -121,6 +131,11 @@ static void search_folder(struct rs_search *search, const char *path,
 static void follow(struct rs_search *search, const struct sighting *seen,
 		   int depth) // NOLINT(misc-no-recursion)
 {
+	/* A dangling link, or a file that has just gone, hides nothing. */
+	if (seen->err && seen->err != ENOENT)
+		add(search, seen->path)->failure =
+			rs_model_format(search->model, "%s: %s; ask its owner for access",
+					seen->path, strerror(seen->err));
 	if (!seen->exists || !is_new(search, seen->identity))
 		return;
 	if (seen->claimant) {
@@ -139,6 +154,11 @@ static int search_argument(struct rs_search *search, const char *path, struct rs
 {
 	struct stat about;
 
+	if (strcmp(path, "-") == 0) {
+		if (is_new(search, 0) && !search->finds_only_folders)
+			add(search, path)->is_named = true;
+		return 0;
+	}
 	if (stat(path, &about))
 		return rs_fail(error, -errno,
 			       "%s: %s; give the folder that `ringside run` named, or a trace",
@@ -174,6 +194,83 @@ static const struct rs_importer *best_for(struct rs_stream *stream, const char *
 	return best;
 }
 
+const char *rs_found_walk(const struct rs_found *archive, rs_member_visitor *visit, void *context)
+{
+	struct rs_stream *stream =
+		archive->piped.count ? rs_stream_over(archive->piped.items, archive->piped.count)
+				     : NULL;
+
+	if (!stream && rs_stream_open(archive->path, &stream))
+		return "it has gone";
+	const char *trouble =
+		rs_archive_walk(stream, archive->path, RS_MAX(archive->bytes, archive->piped.count),
+				visit, context);
+	rs_stream_close(stream);
+	return trouble;
+}
+
+struct listing {
+	struct rs_model *model;
+	struct rs_found *archive;
+};
+
+/* macOS adds a hidden twin to each file that it packs. */
+static void detect_member(void *context, const char *path, struct rs_stream *stream)
+{
+	struct listing *listing = context;
+	struct rs_found *archive = listing->archive;
+	struct rs_found member = { rs_model_string(listing->model, path),
+				   .archive = archive->path };
+
+	if (strstr(path + strlen(archive->path), "/._"))
+		return;
+	if (rs_hold_if_ours(path, stream)) {
+		member = (struct rs_found){ rs_model_format(listing->model, "%.*s",
+							    (int)(rs_file_name(path) - 1 - path),
+							    path),
+					    &rs_importer_native };
+	} else {
+		member.importer = best_for(stream, path);
+		member.is_named = archive->is_named && member.path == archive->path;
+	}
+	if (member.importer || member.is_named)
+		*RS_PUSH(archive->members) = member;
+}
+
+static void list_archive(struct rs_model *model, struct rs_found *found, struct rs_stream *stream)
+{
+	if (!found->is_named && found->bytes > LARGEST_UNASKED_ARCHIVE) {
+		rs_model_warn(model, "archive-unsearched",
+			      "%s is over 1 GiB; name it to have it read", found->path);
+		return;
+	}
+	found->is_archive = true;
+	if (!found->bytes)
+		rs_stream_read_rest(stream, &found->piped);
+	const char *trouble =
+		rs_found_walk(found, detect_member, &(struct listing){ model, found });
+	if (trouble)
+		found->failure = rs_model_format(model, "%s: %s; %s", found->path, trouble,
+						 rs_archive_version() ? "pack its files again"
+								      : RS_ARCHIVE_REMEDY);
+}
+
+/* A process's folder is named by each of its files, and may lie unpacked beside its archive. */
+static void add_members(struct rs_search *search)
+{
+	for (size_t i = 0, count = search->found.count; i < count; i++) {
+		__typeof__(search->found.items->members) members = search->found.items[i].members;
+		RS_EACH(member, members) {
+			const char *name = member->archive || !rs_folder_name_of(member->path).pid
+						   ? member->path
+						   : rs_file_name(member->path);
+			if (is_new(search, rs_hash_bytes(name, strlen(name))))
+				*RS_PUSH(search->found) = *member;
+		}
+		RS_CLEAR(search->found.items[i].members);
+	}
+}
+
 static void detect(void *context, size_t index)
 {
 	struct rs_search *search = context;
@@ -186,6 +283,12 @@ static void detect(void *context, size_t index)
 	if (err) {
 		found->failure = rs_model_format(search->model, "%s: %s; ask its owner for access",
 						 found->path, strerror(-err));
+		return;
+	}
+	if (rs_stream_is_archive(stream)) {
+		if (found->is_named || rs_is_named_like_an_archive(found->path))
+			list_archive(search->model, found, stream);
+		rs_stream_close(stream);
 		return;
 	}
 	found->importer = best_for(stream, found->path);
@@ -212,13 +315,17 @@ int rs_search_run(struct rs_search *search, const char *const *paths, size_t cou
 			return err;
 	}
 	rs_parallel_for(search->found.count, detect, search);
+	add_members(search);
 	return 0;
 }
 
 void rs_search_fini(struct rs_search *search)
 {
-	RS_EACH(found, search->found)
+	RS_EACH(found, search->found) {
 		rs_stream_close(found->stream);
+		RS_CLEAR(found->piped);
+	}
+	rs_release_held_files();
 	RS_CLEAR(search->found);
 	rs_map_fini(&search->seen);
 }

@@ -2,6 +2,7 @@
 #ifndef RS_IMPORT_SEARCH_H
 #define RS_IMPORT_SEARCH_H
 
+#include "base/archive.h"
 #include "import/importer.h"
 
 struct rs_found {
@@ -10,7 +11,11 @@ struct rs_found {
 	struct rs_stream *stream;           /* kept open, for a pipe */
 	const char *failure;                /* why it could not be read */
 	uint64_t bytes;
-	bool is_named; /* by the user, rather than found in a folder */
+	bool is_named;       /* by the user, rather than found in a folder */
+	const char *archive; /* the path of the one that it lies in, or NULL */
+	bool is_archive;
+	struct rs_text piped;              /* an archive's content, if it cannot be opened again */
+	RS_ARRAY(struct rs_found) members; /* until the search has ended */
 };
 
 struct rs_search {
@@ -23,6 +28,8 @@ struct rs_search {
 /* Fails only if a path does not exist. */
 int rs_search_run(struct rs_search *search, const char *const *paths, size_t count,
 		  struct rs_error *error);
+/* Returns why it stopped early, or NULL. */
+const char *rs_found_walk(const struct rs_found *archive, rs_member_visitor *visit, void *context);
 /* It may then run again. */
 void rs_search_fini(struct rs_search *search);
 

@@ -179,7 +179,7 @@ static inline bool is_explained_by(const struct rs_edge_finder *finder, const st
 {
 	double excess_ns = slot ? (double)(op->start_ns - finder->ready_ns) - slot->least_ns : 0;
 
-	if (excess_ns <= 0 || slot->least_ns <= 0 ||
+	if (!slot || excess_ns <= 0 || slot->least_ns <= 0 ||
 	    excess_ns < slot->least_ns + RS_HOST_TOUCHING_NS || !slot->sets_pace)
 		return false;
 	const struct rs_arrival *arrival = arrival_of(finder, earlier);

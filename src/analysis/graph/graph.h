@@ -190,7 +190,7 @@ static inline float rs_node_typical_ns(const struct rs_cohort *cohort, const str
 /* Of a late call: how long after the GPU had run dry it was made. */
 static inline float rs_node_late_ns(const struct rs_node *node, const struct rs_op *op)
 {
-	return node->flags & RS_NODE_LATE_CALL
+	return op && node->flags & RS_NODE_LATE_CALL
 		       ? node->after_ns - (float)(op->start_ns - op->enqueue_ns)
 		       : 0;
 }

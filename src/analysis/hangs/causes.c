@@ -296,7 +296,7 @@ void rs_case_explain(struct rs_case *facts)
 	    rs_ranks_have(&diagnosis->culprits, found->call.rank))
 		culprit = rs_case_party(facts, found->call.rank);
 	const struct rs_party *party = culprit ? culprit : facts->parties;
-	if (!facts->attempt.count)
+	if (!party || !facts->attempt.count)
 		return;
 	cause->rank = party->rank->rank;
 	cause->skipped_step = RS_NO_STEP;

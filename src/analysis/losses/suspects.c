@@ -86,9 +86,10 @@ static double measure_noise(const struct comparison *comparison, double usual_ns
 			count++;
 			last = member;
 		}
-	return count == 1 ? fmax(sqrt(sum), rs_noise_between_steps(last->work_ns,
-								   comparison->graph->step_count))
-			  : sqrt(sum / count);
+	return last && count == 1
+		       ? fmax(sqrt(sum),
+			      rs_noise_between_steps(last->work_ns, comparison->graph->step_count))
+		       : sqrt(sum / count);
 }
 
 /* Most of its lateness comes in long runs of steps, far beyond its noise: it is slow for a while.

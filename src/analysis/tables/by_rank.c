@@ -31,6 +31,8 @@ static void measure_time(struct rs_rank_row *row)
 		row->overlap_ns = (double)rs_intervals_shared_ns(&activity.comm, &activity.compute);
 		row->idle_ns = (double)(rs_intervals_extent_ns(&activity.busy) -
 					rs_intervals_length_ns(&activity.busy));
+		row->copy_ns = (double)rs_intervals_length_ns(&activity.busy) - row->compute_ns -
+			       row->comm_ns + row->overlap_ns;
 	}
 	rs_activity_fini(&activity);
 }
@@ -119,7 +121,7 @@ static void measure_attempt(void *context, size_t index)
 	for (unsigned state = 0; state < RS_STATE_COUNT; state++)
 		row.in_flight += rs_state_in_flight(state) ? row.by_state[state] : 0;
 	row.extent = rs_rank_extent(row.latest);
-	row.compute_ns = row.overlap_ns = row.idle_ns = NAN;
+	row.compute_ns = row.overlap_ns = row.idle_ns = row.copy_ns = NAN;
 	if (!measure_waiting(&row, survey->arrivals, RECENT_INTERVALS))
 		measure_waiting(&row, survey->arrivals, SIZE_MAX);
 	if (isnan(row.comm_ns) || has_kernel_spans(row.latest))
@@ -153,6 +155,7 @@ static void add_attempt(struct rs_rank_row *row, const struct rs_rank_row *later
 	add_known(&row->compute_ns, later->compute_ns);
 	add_known(&row->overlap_ns, later->overlap_ns);
 	add_known(&row->idle_ns, later->idle_ns);
+	add_known(&row->copy_ns, later->copy_ns);
 	add_known(&row->wait_ns, later->wait_ns);
 	add_known(&row->transfer_ns, later->transfer_ns);
 	rs_extent_cover(&row->extent, later->extent.start_ns);

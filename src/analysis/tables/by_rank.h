@@ -13,6 +13,7 @@ struct rs_rank_row {
 	uint64_t lost[RS_LOST_COUNT];
 	uint64_t by_state[RS_STATE_COUNT], by_source[RS_SOURCE_COUNT];
 	double comm_ns, compute_ns, overlap_ns, idle_ns; /* NAN when no attempt has the facts */
+	double copy_ns;                                  /* likewise; in which only copies ran */
 	double wait_ns, transfer_ns; /* likewise; waiting beside a transfer counts as transfer */
 	struct rs_interval extent;   /* as rs_rank_extent() */
 };

@@ -93,8 +93,8 @@ static void tell_of_mismatch(struct telling *telling)
 	static const char *const ties[] = {
 		[RS_TIE_NONE] = "",
 		[RS_TIE_UNBROKEN] = " Neither side is a majority, so either may be at fault.",
-		[RS_TIE_BY_HISTORY] = " Neither side is a majority, but only the second repeats "
-				      "its earlier calls.",
+		[RS_TIE_BY_HISTORY] = (" Neither side is a majority, but only the second repeats "
+				       "its earlier calls."),
 		[RS_TIE_BY_OTHER_GROUPS] = " Other groups of this kind made the second call.",
 	};
 	const struct rs_finding *found = telling->found;

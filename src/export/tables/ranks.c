@@ -83,6 +83,8 @@ static void put_row(struct rs_sheet *sheet, const struct rs_rank_row *row)
 	rs_sheet_ns(sheet, "overlap_us", NULL, row->overlap_ns);
 	rs_sheet_share(sheet, NULL, "overlap", row->overlap_ns / row->comm_ns);
 	rs_sheet_ns(sheet, "exposed_us", "exposed", row->comm_ns - row->overlap_ns);
+	rs_sheet_ns(sheet, "copy_us", "copies",
+		    sheet->json || row->copy_ns > 0 ? row->copy_ns : NAN);
 	rs_sheet_ns(sheet, "idle_us", "idle", row->idle_ns);
 	rs_sheet_ns(sheet, "clock_offset_us", "clock",
 		    sheet->json || rank->clock_offset_ns != 0 ? rank->clock_offset_ns : NAN);

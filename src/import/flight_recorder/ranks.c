@@ -1,9 +1,10 @@
 /* Which rank each dump is of. PyTorch puts that only in the file's name, which people change. */
 #include <ctype.h>
-#include <strings.h>
+#include <string.h>
 
 #include "format/members.h"
 #include "import/flight_recorder/dump.h"
+#include "import/numbering.h"
 
 #define CLOCK_SLACK_NS 60000000000
 
@@ -25,20 +26,6 @@ static bool may_be(const struct rs_dump *dump, long rank)
 	return is_candidate && rank < (dump->lists_world ? dump->listed_ranks : RS_MOST_RANKS);
 }
 
-/* Whether the word stands before *at, separators aside. If so, moves *at to it. */
-static bool follows(const char *path, const char **at, const char *word)
-{
-	const char *end = *at;
-	size_t length = strlen(word);
-
-	while (end > path && strchr("_-=. ", end[-1]))
-		end--;
-	if ((size_t)(end - path) < length || strncasecmp(end - length, word, length) != 0)
-		return false;
-	*at = end - length;
-	return true;
-}
-
 static struct numbers numbers_of(const struct rs_dump *dump)
 {
 	const char *path = dump->rank.path;
@@ -51,12 +38,11 @@ static struct numbers numbers_of(const struct rs_dump *dump)
 		if (!isdigit((unsigned char)*at) || (i && isdigit((unsigned char)at[-1])))
 			continue;
 		long number = strtol(at, NULL, 10);
-		numbers.at[place] = may_be(dump, number) ? (int32_t)number : -1;
-		if (numbers.labelled < 0 && follows(path, &at, "rank") &&
-		    !follows(path, &at, "local") && !follows(path, &at, "node"))
-			numbers.labelled = numbers.at[place];
-		place++;
+		if (!rs_number_is_no_rank(path, at))
+			numbers.at[place++] = may_be(dump, number) ? (int32_t)number : -1;
 	}
+	int32_t named = rs_rank_named_in(path);
+	numbers.labelled = named >= 0 && may_be(dump, named) ? named : -1;
 	return numbers;
 }
 

@@ -1,6 +1,7 @@
 /* Filing each useful event under its process. */
 #include "base/decimal.h"
 #include "base/pool.h"
+#include "format/kernel_names.h"
 #include "import/kineto/trace.h"
 
 /* Weak, but kernels' names run to hundreds of bytes, and a clash only costs time. */
@@ -28,8 +29,8 @@ const struct rs_kineto_name *rs_kineto_name(struct rs_kineto_trace *trace, struc
 		return name;
 	name->text = rs_pool_add(trace->input->model->strings, text.at, text.length);
 	name->length = strlen(name->text);
-	name->is_comm = rs_slice_find(text, "nccl") || rs_slice_find(text, "rccl") ||
-			rs_slice_find(text, "msccl");
+	name->is_comm = rs_kernel_is_of_a_call(name->text);
+	name->communicates = rs_kernel_communicates(name->text);
 	return name;
 }
 
@@ -105,7 +106,10 @@ static void keep_in(struct rs_kineto_trace *trace, struct rs_kineto_process *pro
 		    const struct rs_kineto_event *event)
 {
 	if (event->role == RS_KINETO_KERNEL)
-		keep_span(trace, process, event, RS_SPAN_KERNEL, 0);
+		keep_span(trace, process, event,
+			  rs_kineto_name(trace, event->name)->communicates ? RS_SPAN_COMM_KERNEL
+									   : RS_SPAN_KERNEL,
+			  0);
 	else if (event->role == RS_KINETO_COMM_KERNEL)
 		keep_span(trace, process, event, RS_SPAN_COMM_KERNEL, 0);
 	else if (event->role == RS_KINETO_COPY)

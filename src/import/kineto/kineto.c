@@ -253,11 +253,44 @@ static int compare_ranks(const void *left, const void *right)
 	return order ? order : RS_COMPARE(a->rank.rank, b->rank.rank);
 }
 
+/* Equal for a file and its own `.gz`, and for one that was downloaded twice. */
+static uint64_t fingerprint_of(const struct rs_rank *rank)
+{
+	struct rs_interval extent = rs_rank_extent(rank);
+	const uint64_t fields[] = { (uint64_t)rank->pid,       (uintptr_t)rank->host,
+				    rank->ops.count,           rank->spans.count,
+				    (uint64_t)extent.start_ns, (uint64_t)extent.end_ns,
+				    (uint64_t)rank->rank };
+
+	return rs_hash_bytes(fields, sizeof fields);
+}
+
+static void drop_copies(struct rs_model *model, struct job *job)
+{
+	struct rs_map places = { 0 };
+	size_t kept = 0;
+
+	RS_EACH(rank, job->ranks) {
+		size_t place = rs_map_number(&places, fingerprint_of(&rank->rank));
+		if (place == kept) {
+			job->ranks.items[kept++] = *rank;
+			continue;
+		}
+		rs_model_warn(model, "copy-unused", "%s is a copy of %s, and is left out",
+			      rank->rank.path, job->ranks.items[place].rank.path);
+		rs_rank_fini(&rank->rank);
+		free(rank->places);
+	}
+	job->ranks.count = kept;
+	rs_map_fini(&places);
+}
+
 static void finish(struct rs_model *model, void *shared)
 {
 	struct job *job = shared;
 
 	RS_SORT(job->ranks, compare_ranks);
+	drop_copies(model, job);
 	rs_kineto_number(model, job->ranks.items, job->ranks.count);
 	RS_EACH(rank, job->ranks) {
 		warn_of_gaps(model, rank);

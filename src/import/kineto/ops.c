@@ -1,6 +1,7 @@
 /* A rank's operations and steps, from its calls and spans. */
 #include "format/members.h"
 #include "import/kineto/trace.h"
+#include "import/numbering.h"
 #include "import/torch_names.h"
 
 struct filling {
@@ -255,14 +256,6 @@ static void take_spans(struct rs_rank *rank, struct rs_kineto_process *process)
 		rank->began_ns = rs_op_issued_ns(rank->ops.items);
 }
 
-static int32_t rank_in_file_name(const char *path)
-{
-	const char *name = strrchr(path, '/') ? strrchr(path, '/') : path;
-	int32_t rank = rs_kineto_number_after(name, "rank");
-
-	return rank >= 0 ? rank : rs_kineto_number_after(name, "worker");
-}
-
 void rs_kineto_fill_rank(const struct rs_kineto_trace *trace, struct rs_kineto_process *process,
 			 struct rs_kineto_rank *rank)
 {
@@ -275,7 +268,7 @@ void rs_kineto_fill_rank(const struct rs_kineto_trace *trace, struct rs_kineto_p
 	if (rank->rank.rank < 0)
 		rank->rank.rank = rs_kineto_implied_rank(trace, &calls);
 	if (rank->rank.rank < 0)
-		rank->rank.rank = rank_in_file_name(trace->input->path);
+		rank->rank.rank = rs_rank_named_in(trace->input->path);
 	const char **sites = rs_kineto_find_sites(model, process, &calls);
 	rank->places = RS_NEW(struct rs_kineto_place, calls.count);
 	for (size_t i = 0; i < calls.count; i++)

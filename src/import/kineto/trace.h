@@ -91,7 +91,8 @@ struct rs_kineto_event {
 struct rs_kineto_name {
 	const char *text;
 	size_t length;
-	bool is_comm;
+	bool is_comm;      /* the kernel of a call */
+	bool communicates; /* that, or another library's */
 };
 
 struct rs_kineto_trace {

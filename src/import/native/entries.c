@@ -1,4 +1,5 @@
 /* A process's operations, spans and links: on one clock, and in the order of issue. */
+#include "format/kernel_names.h"
 #include "import/native/device_times.h"
 #include "import/native/gpu_timer.h"
 #include "import/native/process.h"
@@ -25,7 +26,7 @@ struct reading {
 	RS_ARRAY(uint64_t) tickets; /* beside the operations */
 	uint64_t last_ticket;
 	bool is_in_order;
-	struct rs_map timer_numbers;
+	struct rs_map timer_numbers, kernel_kinds;
 	RS_ARRAY(struct rs_gpu_timer) timers;
 	uint32_t *timer_of; /* by membership and clock */
 	uint32_t *least_seqs;
@@ -182,6 +183,18 @@ static int64_t span_time(struct reading *reading, const struct rs_span_slot *slo
 	return reading->process->stored.epoch_ns + (int64_t)(time & INT64_MAX >> 3);
 }
 
+/* The recorder that named its kind may have known fewer libraries. */
+static bool communicates(struct reading *reading, uint16_t name)
+{
+	uint64_t *known = rs_map_at(&reading->kernel_kinds, name);
+
+	if (!*known)
+		*known = rs_kernel_communicates(rs_process_name(reading->process, name))
+				 ? RS_SPAN_COMM_KERNEL
+				 : RS_SPAN_KERNEL;
+	return *known == RS_SPAN_COMM_KERNEL;
+}
+
 static void add_span(struct reading *reading, const struct rs_span_slot *slot)
 {
 	struct rs_span span = {
@@ -196,6 +209,8 @@ static void add_span(struct reading *reading, const struct rs_span_slot *slot)
 		.detail = slot->shape.detail,
 	};
 
+	if (span.kind == RS_SPAN_KERNEL && communicates(reading, slot->shape.name))
+		span.kind = RS_SPAN_COMM_KERNEL;
 	if (span.kind == RS_SPAN_NET)
 		span.name = rs_wait_name(span.detail);
 	if (span.end_ns != RS_NO_TIME && span.end_ns < span.start_ns)
@@ -433,6 +448,7 @@ int rs_process_read_entries(struct rs_process *process)
 		RS_CLEAR(timer->windows);
 	RS_CLEAR(reading.timers);
 	rs_map_fini(&reading.timer_numbers);
+	rs_map_fini(&reading.kernel_kinds);
 	free(reading.timer_of);
 	free(reading.least_seqs);
 	return err;

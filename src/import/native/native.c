@@ -9,6 +9,7 @@
 #include "format/ring_file.h"
 #include "format/seal.h"
 #include "import/importer.h"
+#include "import/native/held.h"
 #include "import/native/process.h"
 #include "import/native/tail.h"
 
@@ -203,7 +204,8 @@ static int load(const struct rs_input *input, struct rs_error *error)
 	const char *path = input->path;
 	struct rs_model *model = input->model;
 	struct rs_process *process = RS_NEW(struct rs_process, 1);
-	struct rs_path ring = rs_ring_locate(path);
+	struct rs_path ring = rs_folder_is_held(path) ? rs_path_of("%s/" RS_RING_FILE, path)
+						      : rs_ring_locate(path);
 
 	if (ring.text[0] && strcmp(ring.text, rs_path_of("%s/" RS_RING_FILE, path).text) != 0)
 		rs_seal(path, NULL);

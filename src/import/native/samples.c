@@ -110,6 +110,7 @@ void rs_native_share_readings(struct rs_model *model)
 	RS_ARRAY(struct rs_samples) nodes = { 0 };
 	struct rs_map numbers = { 0 };
 
+	*RS_PUSH(nodes) = (struct rs_samples){ 0 };
 	RS_EACH(rank, model->ranks) {
 		size_t number = rs_map_number(&numbers, node_of(rank)), kept = 0;
 		while (nodes.count <= number)

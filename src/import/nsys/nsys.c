@@ -92,7 +92,6 @@ static int load(const struct rs_input *input, struct rs_error *error)
 {
 	struct rs_stream *stream = input->stream;
 	struct rs_nsys_export export = { input->model };
-	const char *name = rs_file_name(input->path);
 	struct rs_database *database;
 
 	rs_stream_fill(stream, RS_HEAD_BYTES);
@@ -107,7 +106,7 @@ static int load(const struct rs_input *input, struct rs_error *error)
 	err = judge(input, &export, rs_database_trouble(database), error);
 	rs_database_close(database);
 	if (export.gpus.count == 1 && export.gpus.items->rank.rank < 0)
-		export.gpus.items->rank.rank = rs_rank_named_in(name, strlen(name));
+		export.gpus.items->rank.rank = rs_rank_named_in(input->path);
 	pthread_mutex_lock(&input->model->lock);
 	RS_EACH(gpu, export.gpus)
 		*RS_PUSH(*(rs_nsys_gpus *)input->shared) = *gpu;

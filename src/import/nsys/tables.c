@@ -1,6 +1,7 @@
 /* An export's tables, as spans and facts. Times count from the start of the session. */
 #include "base/decimal.h"
 #include "base/pool.h"
+#include "format/kernel_names.h"
 #include "format/layout.h"
 #include "import/nccl_names.h"
 #include "import/nsys/export.h"
@@ -170,12 +171,12 @@ static void read_kernel(void *context, struct rs_row *row)
 	const char *name = string_in(reading, row, MORE);
 
 	name = name ? name : string_in(reading, row, MORE + 1);
-	bool communicates = name && (strstr(name, "nccl") || strstr(name, "rccl"));
-	struct rs_nsys_gpu *gpu = add_work(
-		reading, row,
-		(struct rs_span){ .name = name,
-				  .kind = communicates ? RS_SPAN_COMM_KERNEL : RS_SPAN_KERNEL });
-	if (!gpu || !communicates)
+	struct rs_nsys_gpu *gpu = add_work(reading, row,
+					   (struct rs_span){ .name = name,
+							     .kind = rs_kernel_communicates(name)
+									     ? RS_SPAN_COMM_KERNEL
+									     : RS_SPAN_KERNEL });
+	if (!gpu || !rs_kernel_is_of_a_call(name))
 		return;
 	*RS_PUSH(export->launches) = (struct rs_nsys_launch){ (uint32_t)(gpu - export->gpus.items),
 							      (uint32_t)gpu->rank.spans.count - 1,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "format/kernel_names.h"
 #include "probes/cupti/library.h"
 #include "recorder/entries.h"
 #include "recorder/names.h"
@@ -24,11 +25,6 @@ static struct {
 	} streams[MOST_STREAMS];
 } seen;
 
-static bool is_communication(const char *name)
-{
-	return strstr(name, "nccl") || strstr(name, "rccl") || strstr(name, "msccl");
-}
-
 static struct rs_span_slot kernel_span(const struct rs_cupti_kernel *kernel)
 {
 	const char *name = kernel->name;
@@ -38,8 +34,8 @@ static struct rs_span_slot kernel_span(const struct rs_cupti_kernel *kernel)
 		.end = kernel->end_ns,
 		.shape = { .track = kernel->stream,
 			   .name = rs_name_within(&kernel_names, name),
-			   .kind = name && is_communication(name) ? RS_SPAN_COMM_KERNEL
-								  : RS_SPAN_KERNEL,
+			   .kind = rs_kernel_communicates(name) ? RS_SPAN_COMM_KERNEL
+								: RS_SPAN_KERNEL,
 			   .detail = (uint8_t)kernel->device },
 	};
 }

@@ -174,7 +174,9 @@ void rs_gpus_serve(void)
 			nvml.register_events(gpu->device, XID_EVENTS, events);
 		count++;
 	}
-	for (unsigned round = 0; count; round++, rs_helper_rest()) {
+	if (!count)
+		return;
+	for (unsigned round = 0;; round++, rs_helper_rest()) {
 		if (events)
 			send_xids(events, gpus, count);
 		for (struct gpu *gpu = gpus; gpu < gpus + count; gpu++) {

@@ -84,7 +84,9 @@ void rs_ports_serve(void)
 		snprintf(ports[count].name, sizeof ports->name, "%.*s:%s", (int)strcspn(card, "/"),
 			 card, strrchr(path, '/') + 1);
 	}
-	for (unsigned round = 0; count; round++, rs_helper_rest())
+	if (!count)
+		return;
+	for (unsigned round = 0;; round++, rs_helper_rest())
 		for (struct port *port = ports; port < ports + count; port++)
 			send_port(port, round);
 }

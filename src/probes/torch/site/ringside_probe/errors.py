@@ -51,5 +51,5 @@ def _printed_on_leaving() -> BaseException | None:
 
 
 def watch_process() -> None:
-    """For each process: multiprocessing leaves by none of those ways, and drops what it inherits."""
+    """multiprocessing leaves by none of those ways, and a child drops what it inherits."""
     multiprocessing.util.Finalize(None, _note_pending, exitpriority=100)

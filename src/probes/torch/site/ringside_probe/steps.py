@@ -27,7 +27,7 @@ class StepMarker:
         self._marked = (-1, 0)
 
     def _is_another_part(self, optimizer: object) -> bool:
-        """DeepSpeed steps one optimizer once for each part of the model, with no forward between."""
+        """DeepSpeed steps one optimizer for each part of the model, with no forward between."""
         nodes, part = self._count_nodes(), _first_updated(optimizer)
         if nodes == self._marked[0] and part != self._marked[1]:
             return True

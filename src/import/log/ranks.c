@@ -1,5 +1,5 @@
 /* From processes to ranks: the model's own, or more facts for those of another format. */
-#include "import/nccl_log/process.h"
+#include "import/log/process.h"
 #include "import/numbering.h"
 #include "model/link.h"
 

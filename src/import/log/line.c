@@ -1,4 +1,4 @@
-#include "import/nccl_log/line.h"
+#include "import/log/line.h"
 
 #include <ctype.h>
 #include <stdio.h>

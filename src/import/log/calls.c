@@ -3,7 +3,7 @@
 
 #include "base/pool.h"
 #include "format/layout.h"
-#include "import/nccl_log/process.h"
+#include "import/log/process.h"
 #include "import/nccl_names.h"
 
 #define MOST_ELEMENTS ((uint64_t)1 << 38)

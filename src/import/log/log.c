@@ -5,7 +5,7 @@
 #include "base/pool.h"
 #include "base/text.h"
 #include "import/importer.h"
-#include "import/nccl_log/process.h"
+#include "import/log/process.h"
 #include "import/numbering.h"
 
 /* How far a file that was not named is searched for NCCL's first line. */
@@ -194,7 +194,6 @@ static bool read_lines(struct log *log)
 static void hand_over(const struct log *log)
 {
 	struct rs_model *model = log->input->model;
-	const char *name = rs_file_name(log->input->path);
 	struct rs_fact version = { rs_model_string(model, "nccl"), log->version };
 
 	RS_EACH(each, log->processes) {
@@ -203,7 +202,7 @@ static void hand_over(const struct log *log)
 			rs_log_add_facts(&process->common,
 					 &(struct rs_rank){ .versions = { &version, 1 } });
 		if (log->processes.count == 1 && process->common.rank < 0)
-			process->common.rank = rs_rank_named_in(name, strlen(name));
+			process->common.rank = rs_rank_named_in(log->input->path);
 		process->is_torn = log->is_torn;
 	}
 	pthread_mutex_lock(&model->lock);
@@ -287,9 +286,9 @@ static void finish(struct rs_model *model, void *shared)
 	free(processes);
 }
 
-const struct rs_importer rs_importer_nccl_log = {
-	.id = "nccl_log",
-	.name = "NCCL_DEBUG logs",
+const struct rs_importer rs_importer_log = {
+	.id = "log",
+	.name = "job logs",
 	.worth_for_timing = 10,
 	.worth_for_hangs = 10,
 	.supplements = true,

@@ -1,8 +1,8 @@
 /* process.h - what one process said in a log, and the stages that turn it into ranks. */
-#ifndef RS_IMPORT_NCCL_LOG_PROCESS_H
-#define RS_IMPORT_NCCL_LOG_PROCESS_H
+#ifndef RS_IMPORT_LOG_PROCESS_H
+#define RS_IMPORT_LOG_PROCESS_H
 
-#include "import/nccl_log/line.h"
+#include "import/log/line.h"
 #include "model/model.h"
 
 /* A transport, or a warning with those like it. */

@@ -2,8 +2,8 @@
  * line.h - NCCL's messages within a line of a job's output. Each has the form
  * "HOST:PID:THREAD [DEVICE] NCCL INFO TEXT", or with "FILE:LINE NCCL WARN".
  */
-#ifndef RS_IMPORT_NCCL_LOG_LINE_H
-#define RS_IMPORT_NCCL_LOG_LINE_H
+#ifndef RS_IMPORT_LOG_LINE_H
+#define RS_IMPORT_LOG_LINE_H
 
 #include <stdint.h>
 

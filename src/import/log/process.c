@@ -1,5 +1,5 @@
 /* The messages that are about a whole process. */
-#include "import/nccl_log/process.h"
+#include "import/log/process.h"
 
 #include <ctype.h>
 
@@ -153,7 +153,8 @@ bool rs_log_process_hear(struct rs_log_process *process, const struct rs_log_mes
 	if (!process->messages++)
 		process->common.began_ns = rs_log_time_ns(message->before);
 	if (process->common.rank < 0 && rs_slice_find(message->before, "[rank"))
-		process->common.rank = rs_rank_named_in(message->before.at, message->before.length);
+		process->common.rank =
+			(int32_t)rs_log_number_after(message->before, "[rank", UINT32_MAX);
 	if (message->is_warning)
 		hear_warning(process, message);
 	else if (rs_slice_find(text, ": opCount"))

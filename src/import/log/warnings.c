@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "import/nccl_log/process.h"
+#include "import/log/process.h"
 
 struct tally {
 	const struct rs_log_process *process; /* the first to give it */

@@ -1,6 +1,6 @@
 /*
  * diagnosis.h - why a job is or was stuck: one verdict, its culprits, and the evidence. It borrows
- * only strings, frames and groups from the model, so it outlasts a window's being cut.
+ * only strings, frames, statements and groups from the model, so it outlasts a window's being cut.
  */
 #ifndef RS_ANALYSIS_DIAGNOSIS_H
 #define RS_ANALYSIS_DIAGNOSIS_H
@@ -90,6 +90,7 @@ enum rs_evidence_kind {
 	RS_EVIDENCE_LINK,   /* `stop` serves `call` */
 	RS_EVIDENCE_BLOCKS, /* `blocks` stand inside a kernel */
 	RS_EVIDENCE_KERNEL, /* `kernel` has not finished */
+	RS_EVIDENCE_LINE,   /* `said` stands in a log */
 	RS_EVIDENCE_ENDING, /* `ranks` ended alike */
 };
 
@@ -100,6 +101,7 @@ struct rs_evidence {
 	union {
 		struct rs_stopped_link stop;
 		const struct rs_open_tracks *blocks;
+		const struct rs_statement *said;
 		struct rs_span kernel; /* its end is when the rank was last seen */
 	};
 };
@@ -134,6 +136,14 @@ enum rs_finding_kind {
 	RS_FOUND_NO_DATA_FROM_MANY, /* likewise */
 	RS_FOUND_NO_DATA_OR_STRAYS, /* likewise; others act oddly */
 	RS_FOUND_EARLY_END,         /* the waits lead to ranks, whose data is cut short */
+	RS_FOUND_PARTIAL,           /* ranks have no data, and those that have show no trouble */
+	/* From a log. `said` is the line that it rests on, and ranks may be empty. */
+	RS_FOUND_LOGGED_FAILURE,  /* of ranks; other_said explains it, or is NULL */
+	RS_FOUND_LOGGED_MISMATCH, /* ranks said, and others other_said; tie_break */
+	RS_FOUND_LOGGED_ABSENCE,  /* others timed out, and ranks did not */
+	RS_FOUND_LOGGED_SUSPECTS, /* likewise, but their silence proves nothing */
+	RS_FOUND_LOGGED_STALL,    /* others timed out; ranks are silent, or behind */
+	RS_FOUND_LOGGED_NOTHING,  /* said is the most telling line, or NULL */
 };
 
 /* How two sides of equal size were told apart. */
@@ -148,6 +158,7 @@ struct rs_finding {
 	enum rs_finding_kind kind;
 	rs_rank_list ranks, others;
 	struct rs_made_call call, other_call;
+	const struct rs_statement *said, *other_said;
 	struct rs_whereabouts seen;
 	struct rs_stopped_link stop;
 	int64_t ns;

@@ -278,8 +278,11 @@ static const char *find_line_end(struct rs_stream *stream)
 	for (size_t searched = 0;;) {
 		size_t held = (size_t)(stream->end - stream->at);
 		const char *end = memchr(stream->at + searched, '\n', held - searched);
-		if (end || held >= RS_LONGEST_LINE || stream->is_over)
+		if (end || stream->is_over)
 			return end;
+		/* A progress bar redraws itself for hours with no line feed. */
+		if (held >= RS_LONGEST_LINE)
+			return memrchr(stream->at, '\r', held);
 		searched = held;
 		rs_stream_fill(stream, RS_MIN(2 * held + 1, RS_LONGEST_LINE));
 	}
@@ -299,6 +302,7 @@ bool rs_stream_line(struct rs_stream *stream, struct rs_slice *line)
 					   (size_t)((end ? end : stream->end) - stream->at) };
 		stream->at = end ? end + 1 : stream->end;
 		source->skips_to_line_end = !end;
+		stream->cut_a_line = !end && !stream->is_over;
 	} while (was_too_long);
 	while (line->length && line->at[line->length - 1] == '\r')
 		line->length--;

@@ -21,6 +21,7 @@ enum {
 struct rs_stream {
 	const char *at, *end; /* the window; readers advance `at` */
 	bool is_over;         /* nothing follows the window */
+	bool cut_a_line;      /* the last that was given was too long */
 	bool is_plain_file;   /* offsets in the content are offsets in a file that can seek */
 	/* Why the content ended early, such as "it is cut short", or NULL. */
 	const char *trouble;

@@ -11,7 +11,7 @@ static void warn_of_missing_ranks(struct rs_model *model, const struct rs_attemp
 	for (int32_t rank = 0; rank < attempt->world_size; rank++)
 		if (!rs_attempt_rank(attempt, rank))
 			*RS_PUSH(missing) = rank;
-	if (missing.count)
+	if (missing.count && !(attempt->items->is_logged && model->statements.all.count))
 		rs_model_warn(model, "missing-ranks",
 			      "no data from %s of %d%s: ended before communicating, was not "
 			      "recorded, or wrote to a "

@@ -38,5 +38,6 @@ void rs_model_link(struct rs_model *model)
 	rs_link_shared_ends(model);
 	rs_parallel_for(model->ranks.count, sort_spans, model);
 	rs_link_message_ends(model);
+	rs_link_statements(model);
 	rs_link_warn_of_gaps(model);
 }

@@ -19,6 +19,8 @@ void rs_link_clocks(struct rs_model *model);
 void rs_link_shared_ends(struct rs_model *model);
 void rs_link_message_ends(struct rs_model *model);
 /* Warns of the ranks that have no data, and of the records that were lost. */
+/* Gives the last attempt's ranks the errors and endings that only the job's output knows. */
+void rs_link_statements(struct rs_model *model);
 void rs_link_warn_of_gaps(struct rs_model *model);
 
 /* The ranks share a launch key, and are in order of start. Each job among them gets its own key. */

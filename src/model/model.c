@@ -38,6 +38,7 @@ void rs_model_close(struct rs_model *model)
 	RS_CLEAR(model->groups);
 	RS_CLEAR(model->lanes);
 	RS_CLEAR(model->warnings);
+	RS_CLEAR(model->statements.all);
 	rs_pool_close(model->strings);
 	pthread_mutex_destroy(&model->lock);
 	free(model);

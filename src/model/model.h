@@ -16,6 +16,7 @@
 #include "base/memory.h"
 #include "format/vocabulary.h"
 #include "model/samples.h"
+#include "model/statements.h"
 
 #define RS_NO_BYTES UINT64_MAX
 #define RS_NO_STEP UINT64_MAX
@@ -145,6 +146,7 @@ struct rs_rank {
 	bool hides_open_ops;     /* the input shows only operations that finished */
 	bool hides_ends;         /* the input shows calls, and not whether they finished */
 	bool is_dump;    /* its last calls at one moment; the importer warns of what is lost */
+	bool is_logged;  /* known only from the job's output, which may end anywhere */
 	bool ends_early; /* it made calls after the last that is known */
 	bool steps_are_inferred;
 	bool is_hidden; /* outside the window: analyses use it, but no row or export shows it */
@@ -182,6 +184,7 @@ struct rs_model {
 	RS_ARRAY(struct rs_group) groups;
 	RS_ARRAY(struct rs_lane) lanes;
 	RS_ARRAY(struct rs_warning) warnings;
+	struct rs_statements statements; /* of the last attempt */
 	RS_ARRAY(struct rs_frame *) frames;
 	struct rs_map frame_numbers;
 	size_t instance_count;

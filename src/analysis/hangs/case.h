@@ -163,6 +163,15 @@ bool rs_judge_stall(struct rs_case *facts);
 bool rs_judge_stuck(struct rs_case *facts, int64_t quiet_ns);
 bool rs_judge_unseen_death(struct rs_case *facts);
 
+/* From the statements of a log, in order. The first needs no other input to agree. */
+bool rs_judge_logged_failure(struct rs_case *facts);
+bool rs_judge_logged_hang(struct rs_case *facts);
+void rs_judge_quiet_log(struct rs_case *facts);
+/* Adds it as evidence, unless it is NULL or there already. */
+void rs_quote(struct rs_case *facts, const struct rs_statement *said);
+/* The first of that kind, or NULL. */
+const struct rs_statement *rs_first_said(const struct rs_case *facts, enum rs_statement_kind kind);
+
 /* Concluding. */
 void rs_case_explain(struct rs_case *facts);
 void rs_ranks_settle(rs_rank_list *ranks); /* sorts, and drops repeats and unknown ranks */

@@ -215,7 +215,8 @@ struct rs_evidence *rs_add_evidence(struct rs_case *facts, enum rs_evidence_kind
 
 const char *rs_evidence_kind_name(enum rs_evidence_kind kind)
 {
-	static const char *const names[] = { "wait", "side", "link", "kernel", "kernel", "ending" };
+	static const char *const names[] = { "wait",   "side", "link",  "kernel",
+					     "kernel", "line", "ending" };
 
 	return names[kind];
 }

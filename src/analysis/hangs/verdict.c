@@ -112,9 +112,15 @@ static void list_blocked(struct rs_case *facts)
 	for (const struct rs_party *party = facts->parties;
 	     party < facts->parties + facts->attempt.count; party++) {
 		bool waits = party->first_open != RS_NONE || party->waits.count;
-		if (waits && !rs_ranks_have(&diagnosis->culprits, party->rank->rank))
+		if (waits && !party->rank->is_logged &&
+		    !rs_ranks_have(&diagnosis->culprits, party->rank->rank))
 			*RS_PUSH(diagnosis->blocked) = party->rank->rank;
 	}
+	RS_EACH(said, facts->model->statements.all)
+		if ((said->kind == RS_SAID_TIMEOUT || said->kind == RS_SAID_LOST_PEER) &&
+		    !rs_ranks_have(&diagnosis->culprits, said->rank))
+			*RS_PUSH(diagnosis->blocked) = said->rank;
+	rs_ranks_settle(&diagnosis->blocked);
 }
 
 /* A timeout frees the ranks that wait, and takes them to their error handlers. */
@@ -142,13 +148,81 @@ static void add_stacks(struct rs_case *facts)
 	RS_CLEAR(all);
 }
 
-static void judge(struct rs_case *facts)
+static void judge_operations(struct rs_case *facts)
 {
 	if (!rs_judge_group_setup(facts) && !rs_judge_mismatch(facts) &&
 	    !rs_judge_extra_call(facts) && !rs_judge_deaths(facts) && !rs_judge_absence(facts) &&
 	    !rs_judge_deadlock(facts) && !rs_judge_unrecorded(facts) && !rs_judge_stall(facts))
 		judge_quiet_job(facts);
 	rs_case_doubt_early_ends(facts);
+}
+
+/* NCCL's log may end anywhere, so of its calls only a mismatch is evidence, and only if unfinished.
+ */
+static void judge_log(struct rs_case *facts)
+{
+	bool has_calls = false, has_finished = true;
+
+	if (rs_judge_logged_failure(facts))
+		return;
+	RS_EACH(rank, facts->attempt) {
+		has_calls |= rank->ops.count > 0;
+		has_finished &= !rank->hides_ends;
+	}
+	if ((!has_finished && rs_judge_mismatch(facts)) || rs_judge_logged_hang(facts))
+		return;
+	if (has_calls && has_finished && !rs_first_said(facts, RS_SAID_EXIT) &&
+	    facts->attempt.count == (size_t)facts->attempt.world_size)
+		rs_conclude(facts, RS_VERDICT_HEALTHY, RS_FOUND_AGREEMENT, NULL, NULL);
+	else
+		rs_judge_quiet_log(facts);
+}
+
+/* An input that shows only what finished says nothing of the ranks that it lacks. */
+static void doubt_partial_input(struct rs_case *facts)
+{
+	rs_rank_list missing = { 0 };
+	bool is_watched = false;
+
+	RS_EACH(rank, facts->attempt)
+		is_watched |= rank->ending != RS_ENDING_UNKNOWN;
+	for (int32_t rank = 0; !is_watched && rank < facts->attempt.world_size; rank++)
+		if (!rs_case_party(facts, rank))
+			*RS_PUSH(missing) = rank;
+	if (missing.count)
+		rs_conclude(facts, RS_VERDICT_UNKNOWN, RS_FOUND_PARTIAL, &missing, NULL);
+	RS_CLEAR(missing);
+}
+
+/* A recording knows more than a log. A dump or a trace knows the calls better, but no errors. */
+static void judge(struct rs_case *facts)
+{
+	struct rs_diagnosis *diagnosis = facts->diagnosis;
+	bool is_recording = facts->attempt.count && facts->attempt.items->clock_epoch_ns;
+
+	if (facts->attempt.count && facts->attempt.items->is_logged) {
+		judge_log(facts);
+		return;
+	}
+	if (!is_recording && rs_judge_logged_failure(facts))
+		return;
+	judge_operations(facts);
+	if (rs_verdict_is_fault(diagnosis->verdict) ||
+	    (is_recording && diagnosis->verdict == RS_VERDICT_HEALTHY) ||
+	    rs_judge_logged_failure(facts) || rs_judge_logged_hang(facts))
+		return;
+	if (diagnosis->verdict == RS_VERDICT_HEALTHY)
+		doubt_partial_input(facts);
+}
+
+static void quote_culprit(struct rs_case *facts)
+{
+	const rs_rank_list *culprits = &facts->diagnosis->culprits;
+
+	RS_EACH(said, facts->model->statements.all)
+		if (culprits->count && said->rank == culprits->items[0] &&
+		    (said->is_fatal || !rs_statement_is_ranks(said)))
+			rs_quote(facts, said);
 }
 
 static void close_case(struct rs_case *facts)
@@ -182,6 +256,7 @@ void rs_diagnose(const struct rs_model *model, int64_t patience_ns, struct rs_di
 
 	*diagnosis = (struct rs_diagnosis){ .attempt = attempt.number,
 					    .step = RS_NO_STEP,
+					    .cause.skipped_step = RS_NO_STEP,
 					    .cause.is_after_watchdog = timeout_ns != RS_NO_TIME };
 	facts.parties = RS_NEW(struct rs_party, facts.attempt.count);
 	rs_case_find_positions(&facts);
@@ -190,13 +265,18 @@ void rs_diagnose(const struct rs_model *model, int64_t patience_ns, struct rs_di
 	rs_case_find_waits(&facts);
 	rs_case_find_deaths(&facts);
 	judge(&facts);
-	rs_case_explain(&facts);
+	bool is_from_log = diagnosis->finding.kind >= RS_FOUND_LOGGED_FAILURE;
+	if (!is_from_log) {
+		rs_case_explain(&facts);
+		quote_culprit(&facts);
+	}
 	if (diagnosis->verdict != RS_VERDICT_HEALTHY || diagnosis->finding.ns)
 		add_stacks(&facts);
 	diagnosis->has_waiting_rank = rs_case_has_waiting_rank(&facts);
 	if (diagnosis->verdict > RS_VERDICT_INTERRUPTED) {
 		list_blocked(&facts);
-		rs_add_waits(&facts);
+		if (!is_from_log || !attempt.items->is_logged)
+			rs_add_waits(&facts);
 	}
 	rs_add_kernels(&facts);
 	add_endings(&facts, &attempt);

@@ -28,6 +28,9 @@ static void put_evidence(struct rs_json_writer *json, const struct rs_model *mod
 	rs_json_put_int_if(json, "channel", is_link, stop->link.channel);
 	rs_json_put_int_if(json, "peer", is_link && stop->peer >= 0, stop->peer);
 	rs_json_put_string(json, "wait", is_link ? rs_wait_name(stop->link.wait) : NULL);
+	bool is_line = evidence->kind == RS_EVIDENCE_LINE;
+	rs_json_put_string(json, "file", is_line ? evidence->said->path : NULL);
+	rs_json_put_int_if(json, "line", is_line, is_line ? (int64_t)evidence->said->line : 0);
 	rs_json_end_object(json);
 	free(message);
 }

@@ -31,7 +31,6 @@ struct rs_phrase rs_say_frame(const struct rs_frame *frame)
 	return rs_text_phrase(&text);
 }
 
-/* The user's line, the function of someone else's that it is in, and the system call. */
 static void say_place(struct rs_text *text, const struct rs_frame *frame)
 {
 	const struct rs_frame *own = rs_frame_of_user(frame), *called = NULL;
@@ -48,6 +47,14 @@ static void say_place(struct rs_text *text, const struct rs_frame *frame)
 		rs_text_add(text, "%s", rs_say_frame(own).text);
 	if (frame->is_system_call && frame->file && *frame->file == '/')
 		rs_text_add(text, "%s%s", own ? ", in " : "", rs_say_frame(frame).text);
+}
+
+struct rs_phrase rs_say_place(const struct rs_frame *frame)
+{
+	struct rs_text text = { 0 };
+
+	say_place(&text, frame);
+	return rs_text_phrase(&text);
 }
 
 static const char *name_reasons(uint64_t reasons)
@@ -209,7 +216,7 @@ char *rs_prose_of_cause(const struct rs_model *model, const struct rs_diagnosis 
 	enum rs_finding_kind kind = diagnosis->finding.kind;
 	struct rs_text text = { 0 };
 
-	if (!rank || diagnosis->verdict == RS_VERDICT_HEALTHY)
+	if (!rank || diagnosis->verdict == RS_VERDICT_HEALTHY || kind >= RS_FOUND_LOGGED_FAILURE)
 		return rs_text_take(&text);
 	say_end(&text, cause, rank);
 	if (cause->exception.text)

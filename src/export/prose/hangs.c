@@ -72,6 +72,10 @@ static void tell_of_too_little(struct telling *telling)
 		    rs_say_ranks(&found->ranks).text);
 		advise(telling,
 		       "See whether their GPUs are busy (nvidia-smi), and check their links.");
+	} else if (found->kind == RS_FOUND_PARTIAL) {
+		SAY(telling, "The ranks with data show no trouble, but there is no data from %s.",
+		    rs_say_ranks(&found->ranks).text);
+		advise(telling, "Give the files of all ranks together.");
 	} else if (found->kind == RS_FOUND_EARLY_END) {
 		SAY(telling, "The waits lead to %s, whose %s, so its last calls are unknown.",
 		    rs_say_ranks(&found->ranks).text,
@@ -402,9 +406,12 @@ struct rs_answer rs_prose_of_diagnosis(const struct rs_model *model,
 		[RS_FOUND_NO_DATA_FROM_MANY] = tell_of_no_data,
 		[RS_FOUND_NO_DATA_OR_STRAYS] = tell_of_no_data,
 		[RS_FOUND_EARLY_END] = tell_of_too_little,
+		[RS_FOUND_PARTIAL] = tell_of_too_little,
 	};
 	struct telling telling = { diagnosis, &diagnosis->finding, rs_model_last_attempt(model) };
 
+	if (diagnosis->finding.kind >= RS_FOUND_LOGGED_FAILURE)
+		return rs_prose_of_log(model, diagnosis);
 	tellers[diagnosis->finding.kind](&telling);
 	tell_of_cause(&telling, model);
 	tell_of_waiters(&telling);
@@ -451,6 +458,10 @@ char *rs_prose_of_evidence(const struct rs_model *model, const struct rs_evidenc
 		rs_text_add(&text, "%s called %s on group %s", ranks.text,
 			    rs_say_arguments(&evidence->call, true).text,
 			    evidence->call.group->label);
+	} else if (evidence->kind == RS_EVIDENCE_LINE) {
+		rs_text_add(&text, "%s:%" PRIu64 ": %s%s%s", evidence->said->path,
+			    evidence->said->line, evidence->ranks.count ? ranks.text : "",
+			    evidence->ranks.count ? ": " : "", evidence->said->text);
 	} else if (evidence->kind == RS_EVIDENCE_LINK) {
 		rs_text_add(&text, "%s", rs_say_stop(&evidence->stop).text);
 	} else if (evidence->kind == RS_EVIDENCE_BLOCKS) {

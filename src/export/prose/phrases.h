@@ -26,6 +26,8 @@ struct rs_phrase rs_say_open_names(const struct rs_open_tracks *open);
 int rs_gist_length(const char *message);
 /* "step (train.py:88)", or "the system call read, on /data/x" */
 struct rs_phrase rs_say_frame(const struct rs_frame *frame);
+/* The user's line, the function of someone else's that it is in, and the file that it waits for. */
+struct rs_phrase rs_say_place(const struct rs_frame *frame);
 /* "its GPU 0000:1b:00.0 ran at 1110 MHz against 1980, for heat" */
 struct rs_phrase rs_say_condition(const struct rs_condition *condition);
 

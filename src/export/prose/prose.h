@@ -30,6 +30,9 @@ struct rs_answer {
 /* The diagnosis is of the model's last attempt. */
 struct rs_answer rs_prose_of_diagnosis(const struct rs_model *model,
 				       const struct rs_diagnosis *diagnosis);
+/* That, where the finding is from a log. */
+struct rs_answer rs_prose_of_log(const struct rs_model *model,
+				 const struct rs_diagnosis *diagnosis);
 void rs_answer_fini(struct rs_answer *answer);
 /* NULL where the cause has none of its own. */
 const char *rs_advice_for(const struct rs_explanation *cause);

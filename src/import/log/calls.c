@@ -11,6 +11,7 @@
 
 enum {
 	MOST_GPUS = 256,
+	FEW_CALLS = 128,
 	MOST_GROUPED = 256, /* calls that may await their algorithm */
 };
 
@@ -120,6 +121,7 @@ void rs_log_hear_communicator(struct rs_log_process *process, struct rs_slice te
 		identify(process, text, &membership);
 		place = join(process, address, membership);
 	}
+	process->progress_line = starts ? process->progress_line : process->line;
 	*rs_map_at(&process->communicators, address) =
 		starts ? place | IS_STARTING : place & ~IS_STARTING;
 }
@@ -129,6 +131,27 @@ static struct rs_slice function_in(struct rs_slice text)
 	const char *colon = rs_slice_find(text, ":");
 
 	return (struct rs_slice){ text.at, colon ? (size_t)(colon - text.at) : 0 };
+}
+
+/* NCCL counts launches, in some versions only those over the network. A leap shows lost lines. */
+static bool is_next_count(struct rs_log_process *process, uint64_t place, struct rs_slice text)
+{
+	struct rs_slice digits = rs_log_word_after(text, "opCount ");
+	uint64_t count = digits.length ? strtoull(digits.at, NULL, 16) : 0;
+	uint64_t *next = rs_map_at(&process->call_counts, rs_hash_mix(~(place & ~IS_STARTING), 0));
+	bool is_next = count <= *next;
+
+	*next = count + 1;
+	return is_next;
+}
+
+static void drop_older_calls(struct rs_rank *gpu)
+{
+	size_t dropped = gpu->ops.count - FEW_CALLS / 2;
+
+	memmove(gpu->ops.items, gpu->ops.items + dropped, FEW_CALLS / 2 * sizeof(struct rs_op));
+	gpu->ops.count = FEW_CALLS / 2;
+	gpu->unread_ops += dropped;
 }
 
 bool rs_log_hear_call(struct rs_log_process *process, const struct rs_log_message *message)
@@ -158,7 +181,15 @@ bool rs_log_hear_call(struct rs_log_process *process, const struct rs_log_messag
 	};
 	call.peer = rs_kind_has_peer(call.kind) && root < size ? (int32_t)root : -1;
 	call.is_share = rs_kind_counts_shares(call.kind);
+	uint64_t lane =
+		rs_kind_is_p2p(call.kind) ? (uint64_t)(uint32_t)call.peer << 8 | call.kind : 0;
+	bool is_in_turn = is_next_count(process, place, text);
+	process->progress_line = process->line;
+	if (process->keeps_few_calls && gpu->ops.count >= FEW_CALLS)
+		drop_older_calls(gpu);
 	*RS_PUSH(gpu->ops) = (struct rs_op){
+		.seq = (uint32_t)++ *
+		       rs_map_at(&process->call_counts, rs_hash_mix(place & ~IS_STARTING, lane)),
 		.enqueue_ns = rs_log_time_ns(message->before),
 		.start_ns = RS_NO_TIME,
 		.end_ns = RS_NO_TIME,
@@ -167,7 +198,7 @@ bool rs_log_hear_call(struct rs_log_process *process, const struct rs_log_messag
 		.call = rs_rank_add_call(gpu, &call),
 		.state = RS_UNVERIFIED,
 	};
-	return true;
+	return is_in_turn;
 }
 
 static struct rs_op *op_awaiting_algorithm(const struct rs_rank *gpu, unsigned kind)

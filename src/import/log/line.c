@@ -174,3 +174,35 @@ uint64_t rs_log_number_after(struct rs_slice text, const char *label, uint64_t o
 	uint64_t value = strtoull(digits, &end, rs_slice_starts(word, "0x") ? 16 : 10);
 	return end == digits ? otherwise : value;
 }
+
+bool rs_log_take_number(struct rs_slice *text, const char *ends, int64_t *number)
+{
+	size_t sign = rs_slice_starts(*text, "-"), length = sign;
+
+	while (length < text->length && isdigit((unsigned char)text->at[length]))
+		length++;
+	if (length == sign || !strchr(ends, length < text->length ? text->at[length] : '\n') ||
+	    !rs_decimal_parse((struct rs_slice){ text->at, length }, 0, number))
+		return false;
+	*text = between(text->at + length, text->at + text->length);
+	return true;
+}
+
+int64_t rs_log_field(struct rs_slice text, const char *label, const char *ends, int64_t otherwise)
+{
+	const char *found = rs_slice_find(text, label);
+	struct rs_slice rest = found ? between(found + strlen(label), text.at + text.length)
+				     : (struct rs_slice){ "", 0 };
+
+	rs_log_take_number(&rest, ends, &otherwise);
+	return otherwise;
+}
+
+struct rs_slice rs_log_after_last(struct rs_slice text, const char *label)
+{
+	struct rs_slice rest = { text.at + text.length, 0 };
+
+	for (const char *found; (found = rs_slice_find(text, label));)
+		rest = text = between(found + strlen(label), text.at + text.length);
+	return rest;
+}

@@ -28,5 +28,11 @@ int64_t rs_log_time_ns(struct rs_slice text);
 struct rs_slice rs_log_word_after(struct rs_slice text, const char *label);
 /* The digits after the label, in base 16 after "0x". Returns `otherwise` if there are none. */
 uint64_t rs_log_number_after(struct rs_slice text, const char *label, uint64_t otherwise);
+/* The whole number, perhaps negative, with which the text begins, if `ends` has what follows it. */
+bool rs_log_take_number(struct rs_slice *text, const char *ends, int64_t *number);
+/* The same after the label, so that a torn number is none. */
+int64_t rs_log_field(struct rs_slice text, const char *label, const char *ends, int64_t otherwise);
+/* What follows the label's last occurrence; empty if it has none. */
+struct rs_slice rs_log_after_last(struct rs_slice text, const char *label);
 
 #endif

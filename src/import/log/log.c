@@ -1,14 +1,14 @@
-/* NCCL_DEBUG's output, which may lie anywhere in any text. */
+/* A job's output: NCCL's messages, and the statements of a failure, anywhere in any text. */
 #include <ctype.h>
 #include <errno.h>
 
 #include "base/pool.h"
 #include "base/text.h"
 #include "import/importer.h"
-#include "import/log/process.h"
+#include "import/log/output.h"
 #include "import/numbering.h"
 
-/* How far a file that was not named is searched for NCCL's first line. */
+/* How far a file that was not named is searched for its first known line. */
 enum {
 	SEARCH_OF_A_LOG_BYTES = 256 << 20,
 	SEARCH_OF_ALL_OTHERS_BYTES = 64 << 20,
@@ -17,6 +17,7 @@ enum {
 enum {
 	MOST_WITH_ONE_PID = 4096,
 	SURE_VOTES = 8,
+	MANY_MESSAGES = 1 << 18, /* after which a diagnosis keeps only the latest calls */
 };
 
 struct log {
@@ -28,6 +29,15 @@ struct log {
 	struct rs_map votes;               /* by spelling of a host, and process */
 	const char *version;               /* older versions print it with no header */
 	bool is_torn;
+	uint64_t messages;
+	struct rs_log_output output;
+	struct rs_text plain; /* the line at hand, without its colours */
+};
+
+struct job {
+	rs_log_processes processes;
+	rs_log_outputs outputs;
+	bool is_asked_of; /* a file was named, to be diagnosed */
 };
 
 static int score(struct rs_slice head)
@@ -43,7 +53,7 @@ static int score(struct rs_slice head)
 static void *begin(struct rs_model *model)
 {
 	(void)model;
-	return RS_NEW(rs_log_processes, 1);
+	return RS_NEW(struct job, 1);
 }
 
 static size_t length_from_first_letter(struct rs_slice name)
@@ -74,11 +84,14 @@ static uint64_t add_process(struct log *log, int32_t pid)
 	uint64_t *last = rs_map_at(&log->last_by_pid, (uint64_t)pid);
 
 	*process = (struct rs_log_process){ .model = log->input->model,
-					    .order = log->processes.count };
+					    .order = log->processes.count,
+					    .rank = -1 };
 	rs_rank_init(&process->common);
 	process->common.pid = pid;
 	process->common.path = log->input->path;
 	*RS_PUSH(log->processes) = process;
+	if (log->output.last_ending_line)
+		*RS_PUSH(log->output.drafts) = (struct rs_draft){ .is_start = true };
 	*RS_PUSH(log->earlier_by_pid) = *last;
 	return *last = log->processes.count;
 }
@@ -125,6 +138,8 @@ static struct rs_log_process *speaker_of(struct log *log, const struct rs_log_me
 		*number = add_process(log, message->pid);
 	struct rs_log_process *process = log->processes.items[*number - 1];
 	process->has_begun |= begins;
+	process->line = log->output.line;
+	process->keeps_few_calls = ++log->messages > MANY_MESSAGES && log->input->is_about_a_hang;
 	vote_for_host(log, process, message->host);
 	return process;
 }
@@ -134,7 +149,7 @@ static bool has_piece_of_call(struct rs_slice text)
 	return rs_slice_find(text, " [nranks=") && rs_slice_find(text, " comm 0x");
 }
 
-static void read_line(struct log *log, struct rs_slice line)
+static void read_messages(struct log *log, struct rs_slice line)
 {
 	struct rs_log_message message;
 
@@ -159,15 +174,32 @@ static bool is_named_like_a_log(const char *path)
 	return false;
 }
 
-/* Passes over whole lines in the window that do not mention NCCL, faster than reading them. */
-static void skip_other_output(struct rs_stream *stream)
+/* Takes out what a terminal would obey: ESC, then "[", parameters and a letter. */
+static struct rs_slice without_colours(struct rs_text *plain, struct rs_slice line)
 {
-	struct rs_slice window = { stream->at, (size_t)(stream->end - stream->at) };
-	const char *mention = rs_slice_find(window, "NCCL ");
-	const char *line_end =
-		memrchr(window.at, '\n', mention ? (size_t)(mention - window.at) : window.length);
+	RS_RESERVE(*plain, line.length + 1);
+	plain->count = 0;
+	for (size_t at = 0; at < line.length; at++)
+		if (line.at[at] != '\033')
+			plain->items[plain->count++] = line.at[at];
+		else if (at + 1 < line.length && line.at[++at] == '[')
+			while (++at < line.length && line.at[at] < '@')
+				;
+	plain->items[plain->count] = '\0';
+	return (struct rs_slice){ plain->items, plain->count };
+}
 
-	stream->at = line_end ? line_end + 1 : stream->at;
+/* What follows a carriage return was drawn over what came before, and has its own prefixes. */
+static void read_line(struct log *log, struct rs_slice line)
+{
+	if (memchr(line.at, '\033', line.length))
+		line = without_colours(&log->plain, line);
+	for (const char *end = line.at + line.length; line.at < end; line.at += line.length + 1) {
+		const char *stop = memchr(line.at, '\r', (size_t)(end - line.at));
+		line.length = (size_t)((stop ? stop : end) - line.at);
+		if (rs_log_scan(&log->output, line))
+			read_messages(log, line);
+	}
 }
 
 /* Returns false if it gave up before the end. */
@@ -181,18 +213,25 @@ static bool read_lines(struct log *log)
 	struct rs_slice line;
 
 	while (rs_stream_line(input->stream, &line)) {
+		log->output.line++;
 		read_line(log, line);
-		if (log->processes.count)
+		if (input->stream->cut_a_line)
+			rs_model_warn(input->model, "line-too-long",
+				      "%s:%llu: this line is over %s, and its rest is not read; "
+				      "break it up, as with `fold -w 4000`",
+				      input->path, (unsigned long long)log->output.line,
+				      rs_human_bytes(RS_LONGEST_LINE).text);
+		if (log->processes.count || log->output.drafts.count)
 			continue;
 		if (!input->is_named && rs_stream_offset(input->stream) > search_bytes)
 			return false;
-		skip_other_output(input->stream);
 	}
 	return true;
 }
 
-static void hand_over(const struct log *log)
+static void hand_over(struct log *log, bool is_log)
 {
+	struct job *job = log->input->shared;
 	struct rs_model *model = log->input->model;
 	struct rs_fact version = { rs_model_string(model, "nccl"), log->version };
 
@@ -207,24 +246,33 @@ static void hand_over(const struct log *log)
 	}
 	pthread_mutex_lock(&model->lock);
 	RS_EACH(process, log->processes)
-		*RS_PUSH(*(rs_log_processes *)log->input->shared) = *process;
+		*RS_PUSH(job->processes) = *process;
+	if (is_log)
+		*RS_PUSH(job->outputs) = log->output;
+	else
+		rs_log_output_fini(&log->output);
+	job->is_asked_of |=
+		log->input->is_about_a_hang && (log->input->is_named || log->output.drafts.count);
 	pthread_mutex_unlock(&model->lock);
 }
 
 static int load(const struct rs_input *input, struct rs_error *error)
 {
-	struct log log = { input };
+	struct log log = { input, .output = { input->model, input->path } };
 
 	(void)error;
 	if (!read_lines(&log) && is_named_like_a_log(input->path))
 		rs_model_warn(
 			input->model, "log-unsearched",
-			"%s has no line of NCCL's in its first %s; name it to have all of it read",
+			"%s has no known line in its first %s; name it to have all of it read",
 			input->path, rs_human_bytes(SEARCH_OF_A_LOG_BYTES).text);
-	int err = log.processes.count ? 0 : -ENOMSG;
+	bool is_log = log.processes.count || log.output.drafts.count ||
+		      (input->is_named && input->is_about_a_hang);
+	int err = is_log ? 0 : -ENOMSG;
 	if (!err)
 		rs_input_warn_of_trouble(input, input->stream->trouble);
-	hand_over(&log);
+	hand_over(&log, is_log || is_named_like_a_log(input->path));
+	RS_CLEAR(log.plain);
 	RS_CLEAR(log.processes);
 	RS_CLEAR(log.earlier_by_pid);
 	rs_map_fini(&log.by_spelling);
@@ -272,18 +320,71 @@ static void drop_copies(rs_log_processes *processes)
 	rs_map_fini(&places);
 }
 
+static int compare_outputs(const void *left, const void *right)
+{
+	return strverscmp(((const struct rs_log_output *)left)->path,
+			  ((const struct rs_log_output *)right)->path);
+}
+
+/* Those that only a statement names. A diagnosis needs a rank, even of a log that names none. */
+static void add_named_ranks(struct rs_model *model, const struct job *job, int32_t restarts)
+{
+	struct rs_map present = { 0 };
+	struct rs_rank like, rank;
+
+	rs_rank_init(&like);
+	like.attempt = model->ranks.count ? 0 : restarts;
+	like.is_logged = like.hides_ends = true;
+	RS_EACH(known, model->ranks)
+		if (known->attempt >= like.attempt) {
+			like.attempt = known->attempt;
+			like.launch_key = known->launch_key;
+			like.began_ns = known->began_ns;
+		}
+	RS_EACH(known, model->ranks)
+		if (known->attempt == like.attempt)
+			rs_map_at(&present, (uint64_t)known->rank);
+	RS_EACH(said, model->statements.all)
+		if (said->rank >= 0 && !rs_map_find(&present, (uint64_t)said->rank)) {
+			rs_map_at(&present, (uint64_t)said->rank);
+			rank = like;
+			rank.rank = said->rank;
+			rank.path = said->path;
+			rs_model_add_rank(model, &rank);
+		}
+	if (!model->ranks.count && job->is_asked_of && job->outputs.count) {
+		like.rank = 0;
+		like.path = job->outputs.items->path;
+		rs_model_add_rank(model, &like);
+	}
+	rs_map_fini(&present);
+}
+
 static void finish(struct rs_model *model, void *shared)
 {
-	rs_log_processes *processes = shared;
+	struct job *job = shared;
+	bool is_alone = !model->ranks.count, has_statements = false;
 
-	RS_SORT(*processes, compare_processes);
-	drop_copies(processes);
-	if (processes->count)
-		rs_log_add_ranks(model, processes);
-	RS_EACH(process, *processes)
+	RS_SORT(job->processes, compare_processes);
+	RS_SORT(job->outputs, compare_outputs);
+	drop_copies(&job->processes);
+	int32_t restarts = rs_log_keep_last_failure(model, &job->outputs);
+	RS_EACH(output, job->outputs)
+		RS_EACH(draft, output->drafts)
+			has_statements |= job->is_asked_of && (draft->said.is_fatal ||
+							       draft->said.kind == RS_SAID_EXIT);
+	if (job->processes.count)
+		rs_log_add_ranks(model, &job->processes, has_statements);
+	rs_log_add_statements(model, &job->outputs, &job->processes);
+	if (is_alone)
+		add_named_ranks(model, job, restarts);
+	RS_EACH(process, job->processes)
 		rs_log_process_close(*process);
-	RS_CLEAR(*processes);
-	free(processes);
+	RS_EACH(output, job->outputs)
+		rs_log_output_fini(output);
+	RS_CLEAR(job->processes);
+	RS_CLEAR(job->outputs);
+	free(job);
 }
 
 const struct rs_importer rs_importer_log = {

@@ -4,7 +4,6 @@
 #include <ctype.h>
 
 #include "base/pool.h"
-#include "import/numbering.h"
 
 enum {
 	MOST_FACTS = 1024,
@@ -95,13 +94,16 @@ static void hear_warning(struct rs_log_process *process, const struct rs_log_mes
 }
 
 /* "NET/IB/3(1)/GDRDMA" becomes "NET/IB/GDRDMA": the numbers are of adapters and go-betweens. */
-static void hear_transport(struct rs_log_process *process, const struct rs_log_message *message)
+static void hear_transport(struct rs_log_process *process, const struct rs_log_message *message,
+			   const char *at)
 {
-	const char *at = rs_slice_find(message->text, " via ") + strlen(" via ");
 	const char *end = message->text.at + message->text.length;
 	char name[64];
 	size_t length = 0;
 
+	/* RCCL goes on with the communicator's address and size. */
+	const char *tail = rs_slice_find((struct rs_slice){ at, (size_t)(end - at) }, " comm ");
+	end = tail ? tail : end;
 	while (at < end && length < sizeof name)
 		if (*at == '/' && at + 1 < end && isdigit((unsigned char)at[1]))
 			for (at++; at < end && *at != '/';)
@@ -170,7 +172,9 @@ bool rs_log_process_hear(struct rs_log_process *process, const struct rs_log_mes
 	else if ((rs_slice_starts(text, "Channel ") || rs_slice_starts(text, "Coll") ||
 		  rs_slice_starts(text, "Ring ")) &&
 		 rs_slice_find(text, " via "))
-		hear_transport(process, message);
+		hear_transport(process, message, rs_slice_find(text, " via ") + strlen(" via "));
+	else if (rs_slice_starts(text, "NVLS comm "))
+		hear_transport(process, message, text.at);
 	else
 		hear_of_machine(process, text);
 	return true;
@@ -195,6 +199,7 @@ void rs_log_process_close(struct rs_log_process *process)
 	RS_CLEAR(process->warnings);
 	rs_map_fini(&process->communicators);
 	rs_map_fini(&process->uses);
+	rs_map_fini(&process->call_counts);
 	rs_map_fini(&process->note_numbers);
 	free(process);
 }

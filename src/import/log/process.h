@@ -17,6 +17,10 @@ struct rs_log_process {
 	struct rs_rank common; /* its host, settings and versions, which all its ranks have */
 	size_t host_votes, messages, order;
 	bool has_begun, is_torn;
+	uint64_t line, progress_line; /* at hand; and the last that made a call or a communicator */
+	int32_t rank, world_size;     /* once its ranks are settled, if it is one; else -1 and 0 */
+	struct rs_map call_counts; /* by GPU and counter; and NCCL's own count, by communicator */
+	bool keeps_few_calls;
 	RS_ARRAY(struct rs_rank) gpus;
 	struct rs_map communicators; /* by address: the GPU, above its membership plus one */
 	struct rs_map uses;          /* of communicators' keys, by device */
@@ -36,7 +40,8 @@ bool rs_log_hear_call(struct rs_log_process *process, const struct rs_log_messag
 void rs_log_hear_algorithm(struct rs_log_process *process, struct rs_slice text);
 
 /* Gives the processes' ranks to the model, or adds to those that it has. */
-void rs_log_add_ranks(struct rs_model *model, const rs_log_processes *processes);
+void rs_log_add_ranks(struct rs_model *model, const rs_log_processes *processes,
+		      bool has_statements);
 /* Repeats NCCL's warnings, with the ranks that the processes' GPUs now have. */
 void rs_log_repeat_warnings(struct rs_model *model, const rs_log_processes *processes);
 

@@ -63,24 +63,17 @@ static rank_list list_ranks(const rs_log_processes *processes)
 	return ranks;
 }
 
-static void number_ops(struct rs_rank *rank)
+static void settle_states(struct rs_rank *rank)
 {
-	struct rs_map counts = { 0 };
-
 	rank->hides_ends = !rank->ops.count;
 	RS_EACH(op, rank->ops) {
 		const struct rs_call *call = rs_op_call(rank, op);
-		uint64_t lane = rs_kind_is_p2p(call->kind)
-					? (uint64_t)(uint32_t)call->peer << 8 | call->kind
-					: 0;
-		op->seq = (uint32_t)++ * rs_map_at(&counts, rs_hash_mix(call->membership, lane));
 		if (rank->memberships.items[call->membership].closed_ns != RS_NO_TIME)
 			op->state = RS_DONE;
 		rank->hides_ends |= op->state != RS_DONE;
 	}
 	RS_EACH(membership, rank->memberships)
 		membership->closed_ns = RS_NO_TIME;
-	rs_map_fini(&counts);
 }
 
 /* A lost line shifts a rank's count, so only groups whose members all tell the same keep theirs. */
@@ -118,7 +111,7 @@ static void unmatch_what_differs(const rank_list *ranks)
 }
 
 static void stand_alone(struct rs_model *model, const rs_log_processes *processes,
-			const rank_list *ranks)
+			const rank_list *ranks, bool has_statements)
 {
 	const char *torn_path = NULL;
 	bool has_ops = false;
@@ -126,7 +119,8 @@ static void stand_alone(struct rs_model *model, const rs_log_processes *processe
 	RS_EACH(process, *processes)
 		torn_path = (*process)->is_torn && !torn_path ? (*process)->common.path : torn_path;
 	RS_EACH(rank, *ranks) {
-		number_ops(*rank);
+		settle_states(*rank);
+		(*rank)->is_logged = true;
 		has_ops |= (*rank)->ops.count > 0;
 	}
 	if (torn_path) {
@@ -137,7 +131,7 @@ static void stand_alone(struct rs_model *model, const rs_log_processes *processe
 			      "log with NCCL_DEBUG_FILE=nccl.%%h.%%p.log",
 			      torn_path);
 	}
-	if (!has_ops)
+	if (!has_ops && !has_statements)
 		rs_model_warn(model, "no-operations",
 			      "NCCL's logs list calls only with NCCL_DEBUG=INFO and "
 			      "NCCL_DEBUG_SUBSYS=INIT,ENV,COLL; `ringside run` also times them");
@@ -215,7 +209,8 @@ static void supplement(struct rs_model *model, const rank_list *ranks, bool are_
 		add_by_number(model, ranks);
 }
 
-void rs_log_add_ranks(struct rs_model *model, const rs_log_processes *processes)
+void rs_log_add_ranks(struct rs_model *model, const rs_log_processes *processes,
+		      bool has_statements)
 {
 	rank_list ranks = list_ranks(processes);
 	bool are_known = rs_number_ranks(ranks.items, ranks.count);
@@ -223,13 +218,23 @@ void rs_log_add_ranks(struct rs_model *model, const rs_log_processes *processes)
 
 	if (!is_alone)
 		supplement(model, &ranks, are_known);
-	else if (!are_known)
+	else if (!are_known && !has_statements)
 		rs_warn_of_guessed_ranks(
 			model, "NCCL logs",
 			"they do with NCCL_DEBUG=INFO and INIT in NCCL_DEBUG_SUBSYS, "
 			"if one communicator has every rank");
+	/* A guess would stand against the ranks that the job's other lines give. */
+	bool is_guess = is_alone && !are_known && has_statements;
+	RS_EACH(process, *processes) {
+		RS_EACH(gpu, (*process)->gpus)
+			gpu->rank = is_guess ? -1 : gpu->rank;
+		if ((*process)->gpus.count == 1 && (are_known || !is_alone)) {
+			(*process)->rank = (*process)->gpus.items->rank;
+			(*process)->world_size = (*process)->gpus.items->world_size;
+		}
+	}
 	rs_log_repeat_warnings(model, processes);
-	if (is_alone)
-		stand_alone(model, processes, &ranks);
+	if (is_alone && !is_guess)
+		stand_alone(model, processes, &ranks, has_statements);
 	RS_CLEAR(ranks);
 }

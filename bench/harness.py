@@ -64,8 +64,12 @@ def time_verb(
     verb: str, folder: Path, flags: Sequence[str] = ("--json",), program: Path = RINGSIDE
 ) -> tuple[bytes, Cost]:
     """What `ringside VERB FOLDER FLAGS` prints, and its cost on two cores."""
+    return time_command([str(program), verb, str(folder), *flags])
+
+
+def time_command(words: Sequence[str]) -> tuple[bytes, Cost]:
     cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
-    command = ["taskset", "-c", cores, str(program), verb, str(folder), *flags]
+    command = ["taskset", "-c", cores, *words]
     with tempfile.TemporaryFile() as output:
         began = time.perf_counter()
         with subprocess.Popen(command, stdout=output) as process:

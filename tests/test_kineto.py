@@ -55,6 +55,12 @@ def test_the_independent_figures_are_matched(public):
             if is_ours and row["metric"] in FIGURES:
                 expected[row["file"]].append(row)
     assert len(expected) > 20
+    # Those figures know only NCCL's kernels, and this trace reduces through symmetric memory.
+    symmetric = "kineto/tracelens_b200/eager_trace.json.gz"
+    theirs = {row["metric"]: float(row["value"]) for row in expected.pop(symmetric)}
+    ours = report(public / symmetric)["ranks"][0]
+    assert ours["comm_us"] - theirs["comm_us"] == pytest.approx(2119.5, abs=1)
+    assert theirs["compute_us"] - ours["compute_us"] == pytest.approx(2119.5, abs=1)
     for name, rows in expected.items():
         ranks = {rank["rank"]: rank for rank in report(public / name)["ranks"]}
         for row in rows:

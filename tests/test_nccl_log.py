@@ -104,11 +104,7 @@ def test_lines_after_megabytes_among_unrelated_files(tmp_path):
 @pytest.mark.parametrize("comm_id", ["0xabc", ""])
 @pytest.mark.parametrize(
     ("last_calls", "verdict"),
-    [
-        ([], "absent"),
-        ([("Broadcast", 256)], "op-mismatch"),
-        ([("AllReduce", 8)], "size-mismatch"),
-    ],
+    [([("Broadcast", 256)], "op-mismatch"), ([("AllReduce", 8)], "size-mismatch")],
 )
 def test_calls_name_the_culprit_of_the_last_launch(tmp_path, comm_id, last_calls, verdict):
     calls = [("AllGather", 64)] + [("AllReduce", 256)] * 5
@@ -116,6 +112,12 @@ def test_calls_name_the_culprit_of_the_last_launch(tmp_path, comm_id, last_calls
     logs = [rank_log(r, calls[:-1] + last_calls if r == 2 else calls, 4, comm_id) for r in range(4)]
     document = diagnosis(write(tmp_path / "log", interleave(earlier) + interleave(logs)))
     assert (document["verdict"], document["culprits"], document["attempt"]) == (verdict, [2], 1)
+
+
+def test_a_rank_whose_calls_end_first_is_not_absent(tmp_path):
+    logs = [rank_log(rank, [("AllReduce", 256)] * (5 if rank == 2 else 6)) for rank in range(4)]
+    document = diagnosis(write(tmp_path / "log", interleave(logs)))
+    assert (document["verdict"], document["culprits"]) == ("unknown", [])
 
 
 @pytest.mark.parametrize(("ends", "verdict"), [(True, "healthy"), (False, "unknown")])

@@ -104,7 +104,7 @@ def test_one_wheel_serves_every_python_and_needs_little(wheel, prefix):
     assert all("extra ==" in line for line in re.findall("Requires-Dist.*", metadata))
     binaries = [prefix / "bin/ringside", *prefix.rglob("lib*ringside*.so")]
     needed = re.findall(r"NEEDED.*\[lib(\w+)", run("readelf", "-d", *binaries, status=None).stdout)
-    assert {"c", "z", "zstd"} <= set(needed) <= {"c", "m", "dl", "pthread", "rt", "z", "zstd"}
+    assert set(needed) - {"m", "dl", "pthread", "rt"} == {"c", "z", "zstd", "archive"}
 
 
 def test_the_command_is_the_program_itself(prefix, tmp_path):

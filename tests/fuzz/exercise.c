@@ -111,7 +111,11 @@ static void unpack(struct files *files, struct rs_model *model, struct rs_slice 
 static void load(const struct rs_importer *importer, const struct files *files,
 		 struct rs_model *model)
 {
-	struct rs_input input = { .path = rs_model_string(model, files->folder), .model = model };
+	struct rs_input input = { .path = rs_model_string(model, files->folder),
+				  .model = model,
+				  .is_named = true,
+				  .is_about_a_hang = true,
+				  .count = files->count };
 	struct rs_error error;
 
 	input.shared = importer->begin ? importer->begin(model) : NULL;

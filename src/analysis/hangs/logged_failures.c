@@ -218,6 +218,10 @@ void rs_judge_quiet_log(struct rs_case *facts)
 		finding->said = finding->said ? finding->said : said;
 		rs_quote(facts, said);
 	}
-	if (finding->said && finding->said->kind == RS_SAID_STOP)
+	/* Ranks that are told to stop close their connections. */
+	const struct rs_statement *stop = rs_first_said(facts, RS_SAID_STOP);
+	if (stop && finding->said && stop->path == finding->said->path && stop <= finding->said) {
+		finding->said = stop;
 		facts->diagnosis->cause.failure = RS_FAILURE_SCHEDULER;
+	}
 }

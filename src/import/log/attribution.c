@@ -225,6 +225,34 @@ static void tie_errors_to_exits(const struct attribution *all)
 	}
 }
 
+/* With no launcher's word, a traceback was fatal if it ends its rank's own file and a peer was
+ * lost. */
+static void tie_errors_to_ends(const struct attribution *all, const rs_log_outputs *outputs)
+{
+	enum {
+		LINES_OF_AN_EXIT = 3
+	};
+	bool has_lost_peer = false, has_other_cause = false;
+
+	RS_EACH(draft, all->drafts) {
+		const struct rs_statement *said = &(*draft)->said;
+		has_lost_peer |= said->kind == RS_SAID_LOST_PEER;
+		has_other_cause |= !rs_statement_is_ranks(said) ||
+				   (said->frame && said->is_fatal && said->kind == RS_SAID_ERROR);
+	}
+	if (!has_lost_peer || has_other_cause)
+		return;
+	RS_EACH(output, *outputs) {
+		struct rs_statement *last =
+			output->drafts.count ? &output->drafts.items[output->drafts.count - 1].said
+					     : NULL;
+		if (last && last->kind == RS_SAID_ERROR && last->frame && last->rank >= 0 &&
+		    last->rank == rs_rank_named_in(last->path) &&
+		    output->line <= last->line + LINES_OF_AN_EXIT)
+			last->is_fatal = true;
+	}
+}
+
 static void learn_processes(struct attribution *all, const rs_log_processes *processes)
 {
 	struct rs_statements *statements = &all->model->statements;
@@ -327,6 +355,7 @@ void rs_log_add_statements(struct rs_model *model, const rs_log_outputs *outputs
 	RS_EACH(draft, all.drafts)
 		(*draft)->said.rank = rank_of(&all, *draft, trusts_local_ranks);
 	tie_errors_to_exits(&all);
+	tie_errors_to_ends(&all, outputs);
 	model->statements.world_size = RS_MAX(model->statements.world_size, all.workers);
 	RS_EACH(draft, all.drafts)
 		if (!was_got_over(&all, *draft))

@@ -18,34 +18,44 @@ static struct rs_op_slot *make_op(const struct rs_captured_op *captured)
 	return op;
 }
 
-rs_ref rs_replay_announce(struct rs_captured_op *captured)
+static rs_ref queue_announced(struct rs_captured_op *captured)
 {
-	struct rs_witness *witness = rs_witnesses[captured->witness];
 	struct rs_op_slot *op = make_op(captured);
 
 	if (!op)
 		return 0;
 	rs_ref ref = rs_slot_ref(op);
-	pthread_mutex_lock(&witness->lock);
 	struct rs_op_slot *last =
 		captured->first_announced ? rs_op_find(captured->last_announced) : NULL;
 	if (last)
 		RS_STORE(*next_announced(last), ref);
 	else
-		RS_STORE(captured->first_announced, ref);
-	captured->last_announced = ref;
+		captured->first_announced = ref;
+	return ref;
+}
+
+/* One marker starts a run of launches, so NCCL's report of a later one may come after it. */
+rs_ref rs_replay_announce(struct rs_captured_op *captured)
+{
+	struct rs_witness *witness = rs_witnesses[captured->witness];
+
+	pthread_mutex_lock(&witness->lock);
+	rs_ref ref = captured->unannounced ? captured->unannounced : queue_announced(captured);
+	captured->unannounced = 0;
+	if (ref)
+		captured->last_announced = ref;
 	pthread_mutex_unlock(&witness->lock);
 	return ref;
 }
 
-static struct rs_op_slot *take_announced(struct rs_witness *witness,
-					 struct rs_captured_op *captured)
+static struct rs_op_slot *take_or_make_op(struct rs_witness *witness,
+					  struct rs_captured_op *captured)
 {
-	if (!RS_LOAD(captured->first_announced))
-		return NULL;
 	pthread_mutex_lock(&witness->lock);
 	struct rs_op_slot *op = rs_op_find(captured->first_announced);
-	RS_STORE(captured->first_announced, op ? RS_LOAD(*next_announced(op)) : 0);
+	captured->first_announced = op ? RS_LOAD(*next_announced(op)) : 0;
+	if (!op && (op = make_op(captured)))
+		captured->unannounced = rs_slot_ref(op);
 	pthread_mutex_unlock(&witness->lock);
 	return op;
 }
@@ -83,8 +93,8 @@ static void start_ops(struct rs_witness *witness, struct rs_captured_op *first, 
 		gpu_ns = captured->follows_directly ? 0 : gpu_ns;
 		if (!makes_op(captured))
 			continue;
-		struct rs_op_slot *op = take_announced(witness, captured);
-		if (!op && !(op = make_op(captured))) {
+		struct rs_op_slot *op = take_or_make_op(witness, captured);
+		if (!op) {
 			rs_op_skip(captured->group, &captured->shape);
 			continue;
 		}

@@ -88,6 +88,7 @@ struct rs_captured_op {
 	uint32_t next;
 	bool follows_directly, has_end_marker, has_end_event;
 	rs_ref first_announced, last_announced;
+	rs_ref unannounced; /* its last replay, if the start marker came before NCCL's report */
 };
 
 /* Returns its number, or 0 if replays cannot be seen. It goes with the next captured launch. */

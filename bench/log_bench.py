@@ -35,7 +35,7 @@ def nccl_line(rank: int, step: int, _: random.Random) -> str:
             " commId 0xabc - Init COMPLETE\n"
         )
     return (
-        f"{who} AllReduce: opCount {step:x} sendbuff 0x7f3a5c000000 recvbuff 0x7f3a5c000000"
+        f"{who} AllReduce: opCount {step - 1:x} sendbuff 0x7f3a5c000000 recvbuff 0x7f3a5c000000"
         f" count 1024 datatype 7 op 0 root 0 comm 0x5a0 [nranks={RANKS}] stream 0x55d0c8a3b2c0\n"
     )
 
@@ -53,7 +53,9 @@ def write_log(path: Path, line_of: Callable[[int, int, random.Random], str]) -> 
                     f"{TIMEOUT}: WorkNCCL(SeqNum={step}, OpType=ALLREDUCE, NumelIn=1024, "
                     "NumelOut=1024, Timeout(ms)=600000) ran for 600031 milliseconds\n"
                 )
-        log.write("slurmstepd: error: *** STEP 12.0 ON node0 CANCELLED AT 2026-03-01T10:01:00 ***\n")
+        log.write(
+            "slurmstepd: error: *** STEP 12.0 ON node0 CANCELLED AT 2026-03-01T10:01:00 ***\n"
+        )
 
 
 def time_ringside(path: Path) -> Cost:

@@ -22,9 +22,19 @@ static inline bool rs_slice_is(struct rs_slice slice, const char *text)
 }
 
 /* Where the text first occurs, or NULL. */
+/* For a line, memmem() spends longer on its table than a search for the first letter takes. */
 static inline const char *rs_slice_find(struct rs_slice slice, const char *text)
 {
-	return slice.length ? memmem(slice.at, slice.length, text, strlen(text)) : NULL;
+	size_t length = strlen(text), key = length > 1 && *text == ' ';
+
+	if (!length || slice.length < length)
+		return length ? NULL : slice.at;
+	const char *end = slice.at + slice.length - length + key + 1;
+	for (const char *at = slice.at + key; (at = memchr(at, text[key], (size_t)(end - at)));
+	     at++)
+		if (memcmp(at - key, text, length) == 0)
+			return at - key;
+	return NULL;
 }
 
 #endif

@@ -154,13 +154,21 @@ static void drop_older_calls(struct rs_rank *gpu)
 	gpu->unread_ops += dropped;
 }
 
+static struct rs_slice from_label(struct rs_slice text, const char *label)
+{
+	const char *found = rs_slice_find(text, label);
+
+	return found ? (struct rs_slice){ found, (size_t)(text.at + text.length - found) } : text;
+}
+
 bool rs_log_hear_call(struct rs_log_process *process, const struct rs_log_message *message)
 {
-	struct rs_slice text = message->text, size_word = rs_log_word_after(text, " [nranks=");
-	uint64_t address = rs_log_number_after(text, " comm ", 0);
-	uint64_t size = rs_log_number_after(text, " [nranks=", 0);
+	struct rs_slice text = message->text, rest = from_label(text, " datatype ");
+	struct rs_slice size_word = rs_log_word_after(rest, "[nranks=");
+	uint64_t address = rs_log_number_after(rest, " comm ", 0);
+	uint64_t size = rs_log_number_after(size_word, "", 0);
 	uint64_t count = rs_log_number_after(text, " count ", UINT64_MAX);
-	uint64_t root = rs_log_number_after(text, " root ", size);
+	uint64_t root = rs_log_number_after(rest, " root ", size);
 
 	if (!address || !size || size >= RS_MOST_RANKS ||
 	    size_word.at[size_word.length - 1] != ']' || count == UINT64_MAX)
@@ -177,7 +185,7 @@ bool rs_log_hear_call(struct rs_log_process *process, const struct rs_log_messag
 		.membership = (uint32_t)place - 1,
 		.kind = rs_kind_of_nccl_function(function_in(text)),
 		.dtype = rs_dtype_of_nccl_number(
-			rs_log_number_after(text, " datatype ", UINT64_MAX)),
+			rs_log_number_after(rest, " datatype ", UINT64_MAX)),
 	};
 	call.peer = rs_kind_has_peer(call.kind) && root < size ? (int32_t)root : -1;
 	call.is_share = rs_kind_counts_shares(call.kind);

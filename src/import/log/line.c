@@ -1,7 +1,6 @@
 #include "import/log/line.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <time.h>
 
 #include "base/decimal.h"
@@ -165,14 +164,30 @@ struct rs_slice rs_log_word_after(struct rs_slice text, const char *label)
 	return between(start, stop);
 }
 
+static uint64_t number_in(struct rs_slice word, uint64_t otherwise)
+{
+	bool is_hex = rs_slice_starts(word, "0x");
+	size_t first = is_hex ? 2 : rs_slice_starts(word, "-"), at = first;
+	uint64_t value = 0;
+
+	for (; at < word.length; at++) {
+		unsigned digit = (unsigned char)word.at[at] - '0',
+			 letter = ((unsigned char)word.at[at] | ' ') - 'a';
+		if (digit > 9 && (!is_hex || letter > 5))
+			break;
+		if (__builtin_mul_overflow(value, is_hex ? 16 : 10, &value) ||
+		    __builtin_add_overflow(value, digit > 9 ? letter + 10 : digit, &value))
+			return UINT64_MAX;
+	}
+	return at == first ? otherwise : first == 1 ? -value : value;
+}
+
 uint64_t rs_log_number_after(struct rs_slice text, const char *label, uint64_t otherwise)
 {
-	struct rs_slice word = rs_log_word_after(text, label);
-	char digits[24], *end;
+	const char *found = rs_slice_find(text, label);
 
-	snprintf(digits, sizeof digits, "%.*s", (int)RS_MIN(word.length, sizeof digits), word.at);
-	uint64_t value = strtoull(digits, &end, rs_slice_starts(word, "0x") ? 16 : 10);
-	return end == digits ? otherwise : value;
+	return found ? number_in(between(found + strlen(label), text.at + text.length), otherwise)
+		     : otherwise;
 }
 
 bool rs_log_take_number(struct rs_slice *text, const char *ends, int64_t *number)

@@ -113,14 +113,21 @@ static uint64_t find_lookalike(const struct log *log, const struct rs_log_messag
 /* The spelling that most lines have wins. */
 static void vote_for_host(struct log *log, struct rs_log_process *process, struct rs_slice host)
 {
+	const char *leader = process->common.host;
+
+	if (leader && rs_slice_is(host, leader)) {
+		process->host_votes++;
+		return;
+	}
 	uint64_t votes = ++*rs_map_at(
 		&log->votes, rs_hash_mix(rs_hash_bytes(host.at, host.length), process->order));
-
 	if (votes <= process->host_votes)
 		return;
+	if (leader)
+		*rs_map_at(&log->votes, rs_hash_mix(rs_hash_bytes(leader, strlen(leader)),
+						    process->order)) = process->host_votes;
 	process->host_votes = votes;
-	if (!process->common.host || !rs_slice_is(host, process->common.host))
-		process->common.host = rs_pool_add(process->model->strings, host.at, host.length);
+	process->common.host = rs_pool_add(process->model->strings, host.at, host.length);
 }
 
 static struct rs_log_process *speaker_of(struct log *log, const struct rs_log_message *message)

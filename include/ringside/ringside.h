@@ -30,6 +30,8 @@ RINGSIDE_API void ringside_set_version(const char *library, const char *version)
 
 /* Ends a training step. */
 RINGSIDE_API void ringside_step(void);
+/* Once, after loading a checkpoint: the job's own number for the next step, from 0. */
+RINGSIDE_API void ringside_set_step(uint64_t number);
 
 enum ringside_range_kind {
 	RINGSIDE_RANGE_PLAIN = 0,

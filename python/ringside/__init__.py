@@ -3,7 +3,7 @@
 from ._installation import Error
 from ._job import Job, load
 from ._marks import range as range
-from ._marks import step
+from ._marks import set_step, step
 from ._operations import Operations
 from ._snapshot import Operation, Snapshot, snapshot
 
@@ -15,6 +15,7 @@ __all__ = [
     "Operations",
     "Snapshot",
     "load",
+    "set_step",
     "snapshot",
     "step",
 ]

@@ -56,6 +56,12 @@ def step() -> None:
         api.ringside_step()
 
 
+def set_step(number: int) -> None:
+    """After loading a checkpoint: gives the job's own number for the next step, from 0."""
+    if api := _marking_api():
+        api.ringside_set_step(ctypes.c_uint64(number))
+
+
 class Range:
     """What ringside.range() returns."""
 

@@ -1,6 +1,6 @@
 /*
  * losses.h - where the steps' time went, and what each cure would save. Shares are of the steps
- * that all ranks of the last attempt finished, the first aside. docs/losses.md gives the method.
+ * that all ranks of the main attempt finished, the first aside. docs/losses.md gives the method.
  */
 #ifndef RS_ANALYSIS_LOSSES_H
 #define RS_ANALYSIS_LOSSES_H
@@ -28,7 +28,8 @@ enum rs_loss_kind {
 	RS_LOSS_COMMUNICATION,
 	RS_LOSS_BUBBLE,
 	RS_LOSS_UNEXPLAINED,
-	RS_LOSS_KIND_COUNT
+	RS_LOSS_KIND_COUNT,
+	RS_LOSS_RESTART, /* of the whole job's time, and no replay's */
 };
 
 enum rs_cause {
@@ -92,6 +93,7 @@ struct rs_losses {
 	bool is_clear;             /* nothing but communication and bubbles costs time */
 
 	bool has_steps; /* otherwise equal shares of each rank's operations stand in for them */
+	int32_t attempt;
 	uint64_t first_step;
 	size_t step_count, rank_count;
 	double start_up_ns; /* from the first rank's start until the first of these steps, or NAN */
@@ -113,6 +115,9 @@ struct rs_losses {
 /* Uses all cores. The result borrows from the model. */
 void rs_losses_init(struct rs_losses *result, const struct rs_arrivals *arrivals);
 void rs_losses_fini(struct rs_losses *result);
+
+/* Drops what is too small to tell, sorts the rest, and settles the all-clear. */
+void rs_losses_conclude(struct rs_losses *result);
 
 /* NULL if there is none. */
 const struct rs_loss *rs_losses_worst_fault(const struct rs_losses *result);

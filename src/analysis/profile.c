@@ -14,6 +14,15 @@ static struct rs_profile_node *node_for(struct rs_profile *profile, const struct
 	return &profile->nodes.items[number];
 }
 
+void rs_profile_merge(struct rs_profile *profile, const struct rs_profile *other)
+{
+	RS_EACH(node, other->nodes) {
+		struct rs_profile_node *own = node_for(profile, node->frame);
+		own->ns[0] += node->ns[0];
+		own->ns[1] += node->ns[1];
+	}
+}
+
 static void add_stack(struct rs_profile *profile, const struct rs_frame *frame, bool is_spared,
 		      double ns)
 {

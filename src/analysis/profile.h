@@ -18,6 +18,7 @@ struct rs_profile {
 /* Adds what the rank's main thread and autograd's did in that time. */
 void rs_profile_add(struct rs_profile *profile, const struct rs_rank *rank, struct rs_interval time,
 		    bool is_spared);
+void rs_profile_merge(struct rs_profile *profile, const struct rs_profile *other);
 /* The frame that holds over half of the delay, by preference the user's innermost; or NULL. */
 const struct rs_frame *rs_profile_locate(const struct rs_profile *profile, double delay_ns);
 void rs_profile_fini(struct rs_profile *profile);

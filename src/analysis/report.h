@@ -7,6 +7,7 @@
 #include "analysis/tables/by_rank.h"
 #include "analysis/tables/by_site.h"
 #include "analysis/tables/by_step.h"
+#include "analysis/tables/goodput.h"
 #include "analysis/tables/in_kernels.h"
 #include "analysis/tables/overlap.h"
 
@@ -29,10 +30,15 @@ struct rs_report {
 #define MEMBER(name, member) struct rs_##name member;
 	RS_REPORT_SECTIONS(MEMBER)
 #undef MEMBER
+	/* Of the whole job, so a window has neither. */
+	struct rs_history history;
+	struct rs_goodput goodput;
 };
 
 /* The model is linked, has its steps, and outlives the report. */
 void rs_report_init(struct rs_report *report, const struct rs_model *model);
+/* Its last part, for a report that is merged: needs the sections, and the goodput's attempts. */
+void rs_report_conclude(struct rs_report *report, const struct rs_model *model);
 void rs_report_fini(struct rs_report *report);
 
 #endif

@@ -16,4 +16,11 @@ void rs_quantile_pair(double *values, size_t count, double *p50, double *p99);
 /* The mean of the middle two when count is even. */
 double rs_median(double *values, size_t count);
 
+/* NAN is unknown, and a sum of nothing else. */
+static inline void rs_add_known(double *sum, double value)
+{
+	if (!__builtin_isnan(value))
+		*sum = __builtin_isnan(*sum) ? value : *sum + value;
+}
+
 #endif

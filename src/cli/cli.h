@@ -73,7 +73,10 @@ int rs_cli_misuse(const struct rs_verb *verb, const char *format, ...)
 
 /* Imports the operands. Says why and returns NULL when nothing can be read. The caller closes it.
  */
-struct rs_model *rs_cli_load(const struct rs_arguments *arguments);
+struct rs_model *rs_cli_load(const struct rs_arguments *arguments, bool may_take_tail);
+/* On a terminal, once the work has taken a while. */
+void rs_cli_show_progress(double share);
+void rs_cli_end_progress(void);
 /* Whether the model was read from this file, under any name. */
 bool rs_cli_is_an_input(const char *path, const struct rs_model *model);
 /* Prints the model's warnings on standard error. Call it after the analyses, and not for JSON. */

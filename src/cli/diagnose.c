@@ -1,10 +1,11 @@
 /* diagnose.c - `ringside diagnose`. */
-#include "cli/cli.h"
+#include "cli/window.h"
 #include "export/json/diagnosis.h"
 #include "export/text/diagnosis.h"
 
 enum {
-	JSON
+	JSON,
+	ATTEMPT
 };
 
 enum {
@@ -14,11 +15,20 @@ enum {
 
 static int run(const struct rs_arguments *arguments)
 {
-	struct rs_model *model = rs_cli_load(arguments);
+	struct rs_window window = { .attempt = RS_EVERY_ATTEMPT };
 	struct rs_diagnosis diagnosis;
+	struct rs_error error;
 
+	if (rs_cli_parse_attempt(arguments->verb, arguments->values[ATTEMPT], &window.attempt))
+		return RS_EXIT_USAGE;
+	struct rs_model *model = rs_cli_load(arguments, true);
 	if (!model)
 		return RS_EXIT_USAGE;
+	if (window.attempt >= 0 && rs_window_apply(&window, model, &error)) {
+		rs_message("%s: %s", arguments->operands[0], error.message);
+		rs_model_close(model);
+		return RS_EXIT_USAGE;
+	}
 	rs_diagnose(model, 0, &diagnosis);
 	struct rs_out *out = rs_out_stdout();
 	if (arguments->values[JSON])
@@ -36,6 +46,9 @@ static int run(const struct rs_arguments *arguments)
 static const struct rs_option options[] = {
 	[JSON] = { .name = "json",
 		   .help = "Print JSON, with all the evidence and the warnings in it" },
+	[ATTEMPT] = { .name = "attempt",
+		      .value = "N",
+		      .help = "Judge this attempt of a restarted job, from 0, and not the last" },
 	{ 0 },
 };
 
@@ -49,7 +62,7 @@ static const struct rs_example examples[] = {
 const struct rs_verb rs_verb_diagnose = {
 	.name = "diagnose",
 	.summary = "Say why a job is or was stuck, and which rank is at fault",
-	.usage = "PATH... [--json]",
+	.usage = "PATH... [--json] [--attempt N]",
 	.description = "Exits with 0 for healthy or interrupted, 1 for a fault and 3 when the "
 		       "evidence is too thin.",
 	.options = options,

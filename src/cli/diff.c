@@ -69,7 +69,7 @@ static struct rs_model *load(const struct rs_arguments *arguments, size_t run)
 
 	one.operands += run;
 	one.operand_count = 1;
-	return rs_cli_load_window(&one, arguments->values + WINDOW, RS_LAST_ATTEMPT);
+	return rs_cli_load_window(&one, arguments->values + WINDOW);
 }
 
 static int run(const struct rs_arguments *arguments)

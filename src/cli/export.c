@@ -3,8 +3,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "cli/job.h"
 #include "cli/live/metrics.h"
-#include "cli/window.h"
 #include "export/formats.h"
 
 enum {
@@ -16,19 +16,32 @@ enum {
 	WINDOW
 };
 
-static int write_file(const char *path, rs_export_writer *writer, const struct rs_model *model,
+static int write_file(const char *path, rs_export_writer *writer, struct rs_job *job,
 		      struct rs_error *error)
 {
 	struct rs_out *out = NULL;
 
-	if (rs_cli_is_an_input(path, model))
+	if (rs_cli_is_an_input(path, job->model))
 		return rs_fail(error, -EEXIST, "%s is one of the inputs; give -o another name",
 			       path);
 	int failed = rs_out_open(path, &out, error);
 	if (failed)
 		return failed;
-	writer(model, out);
+	writer(&job->models, out);
+	if (job->has_failed)
+		out->error = -ECANCELED;
 	return rs_out_close(out, error);
+}
+
+/* A dump is of a rank's last calls, so a long job's comes from its tail or its last window. */
+static int write_folder(const char *path, const struct rs_export_format *format, struct rs_job *job,
+			struct rs_error *error)
+{
+	while (job->model->is_tail && job->model->is_cut && job->models.next(&job->models))
+		;
+	return job->has_failed
+		       ? -ECANCELED
+		       : format->write_folder(job->last ? job->last : job->model, path, error);
 }
 
 static int export_metrics(const struct rs_arguments *arguments)
@@ -67,18 +80,17 @@ static int run(const struct rs_arguments *arguments)
 		return rs_cli_misuse(arguments->verb, "%s is binary; write it to a file or a pipe",
 				     name);
 
-	struct rs_model *model =
-		rs_cli_load_window(arguments, arguments->values + WINDOW, RS_EVERY_ATTEMPT);
-	if (!model)
+	struct rs_job job;
+	if (!rs_job_init(&job, arguments, arguments->values + WINDOW, NULL))
 		return RS_EXIT_USAGE;
 	/* A file size limit is then an error like any other, and leaves no draft behind. */
 	signal(SIGXFSZ, SIG_IGN);
-	int failed = format->write_folder ? format->write_folder(model, path, &error)
-					  : write_file(path, writer, model, &error);
-	rs_cli_print_warnings(model);
-	if (failed)
+	int failed = format->write_folder ? write_folder(path, format, &job, &error)
+					  : write_file(path, writer, &job, &error);
+	rs_cli_print_warnings(job.model);
+	if (failed && !job.has_failed)
 		rs_message("%s", error.message);
-	rs_model_close(model);
+	rs_job_fini(&job);
 	return failed ? RS_EXIT_USAGE : 0;
 }
 

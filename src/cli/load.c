@@ -23,33 +23,40 @@ static long long now_ms(void)
 	return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
 }
 
-static void show_progress(double share)
+void rs_cli_show_progress(double share)
 {
 	long long due_ms = next_progress_ms, ms = now_ms();
 
-	if (ms < due_ms ||
+	if (ms < due_ms || !isatty(STDERR_FILENO) ||
 	    !atomic_compare_exchange_strong(&next_progress_ms, &due_ms, ms + PROGRESS_PERIOD_MS))
 		return;
 	shows_progress = true;
 	fprintf(stderr, "\rringside: reading, %3.0f%%", 100 * share);
 }
 
-struct rs_model *rs_cli_load(const struct rs_arguments *arguments)
+void rs_cli_end_progress(void)
+{
+	if (atomic_exchange(&shows_progress, false))
+		fprintf(stderr, "\r%24s\r", "");
+}
+
+struct rs_model *rs_cli_load(const struct rs_arguments *arguments, bool may_take_tail)
 {
 	struct rs_model *model = NULL;
 	struct rs_error error;
 	struct rs_import_options options = {
 		.is_about_a_hang =
 			arguments->verb == &rs_verb_diagnose || arguments->verb == &rs_verb_stacks,
-		.on_progress = isatty(STDERR_FILENO) ? show_progress : NULL,
+		.may_take_tail = may_take_tail,
+		.reads_outlines = true,
+		.on_progress = isatty(STDERR_FILENO) ? rs_cli_show_progress : NULL,
 	};
 
 	rs_memory_tune();
 	next_progress_ms = now_ms() + QUIET_MS;
 	int err =
 		rs_import(arguments->operands, arguments->operand_count, &options, &model, &error);
-	if (atomic_exchange(&shows_progress, false))
-		fprintf(stderr, "\r%24s\r", "");
+	rs_cli_end_progress();
 	if (err)
 		rs_message("%s", error.message);
 	return model;

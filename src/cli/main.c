@@ -41,6 +41,8 @@ static const struct rs_verb *find_verb(const char *name)
 
 	if (strcmp(name, rs_verb_pack.name) == 0)
 		return &rs_verb_pack;
+	if (strcmp(name, rs_verb_windows.name) == 0)
+		return &rs_verb_windows;
 	RS_EACH_VERB(verb) {
 		if (strcmp(verb->name, name) == 0)
 			return verb;

@@ -4,7 +4,7 @@
 
 static int run(const struct rs_arguments *arguments)
 {
-	struct rs_model *model = rs_cli_load(arguments);
+	struct rs_model *model = rs_cli_load(arguments, false);
 
 	if (!model)
 		return RS_EXIT_USAGE;

@@ -50,7 +50,7 @@ static char *make_title(const struct rs_arguments *arguments)
 	return rs_text_take(&title);
 }
 
-static char *describe_window(const struct rs_arguments *arguments, size_t first)
+static char *describe_window(const struct rs_arguments *arguments, size_t first, bool is_long)
 {
 	struct rs_text text = { 0 };
 
@@ -58,11 +58,15 @@ static char *describe_window(const struct rs_arguments *arguments, size_t first)
 		if (arguments->values[i])
 			rs_text_add(&text, "%s--%s %s", text.count ? " " : "",
 				    arguments->verb->options[i].name, arguments->values[i]);
+	if (is_long)
+		rs_text_add(&text, "%sthe heat map and the timeline have only the end",
+			    text.count ? "; " : "");
 	return rs_text_take(&text);
 }
 
 int rs_cli_write_page(const char *path, const struct rs_arguments *arguments, size_t window_option,
-		      const struct rs_report *report, const struct rs_diagnosis *diagnosis)
+		      const struct rs_report *report, const struct rs_report *detail,
+		      const struct rs_diagnosis *diagnosis)
 {
 	struct rs_out *out = NULL;
 	struct rs_lateness lateness;
@@ -80,9 +84,12 @@ int rs_cli_write_page(const char *path, const struct rs_arguments *arguments, si
 		rs_message("%s", error.message);
 		return RS_EXIT_USAGE;
 	}
-	char *title = make_title(arguments), *window = describe_window(arguments, window_option);
-	rs_lateness_init(&lateness, &report->arrivals, &report->losses);
-	rs_html_write(&(struct rs_html_subject){ report, diagnosis, &lateness, title, window },
+	char *title = make_title(arguments),
+	     *window = describe_window(arguments, window_option, detail != report);
+	struct rs_report shown = *report;
+	shown.arrivals = detail->arrivals;
+	rs_lateness_init(&lateness, &detail->arrivals, &detail->losses);
+	rs_html_write(&(struct rs_html_subject){ &shown, diagnosis, &lateness, title, window },
 		      out);
 	rs_lateness_fini(&lateness);
 	free(title);

@@ -21,7 +21,7 @@ static void write_json(struct rs_out *out, const struct rs_model *model,
 
 static int run(const struct rs_arguments *arguments)
 {
-	struct rs_model *model = rs_cli_load(arguments);
+	struct rs_model *model = rs_cli_load(arguments, true);
 
 	if (!model)
 		return RS_EXIT_USAGE;

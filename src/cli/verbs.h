@@ -9,7 +9,7 @@
 
 /* In the order of the help. NULL ends it. */
 extern const struct rs_verb *const rs_verbs[];
-extern const struct rs_verb rs_verb_completion, rs_verb_man, rs_verb_pack;
+extern const struct rs_verb rs_verb_completion, rs_verb_man, rs_verb_pack, rs_verb_windows;
 
 #define RS_EACH_VERB(verb)                                                                         \
 	for (const struct rs_verb *const *place = rs_verbs, *(verb); ((verb) = *place); place++)

@@ -60,18 +60,21 @@ static bool parse_steps(const char *text, struct rs_window *window)
 	return rs_parse_steps(text, &window->first_step, &window->last_step);
 }
 
-static bool parse_attempt(const char *text, int32_t *attempt)
+int rs_cli_parse_attempt(const struct rs_verb *verb, const char *value, int32_t *attempt)
 {
+	const char *rest = value;
 	uint64_t number;
 
-	if (!take_number(&text, &number) || *text || number > INT32_MAX)
-		return false;
+	if (!value)
+		return 0;
+	if (!take_number(&rest, &number) || *rest || number > INT32_MAX)
+		return rs_cli_misuse(verb, "--attempt takes a number from 0, not '%s'", value);
 	*attempt = (int32_t)number;
-	return true;
+	return 0;
 }
 
-/* Leaves the ranks for the caller to read, and only counts them. */
-static int parse(const struct rs_verb *verb, const char *const *values, struct rs_window *window)
+int rs_cli_parse_window(const struct rs_verb *verb, const char *const *values,
+			struct rs_window *window)
 {
 	for (int i = FROM; i <= TO; i++)
 		if (values[i] && !parse_moment(values[i], i == FROM ? &window->from : &window->to))
@@ -84,18 +87,21 @@ static int parse(const struct rs_verb *verb, const char *const *values, struct r
 		return rs_cli_misuse(verb,
 				     "--steps takes a range such as 10-19, 10- or 10, not '%s'",
 				     values[STEPS]);
-	if (values[ATTEMPT] && !parse_attempt(values[ATTEMPT], &window->attempt))
-		return rs_cli_misuse(verb, "--attempt takes a number from 0, not '%s'",
-				     values[ATTEMPT]);
+	if (rs_cli_parse_attempt(verb, values[ATTEMPT], &window->attempt))
+		return RS_EXIT_USAGE;
 	window->rank_count = values[RANKS] ? rs_members_read(values[RANKS], NULL, 0) : 0;
 	if (values[RANKS] && (!window->rank_count || window->rank_count > MOST_RANKS))
 		return rs_cli_misuse(verb, "--ranks takes a list such as 0-7,16, not '%s'",
 				     values[RANKS]);
+	int32_t *ranks = RS_NEW(int32_t, window->rank_count);
+	if (values[RANKS])
+		rs_members_read(values[RANKS], ranks, window->rank_count);
+	window->ranks = ranks;
 	return 0;
 }
 
 /* A job cut short in the middle would look stuck, so only the choice of attempt comes first. */
-static int narrow(const struct rs_window *window, struct rs_model *model,
+int rs_cli_narrow(const struct rs_window *window, struct rs_model *model,
 		  struct rs_diagnosis *diagnosis, struct rs_error *error)
 {
 	struct rs_window whole = { .attempt = window->attempt };
@@ -111,32 +117,19 @@ static int narrow(const struct rs_window *window, struct rs_model *model,
 	return err;
 }
 
-struct rs_model *rs_cli_load_window(const struct rs_arguments *arguments, const char *const *values,
-				    int32_t usual_attempt)
+struct rs_model *rs_cli_load_window(const struct rs_arguments *arguments, const char *const *values)
 {
-	return rs_cli_load_diagnosed(arguments, values, usual_attempt, NULL);
-}
-
-struct rs_model *rs_cli_load_diagnosed(const struct rs_arguments *arguments,
-				       const char *const *values, int32_t usual_attempt,
-				       struct rs_diagnosis *diagnosis)
-{
-	struct rs_window window = { .attempt = usual_attempt };
+	struct rs_window window = { .attempt = RS_LAST_ATTEMPT };
 	struct rs_error error;
 
-	if (parse(arguments->verb, values, &window))
+	if (rs_cli_parse_window(arguments->verb, values, &window))
 		return NULL;
-	struct rs_model *model = rs_cli_load(arguments);
-	int32_t *ranks = RS_NEW(int32_t, window.rank_count);
-
-	if (values[RANKS])
-		rs_members_read(values[RANKS], ranks, window.rank_count);
-	window.ranks = ranks;
-	if (model && narrow(&window, model, diagnosis, &error)) {
+	struct rs_model *model = rs_cli_load(arguments, false);
+	if (model && rs_window_apply(&window, model, &error)) {
 		rs_message("%s: %s", arguments->operands[0], error.message);
 		rs_model_close(model);
 		model = NULL;
 	}
-	free(ranks);
+	free((void *)window.ranks);
 	return model;
 }

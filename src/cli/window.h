@@ -16,15 +16,16 @@
 	{ .name = "attempt", .value = "N", .help = "Only this attempt of a restarted job, from 0" }
 // clang-format on
 
-/*
- * As rs_cli_load(), then applies the window. `values` are those of the rows above, and
- * usual_attempt stands in for a missing --attempt.
- */
-struct rs_model *rs_cli_load_window(const struct rs_arguments *arguments, const char *const *values,
-				    int32_t usual_attempt);
-/* The same, and diagnoses the whole attempt unless diagnosis is NULL or it fails. */
-struct rs_model *rs_cli_load_diagnosed(const struct rs_arguments *arguments,
-				       const char *const *values, int32_t usual_attempt,
-				       struct rs_diagnosis *diagnosis);
+/* `values` are those of the rows above. Says what is wrong; otherwise free the window's ranks. */
+int rs_cli_parse_window(const struct rs_verb *verb, const char *const *values,
+			struct rs_window *window);
+/* The value of --attempt alone, which may be NULL. */
+int rs_cli_parse_attempt(const struct rs_verb *verb, const char *value, int32_t *attempt);
+/* Applies it, and first diagnoses the whole attempt unless diagnosis is NULL. */
+int rs_cli_narrow(const struct rs_window *window, struct rs_model *model,
+		  struct rs_diagnosis *diagnosis, struct rs_error *error);
+/* Reads the whole job into one model, and applies the window; by default the last attempt. */
+struct rs_model *rs_cli_load_window(const struct rs_arguments *arguments,
+				    const char *const *values);
 
 #endif

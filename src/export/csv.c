@@ -54,14 +54,10 @@ static void write_wide_fields(const struct rs_call *call, const struct rs_op *op
 
 static void write_rows(const struct rs_model *model, bool is_wide, struct rs_out *out)
 {
-	rs_out_text(out, "rank,attempt,backend,group,seq,op,peer,bytes,enqueue_ns,start_ns,end_ns");
-	if (is_wide)
-		rs_out_text(out, ",dtype,algorithm,protocol,channels,replayed,state,source,site");
-	rs_out_char(out, '\n');
 	RS_EACH(rank, model->ranks) {
 		if (rank->is_hidden)
 			continue;
-		RS_EACH(op, rank->ops) {
+		RS_EACH_OWN(op, rank->ops) {
 			write_fields(model, rank, op, out);
 			if (is_wide)
 				write_wide_fields(rs_op_call(rank, op), op, out);
@@ -70,12 +66,22 @@ static void write_rows(const struct rs_model *model, bool is_wide, struct rs_out
 	}
 }
 
-void rs_export_csv(const struct rs_model *model, struct rs_out *out)
+static void write_table(struct rs_models *models, bool is_wide, struct rs_out *out)
 {
-	write_rows(model, false, out);
+	rs_out_text(out, "rank,attempt,backend,group,seq,op,peer,bytes,enqueue_ns,start_ns,end_ns");
+	if (is_wide)
+		rs_out_text(out, ",dtype,algorithm,protocol,channels,replayed,state,source,site");
+	rs_out_char(out, '\n');
+	for (const struct rs_model *model; !out->error && (model = models->next(models));)
+		write_rows(model, is_wide, out);
 }
 
-void rs_export_csv_wide(const struct rs_model *model, struct rs_out *out)
+void rs_export_csv(struct rs_models *models, struct rs_out *out)
 {
-	write_rows(model, true, out);
+	write_table(models, false, out);
+}
+
+void rs_export_csv_wide(struct rs_models *models, struct rs_out *out)
+{
+	write_table(models, true, out);
 }

@@ -3,11 +3,11 @@
 #define RS_EXPORT_FORMATS_H
 
 #include "export/encoding/out.h"
-#include "model/model.h"
+#include "model/models.h"
 
 #define RS_EXPORT_FORMAT_NAMES "perfetto|chrome|csv|prometheus|flight-recorder"
 
-typedef void rs_export_writer(const struct rs_model *model, struct rs_out *out);
+typedef void rs_export_writer(struct rs_models *models, struct rs_out *out);
 
 struct rs_export_format {
 	const char *name;

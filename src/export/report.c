@@ -8,6 +8,8 @@
 static void write_sections(const struct rs_report *report, struct rs_sheet *sheet)
 {
 #define WRITE(name, member) rs_##name##_write(report, sheet);
+	rs_goodput_write(report, sheet);
+	rs_history_write(report, sheet);
 	RS_REPORT_SECTIONS(WRITE)
 }
 
@@ -32,7 +34,7 @@ static void write_failure(const struct rs_model *model, const struct rs_diagnosi
 void rs_report_write_text(const struct rs_report *report, const struct rs_diagnosis *diagnosis,
 			  bool every_row, struct rs_out *out)
 {
-	rs_prose findings = rs_prose_of_losses(&report->losses);
+	rs_prose findings = rs_prose_of_report(report);
 
 	if (rs_verdict_is_fault(diagnosis->verdict))
 		write_failure(report->model, diagnosis, out);
@@ -47,7 +49,7 @@ void rs_report_write_text(const struct rs_report *report, const struct rs_diagno
 void rs_report_write_json(const struct rs_report *report, struct rs_out *out)
 {
 	struct rs_json_writer json = { .out = out, .line_depth = 2 };
-	rs_prose findings = rs_prose_of_losses(&report->losses);
+	rs_prose findings = rs_prose_of_report(report);
 
 	rs_json_begin_object(&json, NULL);
 	rs_json_put_int(&json, "schema", 1);

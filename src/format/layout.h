@@ -26,6 +26,7 @@ enum rs_file_kind {
 	RS_FILE_CATALOG,
 	RS_FILE_LOG,
 	RS_FILE_STATE,
+	RS_FILE_OUTLINE,
 };
 
 struct rs_file_header {

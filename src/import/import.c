@@ -6,11 +6,14 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "import/native/blocks.h"
 #include "import/native/tail.h"
+#include "import/plan.h"
 #include "import/search.h"
 
 enum {
 	FOLDER_WEIGHT_BYTES = 1 << 20, /* for showing progress */
+	TAIL_ENTRIES = 1 << 20,
 };
 
 /* The inputs of one format. */
@@ -19,6 +22,7 @@ struct batch {
 	const struct rs_import_options *options;
 	struct rs_model *model;
 	void *shared;
+	struct rs_tails *tails;
 	RS_ARRAY(struct rs_found *) inputs; /* an archive stands for its members */
 	struct rs_map members;              /* of archives, by path: their places in `found` */
 	struct rs_found *found;
@@ -56,8 +60,10 @@ static int load(struct batch *batch, struct rs_found *found, struct rs_error *er
 				  batch->inputs.count == 1,
 				  found->is_named,
 				  batch->count,
-				  batch->options->tails,
-				  batch->options->is_about_a_hang };
+				  batch->tails,
+				  batch->options->is_about_a_hang,
+				  batch->options->excerpt,
+				  batch->options->reads_outlines };
 	err = batch->importer->load(&input, error);
 	if (is_folder)
 		count_progress(batch, FOLDER_WEIGHT_BYTES);
@@ -127,6 +133,19 @@ static void list_inputs(struct batch *batch, const struct rs_search *search)
 	rs_map_fini(&archives);
 }
 
+/* One window and its margins would take as much memory. */
+static bool is_too_long(const struct batch *batch)
+{
+	uint64_t bytes = 0;
+
+	RS_EACH(found, batch->inputs) {
+		if ((*found)->is_archive)
+			return false;
+		bytes += rs_count_log_bytes((*found)->path);
+	}
+	return bytes / RS_USUAL_ENTRY_BYTES > rs_window_entries(batch->inputs.count) * 3 / 2;
+}
+
 static void load_all(struct rs_search *search, const struct rs_importer *importer,
 		     const struct rs_import_options *options)
 {
@@ -138,10 +157,17 @@ static void load_all(struct rs_search *search, const struct rs_importer *importe
 	list_inputs(&batch, search);
 	if (!batch.inputs.count)
 		return;
+	bool takes_tail =
+		importer == &rs_importer_native && options->may_take_tail && is_too_long(&batch);
+	batch.tails = takes_tail ? rs_tails_create(TAIL_ENTRIES) : options->tails;
+	batch.model->is_tail |= takes_tail;
+	batch.model->is_window = options->excerpt;
 	batch.shared = importer->begin ? importer->begin(batch.model) : NULL;
 	rs_parallel_for(batch.inputs.count, load_one, &batch);
 	if (importer->finish)
 		importer->finish(batch.model, batch.shared);
+	if (takes_tail)
+		rs_tails_close(batch.tails);
 	RS_CLEAR(batch.inputs);
 	rs_map_fini(&batch.members);
 }
@@ -260,7 +286,8 @@ int rs_import(const char *const *paths, size_t count, const struct rs_import_opt
 	/* Loading goes first: it finds a ring by name even when its folder has been moved. */
 	int err = search_and_load(&search, paths, count, options, error);
 
-	rs_import_collect_orphans();
+	if (!options->excerpt)
+		rs_import_collect_orphans();
 	/* A process whose folder was stalled all along has only now got one. */
 	if (err == -ENODATA || err == -ENOENT) {
 		search.finds_only_folders |= err == -ENODATA;

@@ -14,6 +14,9 @@ struct rs_import_options {
 	bool is_about_a_hang;       /* which decides between several formats of one job */
 	bool takes_only_recordings; /* our own */
 	struct rs_tails *tails;     /* if set, our own recordings give only their latest entries */
+	bool may_take_tail;         /* and so do those that are too long for one model */
+	bool reads_outlines;
+	const struct rs_excerpt *excerpt; /* if set, they give only that window */
 	/* Called often, from any thread, with the share that has been read. May be NULL. */
 	void (*on_progress)(double share);
 };

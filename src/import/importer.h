@@ -21,6 +21,8 @@ struct rs_input {
 	size_t count;           /* of the inputs of its format */
 	struct rs_tails *tails; /* from the options, as is the next */
 	bool is_about_a_hang;
+	const struct rs_excerpt *excerpt;
+	bool reads_outlines;
 };
 
 struct rs_importer {

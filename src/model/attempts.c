@@ -226,6 +226,39 @@ struct rs_attempt rs_model_last_attempt(const struct rs_model *model)
 	return last;
 }
 
+static uint64_t most_ops(const struct rs_attempt *attempt, bool is_part)
+{
+	uint64_t most = 0;
+
+	RS_EACH(rank, *attempt) {
+		uint64_t count =
+			rank->unread_ops + rank->lost[RS_LOST_OPS_DISK_LIMIT] + rank->ops.count;
+		if (is_part) {
+			count = 0;
+			RS_EACH_OWN(op, rank->ops)
+				count++;
+		}
+		most = RS_MAX(most, count);
+	}
+	return most;
+}
+
+struct rs_attempt rs_model_main_attempt(const struct rs_model *model)
+{
+	struct rs_attempt best = rs_model_last_attempt(model);
+	bool is_part = model->is_window || model->is_cut;
+
+	if (best.count == model->ranks.count)
+		return best;
+	uint64_t least_ops = 2 * most_ops(&best, is_part);
+	for (struct rs_attempt next = { 0 }; rs_model_next_attempt(model, &next);)
+		if (most_ops(&next, is_part) > least_ops) {
+			best = next;
+			least_ops = most_ops(&next, is_part);
+		}
+	return best;
+}
+
 struct rs_rank *rs_attempt_rank(const struct rs_attempt *attempt, int32_t rank)
 {
 	struct rs_rank key = { .attempt = attempt->number, .rank = rank };

@@ -9,7 +9,7 @@
 
 enum {
 	LONGEST_FORMATTED = 2048,
-	MOST_CALLS = 1 << 24,
+	MOST_CALLS = 1 << 23,
 	MOST_WARNINGS_OF_A_CODE = 20
 };
 
@@ -124,11 +124,25 @@ void rs_rank_fini(struct rs_rank *rank)
 	RS_CLEAR(rank->spans);
 	RS_CLEAR(rank->steps);
 	RS_CLEAR(rank->links);
+	RS_CLEAR(rank->outline);
 	rs_samples_fini(&rank->samples);
 	RS_CLEAR(rank->settings);
 	RS_CLEAR(rank->versions);
 	RS_CLEAR(rank->transports);
 	rs_map_fini(&rank->call_numbers);
+}
+
+#define FORGET(member) memset(&(member), 0, sizeof(member))
+
+struct rs_rank rs_rank_without_arrays(const struct rs_rank *rank)
+{
+	struct rs_rank copy = *rank;
+
+	FORGET(copy.ops), FORGET(copy.calls), FORGET(copy.memberships), FORGET(copy.spans);
+	FORGET(copy.steps), FORGET(copy.links), FORGET(copy.outline), FORGET(copy.samples);
+	FORGET(copy.settings), FORGET(copy.versions), FORGET(copy.transports),
+		FORGET(copy.call_numbers);
+	return copy;
 }
 
 uint32_t rs_rank_add_call(struct rs_rank *rank, const struct rs_call *call)
@@ -140,8 +154,9 @@ uint32_t rs_rank_add_call(struct rs_rank *rank, const struct rs_call *call)
 		(uint64_t)call->membership << 32 | (uint32_t)call->peer,
 		(uint64_t)call->stream << 32 | (uint32_t)call->kind << 24 |
 			(uint32_t)call->dtype << 16 | (uint32_t)call->channels << 8 |
-			(uint32_t)call->is_detached << 3 | (uint32_t)call->had_links << 2 |
-			(uint32_t)call->is_witnessed << 1 | call->replayed,
+			(uint32_t)call->is_share << 4 | (uint32_t)call->is_detached << 3 |
+			(uint32_t)call->had_links << 2 | (uint32_t)call->is_witnessed << 1 |
+			call->replayed,
 	};
 	uint64_t *number = rs_map_at(&rank->call_numbers, rs_hash_bytes(fields, sizeof fields));
 

@@ -14,6 +14,7 @@
 #include "base/intervals.h"
 #include "base/map.h"
 #include "base/memory.h"
+#include "format/outline.h"
 #include "format/vocabulary.h"
 #include "model/samples.h"
 #include "model/statements.h"
@@ -26,8 +27,9 @@
 struct rs_op {
 	int64_t enqueue_ns, start_ns, end_ns; /* each may be RS_NO_TIME */
 	uint64_t bytes;                       /* as nccl-tests defines the size, or RS_NO_BYTES */
-	uint32_t seq;       /* from 1 within its lane; 0 when it cannot be matched */
-	uint32_t call : 24; /* index into the rank's calls */
+	uint32_t seq;           /* from 1 within its lane; 0 when it cannot be matched */
+	uint32_t call : 23;     /* index into the rank's calls */
+	uint32_t is_margin : 1; /* another window counts it; this one has it to match others */
 	uint32_t state : 4, source : 4;
 };
 
@@ -66,6 +68,13 @@ struct rs_membership {
 	uint32_t finished_before; /* collectives known to be over, where none was kept */
 	int64_t closed_ns;        /* when the rank destroyed or aborted it, or RS_NO_TIME */
 	uint32_t group;           /* set by linking */
+	/* Of which init_process_group in its process, and what the process was then. */
+	struct rs_start {
+		uint16_t number;
+		int32_t rank, world_size;
+		uint64_t
+			key; /* in place of the one above, if that start is an attempt of its own */
+	} start;
 };
 
 /* The set of device spans that a proxy thread marked, whose tracks are channels. */
@@ -80,6 +89,7 @@ struct rs_span {
 	int32_t peer; /* RS_SPAN_NET: within that operation's group; RS_SPAN_DEVICE: the set */
 	uint8_t kind;
 	uint8_t detail; /* RS_SPAN_NET: the rs_wait; work on a GPU: the device */
+	bool is_margin;
 };
 
 /* A network transfer that was under way when the recording ended or was read. */
@@ -97,6 +107,7 @@ struct rs_step {
 	struct rs_interval issued; /* on the host, between two marks */
 	uint64_t number;           /* equal on the ranks of an attempt */
 	uint32_t first_op, end_op; /* the operations that it issued */
+	bool is_margin;
 };
 
 struct rs_fact {
@@ -121,6 +132,8 @@ struct rs_rank {
 	RS_ARRAY(struct rs_span) spans; /* linking sorts them by start */
 	RS_ARRAY(struct rs_step) steps; /* the finished ones, ascending; see steps.h */
 	RS_ARRAY(struct rs_link) links;
+	RS_ARRAY(struct rs_outline_run)
+	outline; /* of all its steps, once the oldest were dropped */
 	struct rs_samples samples;
 	RS_ARRAY(struct rs_fact) settings; /* NCCL_ALGO=Ring */
 	RS_ARRAY(struct rs_fact) versions; /* nccl=2.28.9 */
@@ -131,7 +144,8 @@ struct rs_rank {
 	struct rs_map call_numbers;
 
 	uint64_t lost[RS_LOST_COUNT];
-	uint64_t unread_ops; /* older than the tail, where only that was read */
+	uint64_t unread_ops; /* older than the tail, where only that was read; in a window, 1 for
+				any */
 	bool has_unread_spans;
 	uint64_t drifted_ops; /* whose stamps turned out to be other operations' */
 	int64_t began_ns;
@@ -149,6 +163,8 @@ struct rs_rank {
 	bool is_logged;  /* known only from the job's output, which may end anywhere */
 	bool ends_early; /* it made calls after the last that is known */
 	bool steps_are_inferred;
+	int64_t step_offset; /* the job's own number for our step 0, if it is known */
+	bool knows_step_offset;
 	bool is_hidden; /* outside the window: analyses use it, but no row or export shows it */
 
 	double clock_offset_ns, clock_error_ns; /* NAN when unknown */
@@ -189,6 +205,10 @@ struct rs_model {
 	struct rs_map frame_numbers;
 	size_t instance_count;
 	bool steps_are_settled;
+	bool is_tail;   /* the job is too long for one model, so this has its latest entries */
+	bool is_window; /* of such a job's plan; see import/plan.h */
+	struct rs_interval own_time; /* of such a window */
+	bool is_cut;                 /* to the time or the steps that the user asked for */
 	struct rs_pool *strings;
 	pthread_mutex_t lock;
 };
@@ -223,12 +243,16 @@ struct rs_attempt {
 bool rs_model_next_attempt(const struct rs_model *model, struct rs_attempt *attempt);
 /* The attempt that ran last: the one that a question about the job means. */
 struct rs_attempt rs_model_last_attempt(const struct rs_model *model);
+/* The one that a question about speed means: the last, unless another did twice as much. */
+struct rs_attempt rs_model_main_attempt(const struct rs_model *model);
 /* NULL for a rank with no data. */
 struct rs_rank *rs_attempt_rank(const struct rs_attempt *attempt, int32_t rank);
 
 /* A rank of which nothing is known yet. */
 void rs_rank_init(struct rs_rank *rank);
 void rs_rank_fini(struct rs_rank *rank);
+/* A copy that owns nothing. */
+struct rs_rank rs_rank_without_arrays(const struct rs_rank *rank);
 /* Returns the index of an equal call, adding it if there is none. */
 uint32_t rs_rank_add_call(struct rs_rank *rank, const struct rs_call *call);
 /* Nothing if it has that one. */
@@ -238,6 +262,14 @@ void rs_rank_sort_spans(struct rs_rank *rank);
 struct rs_interval rs_rank_extent(const struct rs_rank *rank);
 /* Operations dropped, overwritten or left unread, whatever the cause. */
 uint64_t rs_rank_lost_ops(const struct rs_rank *rank);
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare
+/* Visits the operations, spans or steps that count in this window. */
+#define RS_EACH_OWN(item, array)                                                                   \
+	RS_EACH(item, array)                                                                       \
+		if (item->is_margin) {                                                             \
+		} else
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline bool rs_rank_left_cleanly(const struct rs_rank *rank)
 {

@@ -301,6 +301,7 @@ static void add_spans(void *inferences, size_t index)
 				.value = (uint64_t)number,
 				.op = RS_NONE,
 				.kind = RS_SPAN_STEP,
+				.is_margin = rank->ops.items[bounds[i] - 1].is_margin,
 			};
 		start_ns = end_ns;
 	}

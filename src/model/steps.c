@@ -51,7 +51,8 @@ void rs_rank_bound_steps(struct rs_rank *rank)
 		*RS_PUSH(rank->steps) = (struct rs_step){ .issued = { start_ns, span->end_ns },
 							  .number = span->value,
 							  .first_op = first,
-							  .end_op = op };
+							  .end_op = op,
+							  .is_margin = span->is_margin };
 		reached_ns = span->end_ns;
 	}
 	while (rank->steps.count && is_unfinished(rank, &rank->steps.items[rank->steps.count - 1]))
@@ -81,5 +82,6 @@ void rs_model_find_steps(struct rs_model *model)
 		return;
 	rs_model_infer_step_spans(model);
 	rs_parallel_for(model->ranks.count, bound_steps, model);
+	rs_model_share_margins(model);
 	model->steps_are_settled = true;
 }

@@ -38,6 +38,8 @@ static int keep_attempt(struct rs_model *model, int32_t wanted, struct rs_error 
 			rs_rank_fini(rank);
 	}
 	model->ranks.count = kept;
+	if (wanted != last)
+		model->statements.all.count = 0;
 	return kept ? 0
 		    : rs_fail(error, -ENODATA, "attempt %d has no data; the last attempt is %d",
 			      wanted, last);
@@ -75,6 +77,24 @@ static int64_t resolve(struct rs_moment moment, struct rs_interval extent, int64
 		return moment.is_from_end ? RS_NO_TIME : INT64_MAX;
 	return (int64_t)((uint64_t)extent.start_ns +
 			 (moment.is_from_end ? length_ns - moment.ns : moment.ns));
+}
+
+struct rs_interval rs_window_time(const struct rs_window *window, struct rs_interval extent)
+{
+	return (struct rs_interval){ resolve(window->from, extent, RS_NO_TIME),
+				     resolve(window->to, extent, INT64_MAX) };
+}
+
+struct rs_interval rs_model_extent(const struct rs_model *model)
+{
+	struct rs_interval extent = nothing;
+
+	RS_EACH(rank, model->ranks) {
+		struct rs_interval own = rs_rank_extent(rank);
+		rs_extent_cover(&extent, own.start_ns);
+		rs_extent_cover(&extent, own.end_ns);
+	}
+	return extent;
 }
 
 static int find_stretches(struct cut *cut, struct rs_error *error)
@@ -242,16 +262,12 @@ static int cut_time(const struct rs_window *window, struct rs_model *model, stru
 {
 	struct cut cut = { window, model, nothing, RS_NEW(struct rs_interval, model->ranks.count),
 			   RS_NEW(uint8_t, model->instance_count) };
-	struct rs_interval extent = nothing;
+	struct rs_interval extent = window->extent ? *window->extent : rs_model_extent(model);
 
-	for (size_t i = 0; i < model->ranks.count; i++) {
-		struct rs_interval own = rs_rank_extent(&model->ranks.items[i]);
-		rs_extent_cover(&extent, own.start_ns);
-		rs_extent_cover(&extent, own.end_ns);
+	for (size_t i = 0; i < model->ranks.count; i++)
 		cut.stretches[i] = (struct rs_interval){ RS_NO_TIME, INT64_MAX };
-	}
-	cut.time = (struct rs_interval){ resolve(window->from, extent, RS_NO_TIME),
-					 resolve(window->to, extent, INT64_MAX) };
+	cut.time = rs_window_time(window, extent);
+	model->is_cut = true;
 	int err = window->has_steps ? find_stretches(&cut, error) : 0;
 	if (!err) {
 		rs_parallel_for(model->ranks.count, place_instances, &cut);
@@ -269,7 +285,7 @@ static int cut_time(const struct rs_window *window, struct rs_model *model, stru
 
 int rs_window_apply(const struct rs_window *window, struct rs_model *model, struct rs_error *error)
 {
-	bool cuts_time = window->from.is_set || window->to.is_set || window->has_steps;
+	bool cuts_time = rs_window_cuts_time(window);
 	size_t rank_count = model->ranks.count;
 	int err = 0;
 
@@ -283,6 +299,7 @@ int rs_window_apply(const struct rs_window *window, struct rs_model *model, stru
 	if (!err && (cuts_time || model->ranks.count < rank_count)) {
 		model->lanes.count = model->instance_count = 0;
 		rs_link_lanes(model);
+		rs_model_share_margins(model);
 	}
 	return err;
 }

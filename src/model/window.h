@@ -21,6 +21,8 @@ struct rs_window {
 	const int32_t *ranks;           /* in any order; none for all */
 	size_t rank_count;
 	int32_t attempt;
+	const struct rs_interval
+		*extent; /* of the whole job, where the model has only part; or NULL */
 };
 
 /*
@@ -29,5 +31,14 @@ struct rs_window {
  * Returns -ENODATA for an empty window, after which the model is fit only to be closed.
  */
 int rs_window_apply(const struct rs_window *window, struct rs_model *model, struct rs_error *error);
+
+/* From its start until its end; unset ends are RS_NO_TIME and INT64_MAX. */
+struct rs_interval rs_window_time(const struct rs_window *window, struct rs_interval extent);
+struct rs_interval rs_model_extent(const struct rs_model *model);
+
+static inline bool rs_window_cuts_time(const struct rs_window *window)
+{
+	return window->from.is_set || window->to.is_set || window->has_steps;
+}
 
 #endif

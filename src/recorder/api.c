@@ -78,6 +78,26 @@ void ringside_step(void)
 	end_step(0);
 }
 
+static void number_step(const char *key, uint64_t number, uint64_t ended)
+{
+	int saved_errno = errno;
+
+	rs_journal_fact(key, "%lld", (long long)(number - ended));
+	errno = saved_errno;
+}
+
+void ringside_set_step(uint64_t number)
+{
+	if (is_recording())
+		number_step("step.offset", number, RS_LOAD(rs_step_marks.ended));
+}
+
+void rs_python_optimizer_resumed(uint64_t number)
+{
+	if (is_recording() && !RS_LOAD(rs_step_marks.are_own))
+		number_step("step.optimizer_offset", number, RS_LOAD(rs_step_marks.ended));
+}
+
 void rs_python_optimizer_stepped(void)
 {
 	if (is_recording() && !RS_LOAD(rs_step_marks.are_own))

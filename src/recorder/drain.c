@@ -135,6 +135,9 @@ RS_RARE static int begin_block(const struct pass *pass)
 	if (err)
 		return err;
 	struct rs_beat now = rs_clock_read();
+	pass->output->outline.ticks = now.ticks;
+	pass->output->outline.monotonic_ns = now.monotonic_ns;
+	pass->output->outline.ns_per_tick = rs_ns_per_tick();
 	rs_block_begin(block);
 	rs_buffer_add_varint(block, now.ticks);
 	rs_buffer_add_varint(block, (uint64_t)now.monotonic_ns);
@@ -161,6 +164,10 @@ static inline int visit_slot(const struct pass *pass, enum rs_table_id id, size_
 	if (err)
 		return err;
 	rs_encode(&pass->output->codec, &drain->block, id, &entry);
+	if (id == RS_OPS)
+		rs_outline_add_op(&pass->output->outline, &entry.op);
+	else
+		rs_outline_add_span(&pass->output->outline, &entry.span);
 	rs_buffer_add(&drain->taken, &entry.tag, sizeof entry.tag);
 	return drain->block.length < rs_output_block_bytes(pass->output) ? 0 : write_block(pass);
 }
@@ -196,6 +203,7 @@ RS_HOT int rs_drain_pass(struct rs_drain *drain, struct rs_output *output, bool 
 
 	if (!is_last)
 		pass.lingered_ticks = now > linger_ticks ? now - linger_ticks : 0;
-	int err = drain_table(&pass, RS_OPS);
-	return err ? err : drain_table(&pass, RS_SPANS);
+	/* The outline must know a step's end before its operations. */
+	int err = drain_table(&pass, RS_SPANS);
+	return err ? err : drain_table(&pass, RS_OPS);
 }

@@ -25,6 +25,8 @@ void rs_output_init(struct rs_output *output, const char *folder, uint64_t budge
 	output->folder = folder;
 	output->budget_bytes = budget_bytes;
 	output->log_limit_bytes = least(limit, rs_largest_file_bytes());
+	output->outline.room =
+		least(RS_MOST_OUTLINE_RUNS, budget_bytes / 32 / RS_OUTLINE_RUN_BYTES);
 }
 
 static int act_on(struct rs_output *output, struct rs_output_file *file, enum rs_disk_action action,
@@ -134,13 +136,39 @@ static void drop_oldest_log(struct rs_output *output)
 	remove_file(output, log_path(output, output->oldest_log++).text);
 }
 
+/* Two files take turns, so that one is whole if the process dies in this. */
+static void write_outline(struct rs_output *output)
+{
+	struct rs_path path =
+		rs_path_of("%s/" RS_OUTLINE_FILE, output->folder, output->outline_generation % 2);
+	struct rs_output_file file = { 0 };
+	struct rs_buffer bytes = { 0 };
+
+	rs_outline_write(&output->outline, &bytes);
+	if (!bytes.failed && !ensure_open(output, &file, path.text) &&
+	    !put(output, &file, bytes.bytes, bytes.length, 0) && !sync_file(output, &file))
+		output->outline_generation++;
+	close_file(output, &file);
+	rs_buffer_fini(&bytes);
+}
+
+static bool lacks_room(const struct rs_output *output)
+{
+	uint64_t outlines =
+		output->outline.count ? 2 * output->outline.room * RS_OUTLINE_RUN_BYTES : 0;
+	uint64_t others = output->catalog.bytes + output->states[0].bytes +
+			  output->states[1].bytes + outlines;
+
+	return output->next_log - output->oldest_log > 1 &&
+	       (output->next_log - output->oldest_log == RS_MOST_LOGS ||
+		others + output->log_bytes + output->log_limit_bytes > output->budget_bytes);
+}
+
 static void make_room_for_log(struct rs_output *output)
 {
-	uint64_t others = output->catalog.bytes + output->states[0].bytes + output->states[1].bytes;
-
-	while (output->next_log - output->oldest_log > 1 &&
-	       (output->next_log - output->oldest_log == RS_MOST_LOGS ||
-		others + output->log_bytes + output->log_limit_bytes > output->budget_bytes))
+	if (lacks_room(output) && output->outline.count)
+		write_outline(output);
+	while (lacks_room(output))
 		drop_oldest_log(output);
 }
 

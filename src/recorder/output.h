@@ -5,6 +5,7 @@
 #include "format/codec.h"
 #include "format/files.h"
 #include "recorder/disk.h"
+#include "recorder/outline.h"
 
 enum {
 	RS_MOST_LOGS = 1024
@@ -28,6 +29,8 @@ struct rs_output {
 	unsigned oldest_log, next_log;
 	uint64_t log_bytes, logged_ops;
 	uint64_t generation;
+	struct rs_outline outline;
+	unsigned outline_generation;
 };
 
 /* The caller sets up the disk. Those that return int give 0 or -errno. */

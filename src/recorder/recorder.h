@@ -37,5 +37,7 @@ extern struct rs_step_marks {
 
 /* An optimizer has stepped. That ends a step, unless the job marks its own. */
 RINGSIDE_API void rs_python_optimizer_stepped(void);
+/* Before its first step here: its state says that the step has this number, from 0. */
+RINGSIDE_API void rs_python_optimizer_resumed(uint64_t number);
 
 #endif

@@ -163,8 +163,8 @@ static void analyse(struct rs_model *model)
 	rs_lateness_fini(&lateness);
 	rs_diagnosis_fini(&diagnosis);
 	rs_report_fini(&report);
-	rs_export_csv_wide(model, out);
-	rs_export_perfetto(model, out);
+	rs_export_csv_wide(RS_ONE_MODEL(model), out);
+	rs_export_perfetto(RS_ONE_MODEL(model), out);
 	rs_out_close(out, &error);
 }
 

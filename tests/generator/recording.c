@@ -11,11 +11,14 @@
 #define HEARTBEAT_NS (100 * MS)
 #define UNWRITTEN_BYTES (12 << 10)
 
+#define FULL_LOG_BYTES (4 << 20)
+
 struct recording {
 	struct rs_codec codec;
 	struct rs_buffer log; /* what is not in the file yet */
 	uint64_t log_bytes, tickets[RS_TABLE_COUNT];
 	struct rs_status status;
+	unsigned full_logs;
 	bool has_log;
 };
 
@@ -194,6 +197,7 @@ static void add_block(struct writer *writer, int64_t now_ns)
 		rs_buffer_add_varint(log, recording->status.logged_ops);
 		rs_block_end(log, first);
 		recording->has_log = true;
+		memset(&recording->codec, 0, sizeof recording->codec);
 	}
 	size_t block = rs_block_begin(log);
 	rs_buffer_add_varint(log, ticks_at(writer, now_ns));
@@ -205,10 +209,18 @@ static void add_block(struct writer *writer, int64_t now_ns)
 	rs_block_end(log, block);
 	if (log->length < UNWRITTEN_BYTES && !writer->state_codec)
 		return;
-	write_file(writer, rs_path_of(RS_LOG_FILE, (unsigned)writer->job->settings.wrap).text, log,
-		   recording->log_bytes);
+	write_file(
+		writer,
+		rs_path_of(RS_LOG_FILE, (unsigned)writer->job->settings.wrap + recording->full_logs)
+			.text,
+		log, recording->log_bytes);
 	recording->log_bytes += log->length;
 	log->length = 0;
+	if (recording->log_bytes >= FULL_LOG_BYTES) {
+		recording->full_logs++;
+		recording->log_bytes = 0;
+		recording->has_log = false;
+	}
 }
 
 static bool begin(struct job *job, struct rank *rank, struct writer *writer)

@@ -82,7 +82,7 @@ static void nothing_is_dropped_or_crossed(void **state)
 		struct rs_model *model = tangle();
 		slices seen = { 0 };
 		size_t opened = 0, closed = 0;
-		rs_timeline_walk(model, &sink, &seen);
+		rs_timeline_walk(RS_ONE_MODEL(model), &sink, &seen);
 		RS_EACH(slice, seen) {
 			opened += slice->flow && !slice->flow_arrives;
 			closed += slice->flow && !slice->flow_leaves;
@@ -101,7 +101,7 @@ static int print_tangle(const struct rs_export_format *format)
 	struct rs_out *out = rs_out_stdout();
 	struct rs_error error;
 
-	format->write(model, out);
+	format->write(RS_ONE_MODEL(model), out);
 	rs_model_close(model);
 	return rs_out_close(out, &error) ? 1 : 0;
 }

@@ -4,6 +4,7 @@
 #include "analysis/graph/build.h"
 #include "analysis/roles.h"
 #include "base/parallel.h"
+#include "model/steps.h"
 
 enum {
 	STRETCHES = 17, /* where there are no steps; the first stands apart, as a first step does */
@@ -25,7 +26,7 @@ static bool has_times(const struct rs_rank *rank)
 
 static enum rs_graph_fault take_ranks(struct rs_graph *graph)
 {
-	graph->attempt = rs_model_last_attempt(graph->model);
+	graph->attempt = rs_model_main_attempt(graph->model);
 	RS_EACH(rank, graph->attempt) {
 		if (!has_times(rank))
 			continue;
@@ -65,8 +66,14 @@ static bool choose_steps(struct rs_graph *graph)
 	}
 	/* The first warms up, or has lost its beginning. Of two later steps, both are needed. */
 	graph->first_step = first + (last - first >= (first ? 2U : 1U));
+	if (graph->model->is_window) {
+		uint64_t first_own, last_own;
+		rs_attempt_own_steps(&graph->attempt, &first_own, &last_own);
+		graph->first_step = RS_MAX(graph->first_step, first_own);
+		last = RS_MIN(last, last_own);
+	}
 	graph->step_count = last - graph->first_step + 1;
-	return true;
+	return last >= graph->first_step;
 }
 
 /* A step that the rank lacks is empty, and the next has its operations. */
@@ -91,10 +98,16 @@ static void bound_stretches(const struct rs_graph *graph, struct rs_graph_rank *
 {
 	const struct rs_rank *rank = own->rank;
 	int64_t reached_ns = RS_NO_TIME;
-	size_t op = 0;
+	size_t op = 0, first = 0, count = rank->ops.count;
 
+	while (first + 1 < count && rank->ops.items[first].is_margin)
+		first++;
+	while (count > first + 1 && rank->ops.items[count - 1].is_margin)
+		count--;
+	/* A margin stands for the first stretch. */
+	size_t lead = !first;
 	for (size_t i = 0; i <= graph->step_count; i++) {
-		size_t end = (i + 1) * rank->ops.count / (graph->step_count + 1);
+		size_t end = first + (i + lead) * (count - first) / (graph->step_count + lead);
 		for (; op < end || reached_ns == RS_NO_TIME; op++)
 			if (rs_op_is_judged(&rank->ops.items[op]))
 				reached_ns = RS_MAX(reached_ns, rank->ops.items[op].end_ns);

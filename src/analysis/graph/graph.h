@@ -121,7 +121,7 @@ struct rs_hidden_waits {
 	RS_ARRAY(struct rs_hidden_wait) waits;
 };
 
-/* Of the attempt that ran last. */
+/* Of the main attempt. */
 struct rs_graph {
 	const struct rs_model *model;
 	const struct rs_arrivals *arrivals;

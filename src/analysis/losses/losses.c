@@ -15,7 +15,7 @@ const char *rs_loss_kind_name(enum rs_loss_kind kind)
 					     "input",         "pause",  "slowdown",
 					     "communication", "bubble", "unexplained" };
 
-	return names[kind];
+	return kind == RS_LOSS_RESTART ? "restart" : names[kind];
 }
 
 const char *rs_cause_name(enum rs_cause cause)
@@ -78,6 +78,12 @@ static struct rs_straggler *add_straggler(struct rs_losses *result, const struct
 	return straggler;
 }
 
+/* A window keeps smaller ones too, as the whole job's share may be larger. */
+static double least_named_share(const struct rs_graph *graph)
+{
+	return graph->model->is_window ? RS_LEAST_SHARE : RS_WORTH_SHARE;
+}
+
 static void list_stage(struct rs_losses *result, const struct rs_candidates *found,
 		       const struct rs_suspect *suspect)
 {
@@ -106,7 +112,7 @@ static void list_suspects(struct rs_losses *result, const struct rs_candidates *
 
 	RS_EACH(suspect, found->suspects) {
 		const struct rs_cohort *cohort = &graph->cohorts.items[suspect->cohort];
-		if (suspect->share < RS_WORTH_SHARE)
+		if (suspect->share < least_named_share(graph))
 			continue;
 		if (suspect->kind == RS_LOSS_STAGE)
 			list_stage(result, found, suspect);
@@ -156,7 +162,7 @@ static struct rs_condition find_slow_port(const struct rs_graph *graph, const st
 static void list_links(struct rs_losses *result, const struct rs_candidates *found)
 {
 	RS_EACH(link, found->links) {
-		if (link->share < RS_WORTH_SHARE)
+		if (link->share < least_named_share(found->graph))
 			continue;
 		bool has_rank = link->place != RS_NONE;
 		struct rs_loss *loss =
@@ -210,7 +216,7 @@ static void list_whole_job(struct rs_losses *result, const struct rs_candidates 
 	for (enum rs_loss_kind kind = RS_LOSS_IMBALANCE; kind < RS_LOSS_KIND_COUNT; kind++) {
 		double share =
 			prices->shares[kind] - (kind == RS_LOSS_COMMUNICATION ? routes_share : 0);
-		if (share < RS_LEAST_SHARE)
+		if (found->graph->model->is_window ? share <= 0 : share < RS_LEAST_SHARE)
 			continue;
 		struct rs_loss *loss = add_loss(result, kind, share, prices->is_masked[kind]);
 		rs_describe_delay(found, kind, NULL, &loss->delay);
@@ -263,9 +269,8 @@ static void list_losses(struct rs_losses *result, const struct rs_candidates *fo
 	list_suspects(result, found, prices);
 	list_links(result, found);
 	list_whole_job(result, found, prices);
-	RS_SORT(result->losses, compare_losses);
-	RS_SORT(result->stragglers, compare_stragglers);
-	result->is_clear = is_clear(result);
+	if (!found->graph->model->is_window)
+		rs_losses_conclude(result);
 }
 
 static void release_candidates(struct rs_candidates *found)
@@ -302,6 +307,7 @@ void rs_losses_init(struct rs_losses *result, const struct rs_arrivals *arrivals
 				      .late_ranks_share = NAN,
 				      .communication_share = NAN,
 				      .curable_share = NAN };
+	result->attempt = graph.attempt.number;
 	if (!result->fault) {
 		take_accounts(result, &graph);
 		rs_find_suspects(&found);
@@ -324,6 +330,31 @@ static void release_delay(struct rs_delay *delay)
 {
 	RS_CLEAR(delay->steps);
 	rs_profile_fini(&delay->profile);
+}
+
+void rs_losses_conclude(struct rs_losses *result)
+{
+	size_t losses = 0, stragglers = 0;
+
+	RS_EACH(loss, result->losses) {
+		bool names_ranks = loss->kind <= RS_LOSS_STAGE || loss->route.slowdown > 0;
+		if (loss->share >= (names_ranks ? RS_WORTH_SHARE : RS_LEAST_SHARE)) {
+			result->losses.items[losses++] = *loss;
+		} else {
+			RS_CLEAR(loss->ranks);
+			release_delay(&loss->delay);
+		}
+	}
+	RS_EACH(straggler, result->stragglers)
+		if (straggler->share >= RS_WORTH_SHARE)
+			result->stragglers.items[stragglers++] = *straggler;
+		else
+			release_delay(&straggler->delay);
+	result->losses.count = losses;
+	result->stragglers.count = stragglers;
+	RS_SORT(result->losses, compare_losses);
+	RS_SORT(result->stragglers, compare_stragglers);
+	result->is_clear = result->is_reproduced && is_clear(result);
 }
 
 void rs_losses_fini(struct rs_losses *result)

@@ -13,17 +13,18 @@ static void add_span(struct rs_activity *activity, const struct rs_span *span)
 	rs_intervals_add(&activity->busy, span->start_ns, span->end_ns);
 }
 
-void rs_activity_init(struct rs_activity *activity, const struct rs_rank *rank)
+static void gather(struct rs_activity *activity, const struct rs_rank *rank, bool takes_margins)
 {
 	*activity = (struct rs_activity){ 0 };
 	RS_EACH(span, rank->spans)
-		add_span(activity, span);
+		if (takes_margins || !span->is_margin)
+			add_span(activity, span);
 	activity->has_kernels = activity->comm.count || activity->compute.count;
 	if (!activity->has_kernels) {
 		rs_intervals_fini(&activity->busy);
 		RS_RESERVE(activity->comm, rank->ops.count);
 		RS_EACH(op, rank->ops)
-			if (rs_op_is_timed(op))
+			if (rs_op_is_timed(op) && (takes_margins || !op->is_margin))
 				rs_intervals_add(&activity->comm, op->start_ns, op->end_ns);
 	}
 	rs_intervals_settle(&activity->comm);
@@ -34,6 +35,16 @@ void rs_activity_init(struct rs_activity *activity, const struct rs_rank *rank)
 			activity->busy.items[0].start_ns,
 			activity->busy.items[activity->busy.count - 1].end_ns
 		};
+}
+
+void rs_activity_init(struct rs_activity *activity, const struct rs_rank *rank)
+{
+	gather(activity, rank, true);
+}
+
+void rs_activity_init_own(struct rs_activity *activity, const struct rs_rank *rank)
+{
+	gather(activity, rank, false);
 }
 
 void rs_activity_add_untraced(struct rs_activity *activity, const struct rs_rank *rank)

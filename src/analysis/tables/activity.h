@@ -15,6 +15,8 @@ struct rs_activity {
 };
 
 void rs_activity_init(struct rs_activity *activity, const struct rs_rank *rank);
+/* The same, without a window's margins. */
+void rs_activity_init_own(struct rs_activity *activity, const struct rs_rank *rank);
 /* Extends comm by the operations before and after the window in which kernels were traced. */
 void rs_activity_add_untraced(struct rs_activity *activity, const struct rs_rank *rank);
 void rs_activity_fini(struct rs_activity *activity);

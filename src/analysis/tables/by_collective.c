@@ -13,6 +13,7 @@
 struct tally {
 	const struct rs_rank *rank; /* the one being counted */
 	uint64_t ops_of_rank, most_ops_of_a_rank, instances;
+	bool has_unmatched;
 	double pooled_bytes;
 	double *durations_end, *transfers_end;
 	uint64_t wait_ns;
@@ -121,7 +122,7 @@ static bool is_new_to_row(struct builder *builder, size_t instance, uint32_t row
 {
 	uint32_t *first = &builder->row_of_instance[instance];
 
-	if (*first == row + 1)
+	if (*first == row + 1 || *first == RS_NONE)
 		return false;
 	if (*first)
 		return !(*rs_map_at(&builder->further_rows, rs_hash_mix(instance, row)))++;
@@ -143,10 +144,19 @@ static uint32_t count_op(struct builder *builder, const struct rs_rank *rank,
 		flush(builder, rank, shortcut);
 		*shortcut = shortcut_to(builder, call, bytes);
 	}
+	if (!is_matched)
+		builder->tallies.items[shortcut->row].has_unmatched = true;
 	shortcut->ops++;
 	shortcut->timed_ops += rs_op_has_duration(op);
 	shortcut->instances += is_matched && is_new_to_row(builder, instance, shortcut->row);
 	return shortcut->row;
+}
+
+/* A collective is counted by the window that owns its lowest member's part. */
+static void leave_to_neighbour(struct builder *builder, size_t instance)
+{
+	if (instance != RS_NO_INSTANCE && !builder->row_of_instance[instance])
+		builder->row_of_instance[instance] = RS_NONE;
 }
 
 static void count_ops(struct builder *builder)
@@ -158,7 +168,10 @@ static void count_ops(struct builder *builder)
 			continue;
 		struct shortcut *shortcuts = RS_NEW(struct shortcut, rank->calls.count);
 		RS_EACH(op, rank->ops)
-			*row++ = count_op(builder, rank, op, &shortcuts[op->call]);
+			if (op->is_margin)
+				leave_to_neighbour(builder, rs_op_instance(rank, op));
+			else
+				*row++ = count_op(builder, rank, op, &shortcuts[op->call]);
 		for (size_t call = 0; call < rank->calls.count; call++)
 			flush(builder, rank, &shortcuts[call]);
 		free(shortcuts);
@@ -190,7 +203,7 @@ static void gather_durations(struct builder *builder, double *durations)
 	RS_EACH(rank, builder->model->ranks) {
 		if (rank->is_hidden)
 			continue;
-		RS_EACH(op, rank->ops)
+		RS_EACH_OWN(op, rank->ops)
 			gather_op(&tallies[*row++], op,
 				  rs_transfer_start_ns(builder->arrivals, rank, op));
 	}
@@ -205,7 +218,12 @@ static void split_row(struct rs_collective_row *row, const struct tally *tally)
 		transfer_ns += transfers[i];
 	row->wait_ns = row->split_ops ? (double)tally->wait_ns : NAN;
 	row->transfer_ns = row->split_ops ? transfer_ns : NAN;
-	row->transfer_p50_ns = rs_quantile(transfers, row->split_ops, 0.5);
+}
+
+static void set_bandwidths(struct rs_collective_row *row)
+{
+	row->algbw_gbs = rs_algorithm_gbs(row->kind, row->bytes, row->p50_ns);
+	row->busbw_gbs = row->algbw_gbs * rs_bus_factor(row->kind, row->group->size);
 	row->transfer_algbw_gbs = rs_algorithm_gbs(row->kind, row->bytes, row->transfer_p50_ns);
 	row->transfer_busbw_gbs =
 		row->transfer_algbw_gbs * rs_bus_factor(row->kind, row->group->size);
@@ -222,7 +240,8 @@ static void finish_row(void *context, size_t index)
 	/* Operations that could not be matched still show that so many collectives took place. */
 	row->count = rs_kind_is_p2p(row->kind)
 			     ? row->ops
-			     : RS_MAX(tally->instances, tally->most_ops_of_a_rank);
+			     : RS_MAX(tally->instances,
+				      tally->has_unmatched ? tally->most_ops_of_a_rank : 0);
 	if (row->is_pooled)
 		row->bytes = (uint64_t)fmin(tally->pooled_bytes / (double)row->ops, 0x1p63);
 	for (size_t i = 0; i < row->timed_ops; i++) {
@@ -231,10 +250,15 @@ static void finish_row(void *context, size_t index)
 	}
 	row->total_ns = total_ns;
 	row->max_ns = max_ns;
-	rs_quantile_pair(durations, row->timed_ops, &row->p50_ns, &row->p99_ns);
-	row->algbw_gbs = rs_algorithm_gbs(row->kind, row->bytes, row->p50_ns);
-	row->busbw_gbs = row->algbw_gbs * rs_bus_factor(row->kind, row->group->size);
 	split_row(row, tally);
+	if (builder->model->is_window) {
+		rs_histogram_add_all(&row->durations, durations, row->timed_ops);
+		rs_histogram_add_all(&row->transfers, tally->durations_end, row->split_ops);
+		return;
+	}
+	rs_quantile_pair(durations, row->timed_ops, &row->p50_ns, &row->p99_ns);
+	row->transfer_p50_ns = rs_quantile(tally->durations_end, row->split_ops, 0.5);
+	set_bandwidths(row);
 }
 
 static int by_group_kind_and_size(const void *left, const void *right)
@@ -278,7 +302,67 @@ void rs_by_collective_init(struct rs_by_collective *section, const struct rs_arr
 	RS_CLEAR(builder.tallies);
 }
 
+static uint64_t key_of(const struct rs_collective_row *row, bool is_pooled)
+{
+	return rs_hash_mix(rs_hash_mix((uintptr_t)row->group, row->kind * 2U + is_pooled),
+			   is_pooled ? (uint64_t)__builtin_clzll(row->bytes | 1) : row->bytes);
+}
+
+static void add_row(struct rs_collective_row *row, const struct rs_collective_row *own)
+{
+	if (row->is_pooled)
+		row->bytes = (uint64_t)fmin(((double)row->bytes * (double)row->ops +
+					     (double)own->bytes * (double)own->ops) /
+						    (double)(row->ops + own->ops),
+					    0x1p63);
+	row->count += own->count;
+	row->ops += own->ops;
+	row->timed_ops += own->timed_ops;
+	row->split_ops += own->split_ops;
+	rs_label_merge(&row->dtype, own->dtype);
+	rs_label_merge(&row->algorithm, own->algorithm);
+	rs_label_merge(&row->protocol, own->protocol);
+	rs_add_known(&row->total_ns, own->total_ns);
+	rs_add_known(&row->wait_ns, own->wait_ns);
+	rs_add_known(&row->transfer_ns, own->transfer_ns);
+	row->max_ns = fmax(row->max_ns, own->max_ns);
+	rs_histogram_merge(&row->durations, &own->durations);
+	rs_histogram_merge(&row->transfers, &own->transfers);
+}
+
+void rs_by_collective_merge(struct rs_by_collective *section, struct rs_map *numbers,
+			    const struct rs_by_collective *window)
+{
+	RS_EACH(own, window->rows) {
+		bool is_pooled = own->is_pooled || (section->rows.count >= RS_MOST_EXACT_ROWS &&
+						    own->bytes && own->bytes != RS_NO_BYTES &&
+						    !rs_map_find(numbers, key_of(own, false)));
+		size_t number = rs_map_number(numbers, key_of(own, is_pooled));
+		while (section->rows.count <= number)
+			*RS_PUSH(section->rows) = (struct rs_collective_row){
+				own->group,      own->kind,     is_pooled,      own->bytes,
+				.total_ns = NAN, .max_ns = NAN, .wait_ns = NAN, .transfer_ns = NAN
+			};
+		add_row(&section->rows.items[number], own);
+	}
+}
+
+void rs_by_collective_finish(struct rs_by_collective *section)
+{
+	RS_EACH(row, section->rows) {
+		row->p50_ns = fmin(rs_histogram_quantile(&row->durations, 0.5), row->max_ns);
+		row->p99_ns = fmin(rs_histogram_quantile(&row->durations, 0.99), row->max_ns);
+		row->transfer_p50_ns = rs_histogram_quantile(&row->transfers, 0.5);
+		set_bandwidths(row);
+	}
+	RS_SORT(section->rows, by_group_kind_and_size);
+}
+
 void rs_by_collective_fini(struct rs_by_collective *section)
 {
+	RS_EACH(row, section->rows) {
+		RS_CLEAR(row->durations.counts);
+		RS_CLEAR(row->transfers.counts);
+	}
 	RS_CLEAR(section->rows);
 }

@@ -3,6 +3,7 @@
 #define RS_TABLES_BY_COLLECTIVE_H
 
 #include "analysis/arrivals.h"
+#include "base/histogram.h"
 
 /* Beyond this many rows, each new size goes to a pooled row for its power of two. */
 #define RS_MOST_EXACT_ROWS 50000
@@ -21,6 +22,7 @@ struct rs_collective_row {
 	uint64_t split_ops;
 	double wait_ns, transfer_ns, transfer_p50_ns;
 	double transfer_algbw_gbs, transfer_busbw_gbs; /* from transfer_p50_ns */
+	struct rs_histogram durations, transfers;      /* in a window, in place of the quantiles */
 };
 
 struct rs_by_collective {
@@ -28,6 +30,10 @@ struct rs_by_collective {
 };
 
 void rs_by_collective_init(struct rs_by_collective *section, const struct rs_arrivals *arrivals);
+/* Adds a window's. `numbers` indexes the rows until they are finished. */
+void rs_by_collective_merge(struct rs_by_collective *section, struct rs_map *numbers,
+			    const struct rs_by_collective *window);
+void rs_by_collective_finish(struct rs_by_collective *section);
 void rs_by_collective_fini(struct rs_by_collective *section);
 
 #endif

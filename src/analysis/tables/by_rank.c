@@ -5,6 +5,7 @@
 
 #include "analysis/tables/activity.h"
 #include "base/parallel.h"
+#include "base/stats.h"
 
 enum {
 	RECENT_INTERVALS = 4096
@@ -12,7 +13,7 @@ enum {
 
 static bool has_kernel_spans(const struct rs_rank *rank)
 {
-	RS_EACH(span, rank->spans)
+	RS_EACH_OWN(span, rank->spans)
 		if (span->kind == RS_SPAN_KERNEL || span->kind == RS_SPAN_COMM_KERNEL)
 			return true;
 	return false;
@@ -22,7 +23,7 @@ static void measure_time(struct rs_rank_row *row)
 {
 	struct rs_activity activity;
 
-	rs_activity_init(&activity, row->latest);
+	rs_activity_init_own(&activity, row->latest);
 	row->comm_ns = NAN;
 	if (activity.has_kernels || activity.comm.count)
 		row->comm_ns = (double)rs_intervals_length_ns(&activity.comm);
@@ -84,7 +85,7 @@ static bool measure_waiting(struct rs_rank_row *row, const struct rs_arrivals *a
 
 	RS_RESERVE(whole.recent, RS_MIN(row->latest->ops.count, most_kept));
 	RS_RESERVE(moving.recent, whole.recent.capacity);
-	RS_EACH(op, row->latest->ops) {
+	RS_EACH_OWN(op, row->latest->ops) {
 		int64_t split_ns = rs_transfer_start_ns(arrivals, row->latest, op);
 		if (split_ns == RS_NO_TIME)
 			splits_all &= !rs_op_is_timed(op);
@@ -111,10 +112,11 @@ static void measure_attempt(void *context, size_t index)
 	/* Counted on the stack, as neighbouring rows share cache lines. */
 	struct rs_rank_row row = { .latest = shared->latest, .attempts = 1 };
 
-	row.ops = row.latest->ops.count;
-	row.lost_ops = rs_rank_lost_ops(row.latest);
+	row.lost_ops = rs_rank_lost_ops(row.latest) -
+		       (survey->arrivals->model->is_window ? row.latest->unread_ops : 0);
 	memcpy(row.lost, row.latest->lost, sizeof row.lost);
-	RS_EACH(op, row.latest->ops) {
+	RS_EACH_OWN(op, row.latest->ops) {
+		row.ops++;
 		row.by_state[op->state < RS_STATE_COUNT ? op->state : RS_UNVERIFIED]++;
 		row.by_source[op->source < RS_SOURCE_COUNT ? op->source : RS_SOURCE_NONE]++;
 	}
@@ -127,12 +129,6 @@ static void measure_attempt(void *context, size_t index)
 	if (isnan(row.comm_ns) || has_kernel_spans(row.latest))
 		measure_time(&row);
 	*shared = row;
-}
-
-static void add_known(double *sum, double value)
-{
-	if (!isnan(value))
-		*sum = isnan(*sum) ? value : *sum + value;
 }
 
 static void add_counts(uint64_t *sums, const uint64_t *counts, size_t count)
@@ -151,15 +147,27 @@ static void add_attempt(struct rs_rank_row *row, const struct rs_rank_row *later
 	add_counts(row->lost, later->lost, RS_LOST_COUNT);
 	add_counts(row->by_state, later->by_state, RS_STATE_COUNT);
 	add_counts(row->by_source, later->by_source, RS_SOURCE_COUNT);
-	add_known(&row->comm_ns, later->comm_ns);
-	add_known(&row->compute_ns, later->compute_ns);
-	add_known(&row->overlap_ns, later->overlap_ns);
-	add_known(&row->idle_ns, later->idle_ns);
-	add_known(&row->copy_ns, later->copy_ns);
-	add_known(&row->wait_ns, later->wait_ns);
-	add_known(&row->transfer_ns, later->transfer_ns);
+	rs_add_known(&row->comm_ns, later->comm_ns);
+	rs_add_known(&row->compute_ns, later->compute_ns);
+	rs_add_known(&row->overlap_ns, later->overlap_ns);
+	rs_add_known(&row->idle_ns, later->idle_ns);
+	rs_add_known(&row->copy_ns, later->copy_ns);
+	rs_add_known(&row->wait_ns, later->wait_ns);
+	rs_add_known(&row->transfer_ns, later->transfer_ns);
 	rs_extent_cover(&row->extent, later->extent.start_ns);
 	rs_extent_cover(&row->extent, later->extent.end_ns);
+}
+
+/* Every window knows of the same attempts and losses, except for damage. */
+void rs_rank_row_add_window(struct rs_rank_row *row, const struct rs_rank_row *later)
+{
+	uint64_t damaged = row->lost[RS_LOST_OPS_DAMAGED];
+
+	add_attempt(row, later);
+	row->attempts = later->attempts;
+	memcpy(row->lost, later->lost, sizeof row->lost);
+	row->lost[RS_LOST_OPS_DAMAGED] += damaged;
+	row->lost_ops = later->lost_ops + damaged;
 }
 
 /* The model's ranks are in the order of attempts, so their addresses are too. */

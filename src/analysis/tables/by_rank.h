@@ -23,6 +23,7 @@ struct rs_by_rank {
 };
 
 void rs_by_rank_init(struct rs_by_rank *section, const struct rs_arrivals *arrivals);
+void rs_rank_row_add_window(struct rs_rank_row *row, const struct rs_rank_row *later);
 void rs_by_rank_fini(struct rs_by_rank *section);
 
 #endif

@@ -41,6 +41,9 @@ static struct rs_device_row row_of(struct tally *tally)
 		.p99_ns = rs_quantile(tally->durations.items, tally->durations.count, 0.99),
 		.mean_bytes = tally->sized ? tally->bytes / (double)tally->sized : NAN,
 		.gbs = tally->sized_ns > 0 ? tally->bytes / tally->sized_ns : NAN,
+		.bytes = tally->bytes,
+		.sized = (double)tally->sized,
+		.sized_ns = tally->sized_ns,
 	};
 }
 
@@ -60,7 +63,7 @@ static void find_rows(struct rs_in_kernels *section, const struct rs_model *mode
 	RS_EACH(rank, model->ranks) {
 		RS_EACH(span, rank->spans) {
 			if (span->kind != RS_SPAN_DEVICE || span->end_ns == RS_NO_TIME ||
-			    rank->is_hidden)
+			    rank->is_hidden || span->is_margin)
 				continue;
 			size_t number = rs_map_number(&numbers, (uintptr_t)name_of(span));
 			while (tallies.count <= number)
@@ -69,7 +72,11 @@ static void find_rows(struct rs_in_kernels *section, const struct rs_model *mode
 		}
 	}
 	RS_EACH(tally, tallies) {
-		*RS_PUSH(section->rows) = row_of(tally);
+		struct rs_device_row *row = RS_PUSH(section->rows);
+		*row = row_of(tally);
+		if (model->is_window)
+			rs_histogram_add_all(&row->durations, tally->durations.items,
+					     tally->durations.count);
 		RS_CLEAR(tally->durations);
 	}
 	RS_SORT(section->rows, by_time_then_name);
@@ -162,8 +169,38 @@ void rs_in_kernels_init(struct rs_in_kernels *section, const struct rs_arrivals 
 	find_rows(section, model);
 }
 
+void rs_in_kernels_merge(struct rs_in_kernels *section, struct rs_map *numbers,
+			 const struct rs_in_kernels *window)
+{
+	RS_EACH(own, window->rows) {
+		size_t number = rs_map_number(numbers, (uintptr_t)own->name);
+		while (section->rows.count <= number)
+			*RS_PUSH(section->rows) = (struct rs_device_row){ own->name };
+		struct rs_device_row *row = &section->rows.items[number];
+		row->count += own->count;
+		row->total_ns += own->total_ns;
+		row->bytes += own->bytes;
+		row->sized += own->sized;
+		row->sized_ns += own->sized_ns;
+		rs_histogram_merge(&row->durations, &own->durations);
+	}
+}
+
+void rs_in_kernels_finish(struct rs_in_kernels *section)
+{
+	RS_EACH(row, section->rows) {
+		row->p50_ns = rs_histogram_quantile(&row->durations, 0.5);
+		row->p99_ns = rs_histogram_quantile(&row->durations, 0.99);
+		row->mean_bytes = row->sized > 0 ? row->bytes / row->sized : NAN;
+		row->gbs = row->sized_ns > 0 ? row->bytes / row->sized_ns : NAN;
+	}
+	RS_SORT(section->rows, by_time_then_name);
+}
+
 void rs_in_kernels_fini(struct rs_in_kernels *section)
 {
+	RS_EACH(row, section->rows)
+		RS_CLEAR(row->durations.counts);
 	RS_EACH(open, section->open) {
 		RS_CLEAR(open->names);
 		RS_CLEAR(open->tracks);

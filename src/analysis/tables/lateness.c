@@ -141,7 +141,9 @@ static void survey_rank(void *context, size_t place)
 void rs_lateness_init(struct rs_lateness *lateness, const struct rs_arrivals *arrivals,
 		      const struct rs_losses *losses)
 {
-	struct survey survey = { lateness, arrivals, losses };
+	static const struct rs_losses unknown = { RS_GRAPH_TOO_FEW_TIMES };
+	bool are_its_own = losses->attempt == rs_model_last_attempt(arrivals->model).number;
+	struct survey survey = { lateness, arrivals, are_its_own ? losses : &unknown };
 
 	*lateness = (struct rs_lateness){ .attempt = rs_model_last_attempt(arrivals->model) };
 	if (!choose_steps(&survey))

@@ -94,6 +94,14 @@ static bool is_traced(const struct rs_rank *rank, const struct rs_step *step,
 	return !has_any;
 }
 
+static uint64_t key_of(const struct rs_exposure *row)
+{
+	const char *role = row->group->description ? row->group->description : row->group->name;
+
+	return rs_hash_mix(rs_hash_mix((uintptr_t)row->site, (uintptr_t)role),
+			   (uint64_t)row->kind << 8 | row->size_class);
+}
+
 static void add_op(struct survey *survey, const struct rs_rank *rank, const struct rs_op *op,
 		   const struct rulers *rulers)
 {
@@ -103,15 +111,11 @@ static void add_op(struct survey *survey, const struct rs_rank *rank, const stru
 
 	if (!rs_op_ran_on_gpu(rank, op) || !rs_op_is_within(op, rulers->seen))
 		return;
-	uint64_t key =
-		rs_hash_mix((uintptr_t)call->site,
-			    (uintptr_t)(group->description ? group->description : group->name));
-	size_t number = rs_map_number(
-		&survey->exposure_numbers,
-		rs_hash_mix(key, (uint64_t)call->kind << 8 | (uint64_t)__builtin_clzll(bytes | 1)));
+	struct rs_exposure blank = { group, call->site, call->kind,
+				     (uint8_t)__builtin_clzll(bytes | 1) };
+	size_t number = rs_map_number(&survey->exposure_numbers, key_of(&blank));
 	if (number == survey->section->exposures.count) {
-		*RS_PUSH(survey->section->exposures) =
-			(struct rs_exposure){ group, call->site, call->kind };
+		*RS_PUSH(survey->section->exposures) = blank;
 		*RS_PUSH(survey->exposure_times) = (struct rs_intervals){ 0 };
 	}
 
@@ -161,10 +165,10 @@ static void measure(struct survey *survey, const struct rs_rank *rank,
 	struct rulers rulers = { make_ruler(&activity->compute), make_ruler(&activity->comm),
 				 make_ruler(&either), make_ruler(&activity->busy),
 				 activity->traced };
-	RS_EACH(step, rank->steps)
+	RS_EACH_OWN(step, rank->steps)
 		if (is_traced(rank, step, &rulers))
 			add_step(survey, rank, step, &rulers);
-	RS_EACH(op, rank->ops)
+	RS_EACH_OWN(op, rank->ops)
 		add_op(survey, rank, op, &rulers);
 	add_exposure_times(survey, &rulers);
 	free(rulers.compute.before_ns);
@@ -178,7 +182,7 @@ static struct rs_gpu_rank count_work(const struct rs_rank *rank)
 {
 	struct rs_gpu_rank work = { rank->rank };
 
-	RS_EACH(span, rank->spans) {
+	RS_EACH_OWN(span, rank->spans) {
 		work.kernels += span->kind == RS_SPAN_KERNEL;
 		work.comm_kernels += span->kind == RS_SPAN_COMM_KERNEL;
 		work.copies += span->kind == RS_SPAN_COPY;
@@ -186,13 +190,14 @@ static struct rs_gpu_rank count_work(const struct rs_rank *rank)
 	return work;
 }
 
-static void add_work(struct survey *survey, const struct rs_gpu_rank *work)
+static void add_work(struct rs_overlap *section, struct rs_map *numbers,
+		     const struct rs_gpu_rank *work)
 {
-	size_t number = rs_map_number(&survey->rank_numbers, (uint64_t)work->rank);
+	size_t number = rs_map_number(numbers, (uint64_t)work->rank);
 
-	if (number == survey->section->ranks.count)
-		*RS_PUSH(survey->section->ranks) = (struct rs_gpu_rank){ work->rank };
-	struct rs_gpu_rank *row = &survey->section->ranks.items[number];
+	while (section->ranks.count <= number)
+		*RS_PUSH(section->ranks) = (struct rs_gpu_rank){ work->rank };
+	struct rs_gpu_rank *row = &section->ranks.items[number];
 	row->kernels += work->kernels;
 	row->comm_kernels += work->comm_kernels;
 	row->copies += work->copies;
@@ -206,9 +211,13 @@ static void survey_rank(struct survey *survey, const struct rs_rank *rank)
 
 	if (!work.kernels && !work.comm_kernels && !work.copies)
 		return;
-	rs_activity_init(&activity, rank);
+	rs_activity_init_own(&activity, rank);
 	work.traced_ns = (double)rs_intervals_extent_ns(&activity.busy);
-	add_work(survey, &work);
+	add_work(survey->section, &survey->rank_numbers, &work);
+	if (survey->model->is_window) {
+		rs_activity_fini(&activity);
+		rs_activity_init(&activity, rank);
+	}
 	if (activity.has_kernels && activity.busy.count)
 		measure(survey, rank, &activity);
 	rs_activity_fini(&activity);
@@ -236,6 +245,36 @@ static int compare_exposures(const void *left, const void *right)
 					      : RS_COMPARE(b->bytes, a->bytes);
 }
 
+void rs_overlap_sort(struct rs_overlap *section)
+{
+	RS_SORT(section->ranks, compare_ranks);
+	RS_SORT(section->steps, compare_steps);
+	RS_SORT(section->exposures, compare_exposures);
+}
+
+void rs_overlap_merge(struct rs_overlap *section, struct rs_overlap_keys *keys,
+		      const struct rs_overlap *window, uint64_t shift)
+{
+	RS_EACH(work, window->ranks)
+		add_work(section, &keys->ranks, work);
+	RS_EACH(step, window->steps) {
+		*RS_PUSH(section->steps) = *step;
+		section->steps.items[section->steps.count - 1].number += shift;
+	}
+	RS_EACH(own, window->exposures) {
+		size_t number = rs_map_number(&keys->exposures, key_of(own));
+		while (section->exposures.count <= number)
+			*RS_PUSH(section->exposures) =
+				(struct rs_exposure){ own->group, own->site, own->kind,
+						      own->size_class };
+		struct rs_exposure *row = &section->exposures.items[number];
+		row->ops += own->ops;
+		row->bytes += own->bytes;
+		row->total_ns += own->total_ns;
+		row->exposed_ns += own->exposed_ns;
+	}
+}
+
 void rs_overlap_init(struct rs_overlap *section, const struct rs_arrivals *arrivals)
 {
 	const struct rs_model *model = arrivals->model;
@@ -251,9 +290,7 @@ void rs_overlap_init(struct rs_overlap *section, const struct rs_arrivals *arriv
 		row->overlap_ns /= row->ranks;
 		row->idle_ns /= row->ranks;
 	}
-	RS_SORT(section->ranks, compare_ranks);
-	RS_SORT(section->steps, compare_steps);
-	RS_SORT(section->exposures, compare_exposures);
+	rs_overlap_sort(section);
 	RS_CLEAR(survey.exposure_times);
 	rs_map_fini(&survey.rank_numbers);
 	rs_map_fini(&survey.step_numbers);

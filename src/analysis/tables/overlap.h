@@ -29,7 +29,7 @@ struct rs_overlap_step {
 struct rs_exposure {
 	const struct rs_group *group; /* the first of those with its description */
 	const char *site;
-	uint8_t kind;
+	uint8_t kind, size_class;
 	uint64_t ops;
 	double bytes, total_ns, exposed_ns;
 };
@@ -41,6 +41,15 @@ struct rs_overlap {
 };
 
 void rs_overlap_init(struct rs_overlap *section, const struct rs_arrivals *arrivals);
+/* Indexes the rows until they are sorted. */
+struct rs_overlap_keys {
+	struct rs_map ranks, exposures;
+};
+
+/* Adds a window's, whose step numbers are shifted by so much. */
+void rs_overlap_merge(struct rs_overlap *section, struct rs_overlap_keys *keys,
+		      const struct rs_overlap *window, uint64_t shift);
+void rs_overlap_sort(struct rs_overlap *section);
 void rs_overlap_fini(struct rs_overlap *section);
 
 #endif

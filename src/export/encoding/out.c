@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -58,6 +59,30 @@ static int explain(struct rs_error *error, int code, const char *name)
 	return rs_fail(error, code, "cannot write %s: %s; %s", name, strerror(-code), remedy);
 }
 
+static char *_Atomic open_drafts_name;
+
+static void remove_draft_and_die(int number)
+{
+	const char *name = open_drafts_name;
+
+	if (name)
+		unlink(name);
+	raise(number);
+}
+
+/* A signal that is ignored or handled is left so. */
+static void remove_at_a_signal(char *draft)
+{
+	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
+	struct sigaction old,
+		own = { .sa_handler = remove_draft_and_die, .sa_flags = (int)SA_RESETHAND };
+
+	open_drafts_name = draft;
+	for (size_t i = 0; i < RS_COUNT_OF(numbers); i++)
+		if (!sigaction(numbers[i], NULL, &old) && old.sa_handler == SIG_DFL)
+			sigaction(numbers[i], &own, NULL);
+}
+
 /* Beside the file that a link leads to, so that the rename keeps the link and stays on one disk. */
 static int open_draft(struct rs_out *out, const char *path, const struct stat *old)
 {
@@ -81,6 +106,8 @@ static int open_draft(struct rs_out *out, const char *path, const struct stat *o
 		fd = open(out->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 			  old ? old->st_mode & 0777 : 0666);
 	}
+	if (fd >= 0)
+		remove_at_a_signal(out->draft);
 	return fd;
 }
 
@@ -129,6 +156,8 @@ int rs_out_close(struct rs_out *out, struct rs_error *error)
 		code = -errno;
 	if (out->draft && code)
 		unlink(out->draft);
+	if (out->draft)
+		open_drafts_name = NULL;
 	if (code)
 		explain(error, code, out->name);
 	release(out);

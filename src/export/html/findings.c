@@ -76,7 +76,7 @@ static void put_warnings(struct rs_json_writer *json, const struct rs_model *mod
 
 void rs_page_put_findings(struct rs_page *page)
 {
-	rs_prose findings = rs_prose_of_losses(&page->report->losses);
+	rs_prose findings = rs_prose_of_report(page->report);
 
 	put_diagnosis(page);
 	put_sentences(&page->json, "findings", findings.items, findings.count);

@@ -67,7 +67,7 @@ static void put_job(struct rs_page *page, const struct rs_html_subject *subject)
 	rs_json_put_uint(json, "hosts", hosts.count);
 	rs_json_put_uint(json, "ops", ops);
 	rs_json_put_int(json, "attempt", page->attempt.number);
-	rs_json_put_uint(json, "steps", report->steps.rows.count);
+	rs_json_put_uint(json, "steps", report->steps.count);
 	rs_json_put_double(json, "stepTime", report->steps.p50_ns);
 	rs_json_put_bool(json, "stepsAreInferred", report->steps.are_inferred);
 	rs_json_end_object(json);

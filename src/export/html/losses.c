@@ -12,23 +12,14 @@ static void put_name(struct rs_json_writer *json, const char *key, const char *t
 }
 
 /* A point stands for a few steps: their mean, and the longest, so that no pause is lost. */
-static void put_point(struct rs_json_writer *json, const struct rs_losses *losses, size_t first,
-		      size_t end)
+static void put_point(struct rs_json_writer *json, const struct rs_step_run *run)
 {
-	double total_ns = 0, most_ns = 0;
-
-	for (size_t step = first; step < end; step++) {
-		double ns = 0;
-		for (int part = 0; part < RS_PART_COUNT; part++)
-			ns += losses->step_parts_ns[step][part];
-		total_ns += ns;
-		most_ns = fmax(most_ns, ns);
-	}
 	rs_json_begin_array(json, NULL);
-	rs_json_put_uint(json, NULL, losses->first_step + first);
-	rs_json_put_uint(json, NULL, losses->first_step + end - 1);
-	rs_json_put_double(json, NULL, round(total_ns / (double)(end - first)));
-	rs_json_put_double(json, NULL, round(most_ns));
+	rs_json_put_uint(json, NULL, run->first);
+	rs_json_put_uint(json, NULL, run->first + run->count - 1);
+	rs_json_put_double(json, NULL, round(run->total_ns / (double)run->count));
+	rs_json_put_double(json, NULL, round(run->longest_ns));
+	rs_json_put_bool(json, NULL, run->has_detail);
 	rs_json_end_array(json);
 }
 
@@ -36,15 +27,23 @@ void rs_page_put_losses(struct rs_page *page)
 {
 	const struct rs_losses *losses = &page->report->losses;
 	struct rs_sheet sheet = { &page->json, .every_row = true, .put_text = put_name };
-	size_t points = losses->has_steps ? RS_MIN(losses->step_count, MOST_POINTS) : 0;
+	const struct rs_history *history = &page->report->history;
+	rs_step_runs points = { 0 };
 
 	rs_sheet_losses(&sheet, losses);
 	rs_sheet_open(&sheet, "parts");
 	rs_sheet_parts(&sheet, losses->fault ? NULL : losses->parts_ns);
 	rs_sheet_close(&sheet);
 	rs_json_begin_array(&page->json, "stepTimes");
-	for (size_t i = 0; i < points; i++)
-		put_point(&page->json, losses, i * losses->step_count / points,
-			  (i + 1) * losses->step_count / points);
+	RS_EACH(run, history->runs)
+		if (run->attempt == history->attempt)
+			*RS_PUSH(points) = *run;
+	rs_step_runs_coarsen(&points, MOST_POINTS);
+	RS_EACH(point, points)
+		put_point(&page->json, point);
 	rs_json_end_array(&page->json);
+	rs_json_put_int_if(&page->json, "slowedFrom",
+			   history->has_outline && history->slowed_from_step != RS_NO_STEP,
+			   (int64_t)history->slowed_from_step);
+	RS_CLEAR(points);
 }

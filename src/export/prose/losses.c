@@ -371,7 +371,7 @@ rs_prose rs_prose_of_losses(const struct rs_losses *losses)
 		return prose;
 	}
 	RS_EACH(loss, losses->losses)
-		if (rs_loss_is_fault(loss))
+		if (rs_loss_is_fault(loss) && loss->kind != RS_LOSS_RESTART)
 			tell_of_loss(&prose, losses, loss);
 	tell_of_doubts(&prose, losses);
 	tell_of_design(&prose, losses);

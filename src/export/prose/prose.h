@@ -15,6 +15,10 @@
 typedef RS_ARRAY(char *) rs_prose;
 
 rs_prose rs_prose_of_losses(const struct rs_losses *losses);
+/* Those, after what there is to say of the attempts and the outline. */
+rs_prose rs_prose_of_report(const struct rs_report *report);
+/* A string to free: the hosts to do without, as `sbatch --exclude` takes them. */
+char *rs_excluded_hosts(const struct rs_goodput *goodput);
 /* The range that the time goes in, or else the function and line; or empty. */
 struct rs_phrase rs_say_where(const struct rs_delay *delay);
 /* At least one. */

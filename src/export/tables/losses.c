@@ -86,6 +86,7 @@ static void put_accounts(struct rs_sheet *sheet, const struct rs_losses *losses)
 	bool has_steps = !losses->fault && losses->has_steps;
 
 	rs_sheet_open(sheet, "accounts");
+	rs_sheet_int(sheet, "attempt", NULL, true, losses->attempt);
 	rs_sheet_int(sheet, "first_step", NULL, has_steps, (int64_t)losses->first_step);
 	rs_sheet_int(sheet, "steps", NULL, has_steps, (int64_t)losses->step_count);
 	rs_sheet_ns(sheet, "start_up_us", NULL, losses->start_up_ns);

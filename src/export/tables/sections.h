@@ -8,6 +8,8 @@
 #define WRITER(name, member)                                                                       \
 	void rs_##name##_write(const struct rs_report *report, struct rs_sheet *sheet);
 RS_REPORT_SECTIONS(WRITER)
+WRITER(goodput, goodput)
+WRITER(history, history)
 #undef WRITER
 
 /* Parts of the first, which the steps, the page and `diff` share. */

@@ -19,11 +19,7 @@ static void put_pause(struct rs_sheet *sheet, const char *key, const char *rank_
 static void put_row(struct rs_sheet *sheet, const struct rs_report *report,
 		    const struct rs_step_row *row)
 {
-	const struct rs_losses *losses = &report->losses;
 	int32_t last_attempt = report->model->ranks.items[report->model->ranks.count - 1].attempt;
-	uint64_t index = row->number - losses->first_step;
-	bool has_parts =
-		losses->has_steps && row->attempt == last_attempt && index < losses->step_count;
 
 	rs_sheet_row(sheet);
 	rs_sheet_int(sheet, "attempt", last_attempt ? "attempt" : NULL, true, row->attempt);
@@ -35,7 +31,7 @@ static void put_row(struct rs_sheet *sheet, const struct rs_report *report,
 	put_pause(sheet, "data_loader_us", "data_loader_rank", "data loader", row->data_loader);
 	put_pause(sheet, "gc_us", "gc_rank", "gc", row->gc);
 	rs_sheet_ns(sheet, "mean_us", NULL, row->total_ns / row->ranks);
-	rs_sheet_parts(sheet, has_parts ? losses->step_parts_ns[index] : NULL);
+	rs_sheet_parts(sheet, row->parts_ns);
 }
 
 /* Marks the SLOWEST longest of more rows than that; of equals, the earliest. */
@@ -64,8 +60,8 @@ static void note_step_time(const struct rs_report *report, struct rs_sheet *shee
 {
 	const struct rs_by_step *steps = &report->steps;
 
-	rs_sheet_note(sheet, RS_PLAIN, "%zu step%s: median %s, p99 %s", steps->rows.count,
-		      steps->rows.count == 1 ? "" : "s", rs_human_ns(steps->p50_ns).text,
+	rs_sheet_note(sheet, RS_PLAIN, "%zu step%s: median %s, p99 %s", (size_t)steps->count,
+		      steps->count == 1 ? "" : "s", rs_human_ns(steps->p50_ns).text,
 		      rs_human_ns(steps->p99_ns).text);
 	if (!isnan(report->losses.start_up_ns))
 		rs_sheet_note(sheet, RS_PLAIN,
@@ -85,7 +81,7 @@ void rs_by_step_write(const struct rs_report *report, struct rs_sheet *sheet)
 	bool *is_slow = RS_NEW(bool, count);
 
 	rs_sheet_open(sheet, "step_time");
-	rs_sheet_count(sheet, "count", NULL, RS_PLAIN, count);
+	rs_sheet_count(sheet, "count", NULL, RS_PLAIN, report->steps.count);
 	rs_sheet_ns(sheet, "p50_us", NULL, report->steps.p50_ns);
 	rs_sheet_ns(sheet, "p99_us", NULL, report->steps.p99_ns);
 	rs_sheet_bool(sheet, "inferred", report->steps.are_inferred);

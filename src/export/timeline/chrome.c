@@ -87,16 +87,24 @@ static void put_slice(void *context, const struct rs_slice *slice)
 	rs_json_end_object(json);
 }
 
-void rs_export_chrome(const struct rs_model *model, struct rs_out *out)
+static bool begin(void *context, int64_t origin_ns)
 {
-	static const struct rs_timeline_sink sink = { put_process, put_track, put_slice };
-	struct chrome chrome = { { .out = out, .line_depth = 2 }, rs_timeline_origin_ns(model) };
+	struct chrome *chrome = context;
+
+	chrome->origin_ns = origin_ns;
+	return !chrome->json.out->error;
+}
+
+void rs_export_chrome(struct rs_models *models, struct rs_out *out)
+{
+	static const struct rs_timeline_sink sink = { put_process, put_track, put_slice, begin };
+	struct chrome chrome = { { .out = out, .line_depth = 2 } };
 
 	rs_json_begin_object(&chrome.json, NULL);
 	/* First, so that the file is never taken for a trace of the PyTorch profiler. */
 	rs_json_put_bool(&chrome.json, "exportedByRingside", true);
 	rs_json_begin_array(&chrome.json, "traceEvents");
-	rs_timeline_walk(model, &sink, &chrome);
+	rs_timeline_walk(models, &sink, &chrome);
 	rs_json_end_array(&chrome.json);
 	rs_json_put_string(&chrome.json, "displayTimeUnit", "ns");
 	rs_json_put_int(&chrome.json, "baseTimeNanoseconds", chrome.origin_ns);

@@ -48,6 +48,7 @@ struct perfetto {
 	struct rs_protobuf packets;
 	struct rs_protobuf definitions; /* of strings; written before the packets that use them */
 	struct rs_map string_ids;
+	uint64_t last_string_id;
 	int64_t zero_ns; /* the epoch, unless the timeline starts before it */
 };
 
@@ -73,7 +74,7 @@ static uint64_t intern(struct perfetto *perfetto, unsigned table, const char *te
 
 	if (*id)
 		return *id;
-	*id = perfetto->string_ids.count;
+	*id = ++perfetto->last_string_id;
 	size_t packet = begin_packet(buffer);
 	size_t data = rs_protobuf_begin(buffer, PACKET_INTERNED_DATA);
 	size_t entry = rs_protobuf_begin(buffer, table);
@@ -169,16 +170,24 @@ static void put_slice(void *context, const struct rs_slice *slice)
 		put_event(context, slice, TYPE_SLICE_END, slice->end_ns);
 }
 
-void rs_export_perfetto(const struct rs_model *model, struct rs_out *out)
+static bool begin(void *context, int64_t origin_ns)
 {
-	static const struct rs_timeline_sink sink = { put_process, put_track, put_slice };
-	int64_t origin_ns = rs_timeline_origin_ns(model);
-	struct perfetto perfetto = { .out = out, .zero_ns = RS_MIN(origin_ns, 0) };
+	struct perfetto *perfetto = context;
+
+	perfetto->zero_ns = RS_MIN(origin_ns, 0);
+	rs_map_fini(&perfetto->string_ids);
+	return !perfetto->out->error;
+}
+
+void rs_export_perfetto(struct rs_models *models, struct rs_out *out)
+{
+	static const struct rs_timeline_sink sink = { put_process, put_track, put_slice, begin };
+	struct perfetto perfetto = { .out = out };
 	size_t packet = begin_packet(&perfetto.packets);
 
 	rs_protobuf_varint(&perfetto.packets, PACKET_SEQUENCE_FLAGS, SEQUENCE_STATE_CLEARED);
 	end_packet(&perfetto, &perfetto.packets, packet);
-	rs_timeline_walk(model, &sink, &perfetto);
+	rs_timeline_walk(models, &sink, &perfetto);
 	RS_CLEAR(perfetto.packets);
 	RS_CLEAR(perfetto.definitions);
 	rs_map_fini(&perfetto.string_ids);

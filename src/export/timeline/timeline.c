@@ -43,6 +43,8 @@ struct walk {
 	struct flow *flows; /* by instance */
 	int64_t origin_ns;
 	uint32_t last_track;
+	/* By process, name and how many of that name came before, so that windows share tracks. */
+	struct rs_map tracks, names_seen;
 	/* Of the rank being walked. */
 	const struct rs_rank *rank;
 	uint32_t process;
@@ -70,7 +72,7 @@ static const struct {
 	[RS_SPAN_WAIT] = { "waits", "thread", true },
 };
 
-int64_t rs_timeline_origin_ns(const struct rs_model *model)
+static int64_t find_origin_ns(const struct rs_model *model)
 {
 	struct rs_interval extent = { RS_NO_TIME, RS_NO_TIME };
 
@@ -182,6 +184,16 @@ static void find_flow_ends(struct walk *walk)
 	}
 }
 
+/* Instances are numbered anew in each window. */
+static uint64_t lasting_flow(const struct walk *walk, const struct mark *mark)
+{
+	const struct rs_op *op = &walk->rank->ops.items[mark->index];
+	const struct rs_lane *lane = &walk->model->lanes.items[rs_op_call(walk->rank, op)->lane];
+	uint64_t ends = (uint64_t)(uint32_t)lane->sender << 32 | (uint32_t)lane->receiver;
+
+	return rs_hash_mix(rs_hash_mix(lane->group, ends), op->seq) | 1;
+}
+
 static void join_flow(const struct walk *walk, const struct mark *mark, struct rs_slice *slice)
 {
 	const struct flow *flow = flow_of(walk, mark);
@@ -192,7 +204,8 @@ static void join_flow(const struct walk *walk, const struct mark *mark, struct r
 		flow->first_process != walk->process || flow->first.index != mark->index;
 	slice->flow_leaves = flow->last_process != walk->process || flow->last.index != mark->index;
 	if (slice->flow_arrives || slice->flow_leaves)
-		slice->flow = (uint64_t)(flow - walk->flows) + 1;
+		slice->flow = walk->model->is_window ? lasting_flow(walk, mark)
+						     : (uint64_t)(flow - walk->flows) + 1;
 }
 
 static struct rs_slice slice_at(const struct walk *walk, const struct mark *mark)
@@ -227,10 +240,17 @@ static void clear_families(struct walk *walk)
 	rs_map_fini(&walk->family_numbers);
 }
 
-static void open_track(struct walk *walk, struct rs_shelf *shelf, const char *name)
+static uint32_t open_track(struct walk *walk, const char *name)
 {
-	shelf->track = ++walk->last_track;
-	walk->sink->track(walk->context, walk->process, shelf->track, name);
+	uint64_t key = rs_hash_mix(rs_hash_bytes(name, strlen(name)), walk->process);
+	uint64_t *track =
+		rs_map_at(&walk->tracks, rs_hash_mix(key, (*rs_map_at(&walk->names_seen, key))++));
+
+	if (!*track) {
+		*track = ++walk->last_track;
+		walk->sink->track(walk->context, walk->process, walk->last_track, name);
+	}
+	return (uint32_t)*track;
 }
 
 static uint32_t track_of_op(struct walk *walk, const struct mark *mark, const struct rs_call *call)
@@ -245,7 +265,7 @@ static uint32_t track_of_op(struct walk *walk, const struct mark *mark, const st
 		snprintf(name, sizeof name, "%s%.200s%s", is_apart ? "group " : "all groups",
 			 is_apart ? walk->model->groups.items[call->group].label : "",
 			 suffixes[mark->shape]);
-		open_track(walk, shelf, name);
+		shelf->track = open_track(walk, name);
 	}
 	return shelf->track;
 }
@@ -275,6 +295,8 @@ static void walk_ops(struct walk *walk)
 		slice.name = names[op->call];
 		slice.category = "operation";
 		slice.track = track_of_op(walk, mark, call);
+		if (op->is_margin)
+			continue;
 		join_flow(walk, mark, &slice);
 		rs_slice_describe_op(&slice, &walk->arrivals, walk->rank, op);
 		walk->sink->slice(walk->context, &slice);
@@ -302,10 +324,9 @@ static uint32_t track_of_span(struct walk *walk, const struct mark *mark,
 				 span->peer);
 		else if (noun)
 			snprintf(name, sizeof name, "%s, %s %u", title, noun, span->track);
-		open_track(walk, shelf,
-			   noun    ? name
-			   : title ? title
-				   : rs_span_kind_name(span->kind));
+		shelf->track = open_track(walk, noun    ? name
+						: title ? title
+							: rs_span_kind_name(span->kind));
 	}
 	return shelf->track;
 }
@@ -320,6 +341,8 @@ static void walk_spans(struct walk *walk)
 		slice.category = rs_span_kind_name(span->kind);
 		slice.name = span->name ? span->name : slice.category;
 		slice.track = track_of_span(walk, mark, span);
+		if (span->is_margin)
+			continue;
 		rs_slice_describe_span(&slice, walk->model, walk->rank, span);
 		walk->sink->slice(walk->context, &slice);
 	}
@@ -328,21 +351,22 @@ static void walk_spans(struct walk *walk)
 
 static void walk_stacks(struct walk *walk)
 {
-	rs_stack_slices slices = rs_slice_stacks(
-		walk->rank, (struct rs_interval){ walk->origin_ns, walk->last_seen_ns });
+	struct rs_interval time = { walk->origin_ns, walk->last_seen_ns };
+
+	if (walk->model->is_window)
+		time = (struct rs_interval){ RS_MAX(time.start_ns, walk->model->own_time.start_ns),
+					     RS_MIN(time.end_ns, walk->model->own_time.end_ns) };
+	rs_stack_slices slices = rs_slice_stacks(walk->rank, time);
 	struct rs_map tracks = { 0 };
 
 	RS_EACH(stack, slices) {
 		struct rs_phrase name = rs_say_frame(stack->frame);
 		uint64_t *track = rs_map_at(&tracks, stack->thread);
-		if (!*track) {
-			*track = ++walk->last_track;
-			walk->sink->track(walk->context, walk->process, walk->last_track,
-					  rs_path_of("stacks, %s thread %u",
-						     rs_thread_role_name(stack->role),
-						     stack->thread)
-						  .text);
-		}
+		if (!*track)
+			*track = open_track(walk, rs_path_of("stacks, %s thread %u",
+							     rs_thread_role_name(stack->role),
+							     stack->thread)
+							  .text);
 		walk->sink->slice(
 			walk->context,
 			&(struct rs_slice){ walk->process, (uint32_t)*track,
@@ -367,37 +391,48 @@ static void announce_process(const struct walk *walk)
 	walk->sink->process(walk->context, walk->process, name);
 }
 
-void rs_timeline_walk(const struct rs_model *model, const struct rs_timeline_sink *sink,
-		      void *context)
+static void walk_model(struct walk *walk, bool is_first)
 {
-	struct walk walk = {
-		.model = model,
-		.sink = sink,
-		.context = context,
-		.names = rs_pool_create(),
-		.flows = RS_NEW(struct flow, model->instance_count),
-		.origin_ns = rs_timeline_origin_ns(model),
-		.last_track = (uint32_t)model->ranks.count,
-	};
+	const struct rs_model *model = walk->model;
 
-	rs_arrivals_init(&walk.arrivals, model);
+	walk->names = rs_pool_create();
+	walk->flows = RS_NEW(struct flow, model->instance_count);
+	rs_arrivals_init(&walk->arrivals, model);
 	for (size_t i = 0; i < model->ranks.count; i++) {
 		if (model->ranks.items[i].is_hidden)
 			continue;
-		enter_rank(&walk, i);
-		find_flow_ends(&walk);
+		enter_rank(walk, i);
+		find_flow_ends(walk);
 	}
 	for (size_t i = 0; i < model->ranks.count; i++) {
 		if (model->ranks.items[i].is_hidden)
 			continue;
-		enter_rank(&walk, i);
-		announce_process(&walk);
-		walk_ops(&walk);
-		walk_spans(&walk);
-		walk_stacks(&walk);
+		enter_rank(walk, i);
+		if (is_first)
+			announce_process(walk);
+		walk_ops(walk);
+		walk_spans(walk);
+		walk_stacks(walk);
 	}
-	RS_CLEAR(walk.marks);
-	free(walk.flows);
-	rs_arrivals_fini(&walk.arrivals);
-	rs_pool_close(walk.names);
+	RS_CLEAR(walk->marks);
+	free(walk->flows);
+	rs_arrivals_fini(&walk->arrivals);
+	rs_pool_close(walk->names);
+	rs_map_fini(&walk->names_seen);
+}
+
+void rs_timeline_walk(struct rs_models *models, const struct rs_timeline_sink *sink, void *context)
+{
+	struct walk walk = { .sink = sink, .context = context };
+
+	for (bool is_first = true; (walk.model = models->next(models)); is_first = false) {
+		if (is_first) {
+			walk.origin_ns = find_origin_ns(walk.model);
+			walk.last_track = (uint32_t)walk.model->ranks.count;
+		}
+		if (sink->begin && !sink->begin(context, walk.origin_ns))
+			break;
+		walk_model(&walk, is_first);
+	}
+	rs_map_fini(&walk.tracks);
 }

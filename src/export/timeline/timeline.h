@@ -3,12 +3,12 @@
  *
  * A process is announced before its tracks and a track before its slices. A track's slices come by
  * start, the longer first, and either nest or are apart. Strings are raw bytes; those of a slice
- * last for the whole walk, so their addresses may serve as keys.
+ * last until the next model begins, so their addresses may serve as keys.
  */
 #ifndef RS_EXPORT_TIMELINE_TIMELINE_H
 #define RS_EXPORT_TIMELINE_TIMELINE_H
 
-#include "model/model.h"
+#include "model/models.h"
 
 #define RS_MOST_DETAILS 18
 
@@ -34,11 +34,10 @@ struct rs_timeline_sink {
 	void (*process)(void *context, uint32_t process, const char *name);
 	void (*track)(void *context, uint32_t process, uint32_t track, const char *name);
 	void (*slice)(void *context, const struct rs_slice *slice);
+	/* Optional. Before each model; no slice starts before the origin. False ends the walk. */
+	bool (*begin)(void *context, int64_t origin_ns);
 };
 
-/* No slice starts before this. */
-int64_t rs_timeline_origin_ns(const struct rs_model *model);
-void rs_timeline_walk(const struct rs_model *model, const struct rs_timeline_sink *sink,
-		      void *context);
+void rs_timeline_walk(struct rs_models *models, const struct rs_timeline_sink *sink, void *context);
 
 #endif

@@ -56,6 +56,15 @@ static void add_fact(struct rs_process *process, const char *key, const char *te
 		rank->pid = (int32_t)number;
 	} else if (strcmp(key, "rank") == 0) {
 		rank->rank = within(number, 0, -1);
+		if (!process->open_groups && rank->memberships.count)
+			process->start =
+				rank->memberships.items[rank->memberships.count - 1].start.number +
+				1;
+	} else if (strcmp(key, "step.offset") == 0) {
+		rank->step_offset = number % ((int64_t)1 << 50);
+		rank->knows_step_offset = true;
+	} else if (strcmp(key, "step.optimizer_offset") == 0) {
+		process->optimizer_offset = rs_model_string(process->model, text);
 	} else if (strcmp(key, "world_size") == 0) {
 		rank->world_size = within(number, 1, 0);
 	} else if (strcmp(key, "restarts") == 0) {
@@ -90,6 +99,9 @@ static void add_group(struct rs_process *process, const struct rs_catalog_record
 		key = hash_text(hash_text(key, group->name), group->members);
 	/* Ids and names come again, after a new start or by collision; members count them alike. */
 	uint64_t use = (*rs_map_at(uses, rs_hash_mix(key, (uint32_t)group->index)))++;
+	uint64_t use_in_start =
+		(*rs_map_at(uses, rs_hash_mix(~key, (uint64_t)process->start << 32 |
+							    (uint32_t)group->index)))++;
 	*rs_map_at(&process->memberships, record->id) = process->rank.memberships.count;
 	*RS_PUSH(process->groups) = (struct rs_process_group){ .served = RS_NONE };
 	*RS_PUSH(process->rank.memberships) = (struct rs_membership){
@@ -105,7 +117,10 @@ static void add_group(struct rs_process *process, const struct rs_catalog_record
 		.device = within(group->device, 0, -1),
 		.key_is_unique = !*group->name,
 		.closed_ns = RS_NO_TIME,
+		.start = { process->start, process->rank.rank, process->rank.world_size,
+			   rs_hash_mix(key, use_in_start) },
 	};
+	process->open_groups++;
 }
 
 static void add_group_event(struct rs_process *process, const struct rs_catalog_record *record)
@@ -118,6 +133,7 @@ static void add_group_event(struct rs_process *process, const struct rs_catalog_
 		return;
 	struct rs_process_group *group = &process->groups.items[*found];
 	if (record->event == RS_GROUP_CLOSED) {
+		process->open_groups -= !group->closed_ticks && record->value;
 		group->closed_ticks = record->value;
 	} else if (record->event == RS_GROUP_HIDES_REPLAYS ||
 		   record->event == RS_GROUP_MISCOUNTS_REPLAYS) {

@@ -1,6 +1,7 @@
 /* A process's operations, spans and links: on one clock, and in the order of issue. */
 #include "format/kernel_names.h"
 #include "import/native/device_times.h"
+#include "import/native/excerpt.h"
 #include "import/native/gpu_timer.h"
 #include "import/native/process.h"
 #include "import/native/tail.h"
@@ -26,6 +27,7 @@ struct reading {
 	RS_ARRAY(uint64_t) tickets; /* beside the operations */
 	uint64_t last_ticket;
 	bool is_in_order;
+	bool is_margin; /* the entry at hand */
 	struct rs_map timer_numbers, kernel_kinds;
 	RS_ARRAY(struct rs_gpu_timer) timers;
 	uint32_t *timer_of; /* by membership and clock */
@@ -163,6 +165,7 @@ static void add_op(struct reading *reading, const struct rs_entry *entry)
 	op->enqueue_ns = rs_stored_ns(&reading->process->stored, slot->enqueue_ticks);
 	op->bytes = slot->bytes;
 	op->seq = slot->seq;
+	op->is_margin = reading->is_margin;
 	take_times(reading, op, slot, known);
 	if (slot->seq - 1 < reading->least_seqs[known->membership] - 1 &&
 	    !rs_kind_is_p2p(slot->shape.kind)) {
@@ -207,6 +210,7 @@ static void add_span(struct reading *reading, const struct rs_span_slot *slot)
 		.peer = slot->shape.peer,
 		.kind = slot->shape.kind,
 		.detail = slot->shape.detail,
+		.is_margin = reading->is_margin,
 	};
 
 	if (span.kind == RS_SPAN_KERNEL && communicates(reading, slot->shape.name))
@@ -237,6 +241,7 @@ static void add_device_span(struct reading *reading, const struct rs_span_slot *
 			.peer = slot->shape.peer,
 			.kind = RS_SPAN_DEVICE,
 			.detail = slot->shape.detail,
+			.is_margin = reading->is_margin,
 		};
 }
 
@@ -266,6 +271,12 @@ static void add_entry(void *context, const struct rs_entry *entry)
 		add_span(context, &entry->slot.span);
 	else
 		add_link(context, &entry->slot.link);
+}
+
+static void add_excerpted(void *context, const struct rs_entry *entry, bool is_margin)
+{
+	((struct reading *)context)->is_margin = is_margin;
+	add_entry(context, entry);
 }
 
 struct late_op {
@@ -411,7 +422,9 @@ static void expect_ops(struct reading *reading)
 {
 	const struct rs_status *status = &reading->process->stored.state.status;
 	size_t count = RS_MIN(status->logged_ops - status->lost[RS_LOST_OPS_DISK_LIMIT],
-			      reading->process->tail ? 1U << 14 : 1U << 21);
+			      reading->process->excerpt ? 1U << 10
+			      : reading->process->tail  ? 1U << 14
+							: 1U << 21);
 
 	RS_RESERVE(reading->rank->ops, count);
 	RS_RESERVE(reading->tickets, count);
@@ -433,6 +446,9 @@ int rs_process_read_entries(struct rs_process *process)
 	if (process->tail)
 		process->rank.unread_ops =
 			rs_tail_walk(process->tail, &process->stored, add_entry, &reading);
+	else if (process->excerpt)
+		process->rank.unread_ops = rs_excerpt_walk(process->excerpt, &process->stored,
+							   add_excerpted, &reading);
 	else
 		err = rs_stored_walk(&process->stored, add_entry, &reading);
 	process->rank.has_unread_spans = process->tail && rs_tail_has_dropped_spans(process->tail);

@@ -115,13 +115,19 @@ static int compare_ends(const void *left, const void *right)
 			  (*(struct rs_span *const *)right)->end_ns);
 }
 
-static void prefer_own_steps(struct rs_rank *rank)
+static void prefer_own_steps(struct rs_process *process)
 {
+	struct rs_rank *rank = &process->rank;
 	bool has_own = false;
 	size_t kept = 0;
 
 	RS_EACH(span, rank->spans)
 		has_own |= span->kind == RS_SPAN_STEP && span->detail != RS_STEP_BY_OPTIMIZER;
+	if (!has_own && !rank->knows_step_offset && process->optimizer_offset) {
+		rank->step_offset =
+			strtoll(process->optimizer_offset, NULL, 10) % ((int64_t)1 << 50);
+		rank->knows_step_offset = true;
+	}
 	if (!has_own)
 		return;
 	RS_EACH(span, rank->spans)
@@ -210,6 +216,7 @@ static int load(const struct rs_input *input, struct rs_error *error)
 	if (ring.text[0] && strcmp(ring.text, rs_path_of("%s/" RS_RING_FILE, path).text) != 0)
 		rs_seal(path, NULL);
 	process->model = model;
+	process->excerpt = input->excerpt;
 	if (input->tails)
 		process->tail = rs_tails_find(input->tails, path, input->count);
 	rs_rank_init(&process->rank);
@@ -224,7 +231,9 @@ static int load(const struct rs_input *input, struct rs_error *error)
 		extend_life(&process->rank);
 		rs_process_settle_samples(process);
 		close_groups(process);
-		prefer_own_steps(&process->rank);
+		prefer_own_steps(process);
+		if (input->reads_outlines && process->rank.lost[RS_LOST_OPS_DISK_LIMIT])
+			rs_process_read_outline(process);
 		stretch_steps(&process->rank);
 		warn_of_damage(process);
 		rs_process_check_gpu_trace(process);
@@ -274,7 +283,9 @@ static void finish(struct rs_model *model, void *shared)
 {
 	(void)shared;
 	rs_native_share_readings(model);
-	rs_native_drop_bystanders(model);
+	if (!model->is_window)
+		rs_native_drop_bystanders(model);
+	rs_native_split_restarts(model);
 	share_clocks(model);
 }
 

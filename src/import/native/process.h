@@ -9,9 +9,13 @@
 struct rs_process {
 	struct rs_model *model;
 	struct rs_stored stored;
-	struct rs_tail *tail;                  /* NULL to read all of its logs */
+	struct rs_tail *tail;                  /* or else */
+	const struct rs_excerpt *excerpt;      /* or else all of its logs are read */
 	struct rs_rank rank;                   /* all of the process, until it is split by GPU */
 	const char *gpu_injection, *gpu_stage; /* the facts of --gpu, or NULL */
+	uint16_t start;                        /* the number of its latest, as in struct rs_start */
+	size_t open_groups;
+	const char *optimizer_offset; /* the fact, or NULL */
 	RS_ARRAY(const char *) names;
 	RS_ARRAY(struct rs_process_frame {
 		struct rs_frame_record record;
@@ -40,6 +44,7 @@ static inline const char *rs_process_name(const struct rs_process *process, uint
 /* The stages, in order. */
 void rs_process_read_catalog(struct rs_process *process);
 int rs_process_read_entries(struct rs_process *process);
+void rs_process_read_outline(struct rs_process *process);
 void rs_process_settle_samples(struct rs_process *process);
 void rs_process_check_gpu_trace(const struct rs_process *process);
 /* Adds one rank to the model for each GPU that the process drives in the same group. */
@@ -47,6 +52,7 @@ void rs_process_add_ranks(struct rs_process *process);
 /* Once all processes are in the model. */
 void rs_native_drop_bystanders(struct rs_model *model);
 void rs_native_share_readings(struct rs_model *model);
+void rs_native_split_restarts(struct rs_model *model);
 
 /* Parts of the first two stages. */
 void rs_process_add_frame(struct rs_process *process, const struct rs_catalog_record *record);

@@ -139,7 +139,8 @@ static void add_part(struct rs_process *process, const uint32_t *parts, uint32_t
 	uint32_t *calls = RS_NEW(uint32_t, whole->calls.count);
 
 	FORGET(part.memberships), FORGET(part.calls), FORGET(part.call_numbers);
-	FORGET(part.settings), FORGET(part.versions);
+	FORGET(part.settings), FORGET(part.versions), FORGET(part.outline);
+	COPY_ARRAY(part.outline, whole->outline);
 	COPY_ARRAY(part.settings, whole->settings);
 	COPY_ARRAY(part.versions, whole->versions);
 	take_calls(process, parts, number, &part, calls);

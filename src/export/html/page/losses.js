@@ -31,7 +31,8 @@ function showStepTimes(stepTimes, losses) {
   const section = find("#steps");
   const canvas = find("canvas", section);
   if (!stepTimes.length) return showEmpty(section, "No steps are marked, and the operations do not repeat.");
-  const points = stepTimes.map(([first, last, mean, most], index) => ({ first, last, mean, most, index }));
+  const points = stepTimes.map(([first, last, mean, most, hasDetail], index) => ({ first, last, mean, most, hasDetail, index }));
+  if (!points[0].hasDetail) find(".heading p", section).append("; grey steps are kept only in outline");
   const top = largest(points.map(({ most }) => most)) || 1;
   const { left, bottom } = STEP_PLOT;
   const yOf = (ns) => bottom - ((bottom - STEP_PLOT.top) * ns) / top;
@@ -43,7 +44,7 @@ function showStepTimes(stepTimes, losses) {
     for (const point of points) {
       const { x, y, width: room, height } = box(point);
       fill(pen, "range", x, y, room > 4 ? room - 1 : room, height);
-      fill(pen, "compute", x, yOf(point.mean), room > 4 ? room - 1 : room, bottom - yOf(point.mean));
+      fill(pen, point.hasDetail ? "compute" : "dim", x, yOf(point.mean), room > 4 ? room - 1 : room, bottom - yOf(point.mean));
     }
     let labelledUntil = 0;
     for (const point of points.filter(onsetsAt)) {
@@ -65,16 +66,17 @@ function showStepTimes(stepTimes, losses) {
     at: (x) => points[Math.floor((x - left) / columnWidth())],
     details: (point) => ({
       title: `${plural(point.last - point.first + 1, "Step")} ${rangeText(point.first, point.last)}`,
-      facts: [["time", duration(point.mean)], ["longest", point.last > point.first && duration(point.most)], ["sets in", onsetsAt(point)]],
+      facts: [["time", duration(point.mean)], ["longest", point.last > point.first && duration(point.most)], ["sets in", onsetsAt(point)],
+        ["kept", !point.hasDetail && "in outline"]],
     }),
     ...alongList(points),
   });
 }
 
-function showLosses({ parts, losses, stepTimes }) {
+function showLosses({ parts, losses, stepTimes, slowedFrom }) {
   if (parts.compute_us === null) return;
   find("#time").hidden = false;
   showTimeBar(find("#losses"), parts);
   showLossTable(find("#losses"), losses);
-  showStepTimes(stepTimes, losses);
+  showStepTimes(stepTimes, slowedFrom === null ? losses : [{ kind: "slowdown", fault: true, from_step: slowedFrom }, ...losses]);
 }

@@ -50,6 +50,7 @@ _SIGNATURES = {
     "ringside_op_end": (None, (c_uint64, c_int)),
     "ringside_op_issued": (None, (c_uint64, c_int)),
     "rs_python_optimizer_stepped": (None, ()),
+    "rs_python_optimizer_resumed": (None, (ctypes.c_uint64,)),
     "rs_python_profiler_starts": (None, ()),
     "rs_python_watches_captures": (None, ()),
     "rs_python_capture_begins": (None, ()),

@@ -17,6 +17,15 @@ def _first_updated(optimizer: Any) -> int:
     return id(next((p for p in parameters if p.grad is not None), None))
 
 
+def _steps_taken(optimizer: Any) -> int:
+    """As Adam and its like count them. A count on a GPU is not worth a synchronisation."""
+    state = next(iter(optimizer.state.values()), None)
+    count = state.get("step") if isinstance(state, dict) else None
+    if type(count) is torch.Tensor and count.device.type == "cpu" and count.numel() == 1:
+        count = count.item()
+    return int(count) if isinstance(count, (int, float)) and 0 < count < 2**48 else 0
+
+
 class StepMarker:
     def __init__(self) -> None:
         self.is_active = False
@@ -40,6 +49,8 @@ class StepMarker:
         key = id(optimizer)
         self._since_leader[key] = self._since_leader.get(key, 0) + 1
         if self._leader in (None, key) or self._since_leader[key] > _PATIENCE:
+            if self._leader is None and (taken := _steps_taken(optimizer)) > 1:
+                api.rs_python_optimizer_resumed(taken - 1)
             self._leader = key
             self._since_leader.clear()
             if not self._is_another_part(optimizer):

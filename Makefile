@@ -76,7 +76,7 @@ test-gpu: all
 
 bench: all
 	@$(call compile,$(BUILD)) --target benchmarks
-	python3 bench/run.py $(BENCH_FLAGS) $(PLUGIN)
+	$$(scripts/venv test) bench/run.py $(BENCH_FLAGS) $(PLUGIN)
 
 lint:
 	@$(PACKAGES) build test lint

@@ -8,4 +8,5 @@ target_link_libraries(bench-callbacks PRIVATE fake_nccl)
 add_executable(bench-all-reduce gpu/all_reduce.c)
 target_link_libraries(bench-all-reduce PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
-add_custom_target(benchmarks DEPENDS idle-plugin bench-callbacks bench-all-reduce ringside-generate ringside-job)
+add_custom_target(benchmarks DEPENDS idle-plugin bench-callbacks bench-all-reduce ringside-generate ringside-job
+                  ringside-long-job)

@@ -23,8 +23,9 @@ def main() -> None:
     parser.add_argument("--trace", type=Path, help="a plain PyTorch profiler trace to read")
     parser.add_argument("--torchfrtrace", type=Path, metavar="PATH", help="PyTorch's analyzer")
     parser.add_argument(
-        "--baseline", type=Path, metavar="BUILD", help="an older build, for `report`"
+        "--baseline", type=Path, metavar="BUILD", help="an older build, for `report` and `long`"
     )
+    parser.add_argument("--billion", action="store_true", help="for `long`: needs 12 GB of disk")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep gpu_cure's recordings here")
     options = parser.parse_args()
     if options.rounds < 2:

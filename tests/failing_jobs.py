@@ -135,3 +135,17 @@ def slow(fault):
         finally:
             for hog in hogs:
                 hog.kill()
+
+
+def start_again(store):
+    """Rank 0 leaves, and the others go on as ranks 0 to 2, of which the first is slow."""
+    with joined() as rank:
+        for _ in range(10):
+            dist.all_reduce(torch.ones(8))
+    if rank == 0:
+        return
+    dist.init_process_group("gloo", f"file://{store}", rank=rank - 1, world_size=3)
+    for _ in range(20):
+        time.sleep(0.1 if rank == 1 else 0.01)
+        dist.all_reduce(torch.ones(8))
+    time.sleep(0.2)

@@ -1,30 +1,29 @@
-"""A recorded job. The program reads it, so that no input can end the interpreter."""
+"""A recorded job."""
 
 from __future__ import annotations
 
 import json
 import os
-import subprocess
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ._installation import AnyPath, Error, program
+from . import _dask, _history
+from ._installation import AnyPath
 from ._operations import Operations
 from ._parquet import write_partition
-
-# The statuses with which `diagnose` gives a verdict; 2 is a failure.
-_ANSWERED = (0, 1, 3)
+from ._program import ask
 
 
 class Job:
     """What ringside.load() returns. `report` is as `ringside report --json` prints it."""
 
-    def __init__(self, paths: Sequence[AnyPath]) -> None:
+    def __init__(self, paths: Sequence[AnyPath], client: Any = None) -> None:
         self._paths = [os.fsdecode(path) for path in paths]
         self._start = None if all(map(os.path.isabs, self._paths)) else os.getcwd()
-        self.report: dict[str, Any] = json.loads(self._ask("report", "--json"))
+        text = _dask.report(client, self._paths) if client else self._ask("report", "--json")
+        self.report: dict[str, Any] = json.loads(text)
 
     def __repr__(self) -> str:
         operations = sum(rank["ops"] for rank in self.report["ranks"])
@@ -35,20 +34,7 @@ class Job:
         )
 
     def _ask(self, *words: str) -> bytes:
-        command = [str(program()), *words, "--", *self._paths]
-        try:
-            result = subprocess.run(
-                command, cwd=self._start, stdin=subprocess.DEVNULL, capture_output=True, check=False
-            )
-        except OSError as error:
-            raise Error(f"cannot run {command[0]}: {error}") from error
-        # A process that ignores SIGCHLD sees 0 for every status.
-        if result.returncode in _ANSWERED and result.stdout:
-            return result.stdout
-        message = result.stderr.decode(errors="replace").strip().removeprefix("ringside: ")
-        if result.returncode < 0:
-            message = f"reading {self._paths[0]} ended by signal {-result.returncode}. {message}"
-        raise Error(message.strip())
+        return ask(words, self._paths, self._start)
 
     @cached_property
     def diagnosis(self) -> dict[str, Any]:
@@ -64,7 +50,16 @@ class Job:
         """Writes or replaces FOLDER/job=JOB/operations.parquet, and returns that path."""
         return write_partition(self.operations, Path(folder), job)
 
+    def add_to_history(self, folder: AnyPath, name: str | None = None) -> str:
+        """Writes or replaces this job's rows in the tables under FOLDER, and returns its id."""
+        first = os.path.abspath(os.path.join(self._start or "", self._paths[0]))
+        shown = os.fsencode(name or os.path.basename(first)).decode(errors="replace")
+        return _history.add(self.report, Path(folder), shown)
 
-def load(path: AnyPath, *more_paths: AnyPath) -> Job:
-    """Reads files and folders in any supported format as one job. Raises Error if it cannot."""
-    return Job([path, *more_paths])
+
+def load(path: AnyPath, *more_paths: AnyPath, client: Any = None) -> Job:
+    """Reads files and folders in any supported format as one job. Raises Error if it cannot.
+
+    With a `dask.distributed.Client`, its workers read the windows of a long recording.
+    """
+    return Job([path, *more_paths], client)

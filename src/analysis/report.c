@@ -1,5 +1,7 @@
 #include "analysis/report.h"
 
+#include <string.h>
+
 #include "base/parallel.h"
 
 #define MAKER(name, member)                                                                        \
@@ -36,9 +38,26 @@ static void copy_accounts_to_steps(struct rs_report *report)
 	}
 }
 
+/* A merge knows only the window in which a slowdown set in. */
+static void sharpen_onset(struct rs_delay *delay, uint64_t step)
+{
+	size_t early = 0;
+
+	while (early < delay->steps.count && delay->steps.items[early] < step)
+		early++;
+	if (!early || (double)early > RS_DOUBTFUL_SHARE * (double)delay->steps.count)
+		return;
+	delay->from_step = step;
+	delay->steps.count -= early;
+	memmove(delay->steps.items, delay->steps.items + early, delay->steps.count * sizeof step);
+}
+
 void rs_report_conclude(struct rs_report *report, const struct rs_model *model)
 {
 	rs_history_init(&report->history, model, &report->steps);
+	RS_EACH(loss, report->losses.losses)
+		if (model->is_tail && loss->kind == RS_LOSS_SLOWDOWN)
+			sharpen_onset(&loss->delay, report->history.slowed_from_step);
 	rs_goodput_account(&report->goodput, &report->history);
 	if (report->goodput.attempts.count > 1 && report->goodput.total_ns > 0) {
 		*RS_PUSH(report->losses.losses) =

@@ -50,7 +50,7 @@ static char *make_title(const struct rs_arguments *arguments)
 	return rs_text_take(&title);
 }
 
-static char *describe_window(const struct rs_arguments *arguments, size_t first, bool is_long)
+static char *describe_window(const struct rs_arguments *arguments, size_t first)
 {
 	struct rs_text text = { 0 };
 
@@ -58,9 +58,7 @@ static char *describe_window(const struct rs_arguments *arguments, size_t first,
 		if (arguments->values[i])
 			rs_text_add(&text, "%s--%s %s", text.count ? " " : "",
 				    arguments->verb->options[i].name, arguments->values[i]);
-	if (is_long)
-		rs_text_add(&text, "%sthe heat map and the timeline have only the end",
-			    text.count ? "; " : "");
+
 	return rs_text_take(&text);
 }
 
@@ -84,8 +82,7 @@ int rs_cli_write_page(const char *path, const struct rs_arguments *arguments, si
 		rs_message("%s", error.message);
 		return RS_EXIT_USAGE;
 	}
-	char *title = make_title(arguments),
-	     *window = describe_window(arguments, window_option, detail != report);
+	char *title = make_title(arguments), *window = describe_window(arguments, window_option);
 	struct rs_report shown = *report;
 	shown.arrivals = detail->arrivals;
 	rs_lateness_init(&lateness, &detail->arrivals, &detail->losses);

@@ -1,9 +1,12 @@
 #include "export/report.h"
 
+#include <inttypes.h>
+
 #include "export/encoding/terminal.h"
 #include "export/json/warnings.h"
 #include "export/prose/prose.h"
 #include "export/tables/sections.h"
+#include "format/files.h"
 
 static void write_sections(const struct rs_report *report, struct rs_sheet *sheet)
 {
@@ -46,6 +49,24 @@ void rs_report_write_text(const struct rs_report *report, const struct rs_diagno
 	rs_prose_fini(&findings);
 }
 
+/* The same for a job that has since run on or been moved. */
+static struct rs_path identify(const struct rs_rank *first)
+{
+	const char *path = first->path ? first->path : "", *name = strrchr(path, '/');
+	uint64_t id = rs_hash_mix((uint64_t)first->pid,
+				  first->clock_epoch_ns ? (uint64_t)first->began_ns : 0);
+
+	if (!first->clock_epoch_ns) {
+		name = name && first->ops.count ? name : path;
+		id = rs_hash_mix(id ^ rs_hash_bytes(name, strlen(name)),
+				 first->ops.count ? (uint64_t)rs_op_issued_ns(first->ops.items)
+						  : 0);
+	}
+	return rs_path_of(
+		"%016" PRIx64,
+		rs_hash_mix(id, first->host ? rs_hash_bytes(first->host, strlen(first->host)) : 0));
+}
+
 void rs_report_write_json(const struct rs_report *report, struct rs_out *out)
 {
 	struct rs_json_writer json = { .out = out, .line_depth = 2 };
@@ -53,6 +74,7 @@ void rs_report_write_json(const struct rs_report *report, struct rs_out *out)
 
 	rs_json_begin_object(&json, NULL);
 	rs_json_put_int(&json, "schema", 1);
+	rs_json_put_string(&json, "job_id", identify(report->model->ranks.items).text);
 	rs_prose_put(&findings, &json, "findings");
 	write_sections(report, &(struct rs_sheet){ .json = &json, .every_row = true });
 	rs_json_put_warnings(&json, report->model);

@@ -128,7 +128,7 @@ void fault_plan(struct job *job)
 	bool is_certain = fault == FAULT_NONE || fault == FAULT_ABSENT || fault >= FAULT_JOINING;
 
 	for (uint64_t turn = 0; turn < MOST_TRIES; turn++) {
-		uint64_t which = turn * 2 + (uint64_t)job->attempt;
+		uint64_t which = turn * 2 + (uint64_t)(job->attempt - job->settings.attempt);
 		job->plan = (struct plan){
 			.rank = (int32_t)job_draw(job, 'R', which, job->size),
 			.step = (int32_t)(job->settings.steps - 2 - job_draw(job, 'S', which, 2)),

@@ -63,7 +63,8 @@ int main(int count, char **arguments)
 		struct job job = record_attempt(&earlier, 0);
 		job_reset(&job);
 	}
-	struct job job = record_attempt(&settings, (int32_t)settings.restarted);
+	struct job job =
+		record_attempt(&settings, (int32_t)(settings.restarted + settings.attempt));
 	truth_print(&job);
 	job_reset(&job);
 	return 0;

@@ -41,6 +41,7 @@ static const struct flag {
 	{ "hang-ms", AT(hang_ms), "how long a hang lasts", NULL, 5000 },
 	{ "wrap", AT(wrap), "the oldest logs are gone", "off on" },
 	{ "restarted", AT(restarted), "an earlier attempt died", "off on" },
+	{ "attempt", AT(attempt), "its number, where it is recorded beside earlier ones" },
 	{ "unrecorded", AT(unrecorded), "a rank with no recording", "none bystander culprit" },
 	{ "offset-ms", AT(offset_ms), "most that two hosts' clocks differ" },
 	{ "drift-ppm", AT(drift_ppm), "most that two hosts' clocks drift apart" },

@@ -81,7 +81,7 @@ struct settings {
 	int64_t steps, layers, microbatches, buckets, sync_every;
 	int64_t style, streams, overlap, chained, all_to_all, net, flush;
 	int64_t fault, culprits, aftermath, witness, hang_ms;
-	int64_t wrap, restarted, unrecorded;
+	int64_t wrap, restarted, attempt, unrecorded;
 	int64_t offset_ms, drift_ppm, clock_step_ms;
 	int64_t straggler, pattern, delay_us, slowdown_pct;
 };

@@ -11,6 +11,8 @@ add_executable(ringside-play play.c tape.c)
 target_link_libraries(ringside-play PRIVATE fake_nccl ZLIB::ZLIB)
 add_executable(ringside-job job.c)
 target_link_libraries(ringside-job PRIVATE fake_nccl)
+add_executable(ringside-long-job long_job.c)
+target_link_libraries(ringside-long-job PRIVATE recorder Threads::Threads)
 
 if(RINGSIDE_TESTS)
   add_executable(ringside-quirks quirks.c)

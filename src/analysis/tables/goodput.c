@@ -83,8 +83,12 @@ void rs_goodput_init(struct rs_goodput *goodput, const struct rs_model *model)
 	for (struct rs_attempt attempt = { 0 };
 	     !model->is_cut && rs_model_next_attempt(model, &attempt) && attempt.number <= last;)
 		add_row(goodput, model, &attempt, attempt.number == last);
-	RS_EACH(row, goodput->attempts)
+	RS_EACH(row, goodput->attempts) {
 		blame_hosts(goodput, row, &numbers);
+		/* A rank that has left may linger after the others have started again. */
+		if (row + 1 < row_end && row[1].time.start_ns > row->time.start_ns)
+			row->time.end_ns = RS_MIN(row->time.end_ns, row[1].time.start_ns);
+	}
 	RS_EACH(rank, model->ranks)
 		has_other_hosts |= rank->host != model->ranks.items->host;
 	RS_EACH(host, goodput->hosts)

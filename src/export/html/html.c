@@ -48,10 +48,13 @@ static void put_job(struct rs_page *page, const struct rs_html_subject *subject)
 	const struct rs_report *report = page->report;
 	struct rs_map hosts = { 0 };
 	struct rs_text origin = { 0 };
+	struct rs_interval extent = page->time;
 	uint64_t ops = 0;
 
 	RS_EACH(row, report->ranks.rows) {
 		ops += row->ops;
+		if (report->model->is_window)
+			rs_extent_cover(&extent, row->extent.start_ns);
 		if (row->latest->host)
 			rs_map_at(&hosts, (uintptr_t)row->latest->host);
 	}
@@ -63,6 +66,8 @@ static void put_job(struct rs_page *page, const struct rs_html_subject *subject)
 	rs_json_put_string(json, "version", RS_VERSION);
 	rs_json_put_string(json, "origin", origin.items);
 	rs_json_put_uint(json, "duration", rs_page_ns(page, page->time.end_ns));
+	rs_json_put_uint(json, "length", rs_elapsed_ns(extent.start_ns, extent.end_ns));
+	rs_json_put_bool(json, "isLong", report->model->is_window);
 	rs_json_put_uint(json, "ranks", report->ranks.rows.count);
 	rs_json_put_uint(json, "hosts", hosts.count);
 	rs_json_put_uint(json, "ops", ops);

@@ -64,6 +64,7 @@ static void put_straggler(struct rs_sheet *sheet, const struct rs_straggler *str
 
 	rs_sheet_row(sheet);
 	rs_sheet_int(sheet, "rank", NULL, true, straggler->rank);
+	rs_sheet_text(sheet, "host", NULL, straggler->host);
 	rs_sheet_text(sheet, "cause", NULL, rs_cause_name(delay->cause));
 	rs_sheet_share(sheet, "gain_pct", NULL, straggler->share);
 	rs_sheet_bool(sheet, "masked", straggler->is_masked);

@@ -143,7 +143,9 @@ static void mark_spans(struct walk *walk)
 	walk->marks.count = 0;
 	for (size_t i = 0; i < walk->rank->spans.count; i++) {
 		const struct rs_span *span = &walk->rank->spans.items[i];
-		if (span->start_ns != RS_NO_TIME && span->kind < RS_SPAN_KIND_COUNT)
+		/* A step in a margin may have lost its beginning, and would lie over the others. */
+		if (span->start_ns != RS_NO_TIME && span->kind < RS_SPAN_KIND_COUNT &&
+		    !(span->is_margin && span->kind == RS_SPAN_STEP))
 			add_mark(walk, i, span->end_ns == RS_NO_TIME ? IN_FLIGHT : TIMED,
 				 span->start_ns, span->end_ns);
 	}

@@ -8,7 +8,7 @@ function showJob({ job }) {
     counted(job.ops, "operation"),
     counted(job.steps, job.stepsAreInferred ? "inferred step" : "step"),
     job.stepTime > 0 && [duration(job.stepTime), "a step"],
-    job.duration > 0 && [duration(job.duration), "in all"],
+    job.length > 0 && [duration(job.length), "in all"],
   ];
   document.title = `${job.title} · Ringside`;
   find("#title").textContent = job.title;
@@ -28,6 +28,7 @@ function chooseBadge({ diagnosis, stragglers, findings, losses }) {
 
 function describeScope({ job, diagnosis }) {
   return [
+    job.isLong && "The heat map and the timeline have only the end; `--steps` or `--from` shows another part.",
     job.window && `Narrowed by \`${job.window}\`.${diagnosis.isFault ? " The verdict is of the whole attempt." : ""}`,
     job.attempt > 0 && `Findings, heat map and timeline are of attempt ${job.attempt}; \`--attempt\` chooses another.`,
   ].filter(Boolean);

@@ -1,0 +1,106 @@
+"""Long jobs: two ranks at two lengths, Dask's workers, and with --billion a job of 1,024 ranks."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from harness import BUILD, Cost, generate, print_table, time_verb
+
+STEPS, OPS_A_STEP = 12_000, 1000
+GRID = "--tensor 8 --pipeline 4 --data 32 --microbatches 8 --layers 3 --overlap on"
+VERBS = {
+    "report": ["--json"],
+    "diagnose": ["--json"],
+    "export": ["--format", "csv", "-o", "/dev/null"],
+}
+
+
+def record(folder: Path, steps: int, recorder: Path = BUILD) -> Path:
+    """The job is this build's; `recorder` is the build whose library it loads."""
+    command = [BUILD / "bin/ringside-long-job", str(steps), str(OPS_A_STEP), "-1", "hang"]
+    library = recorder / "lib/libnccl-profiler-ringside.so"
+    env = {**os.environ, "RINGSIDE_DIR": str(folder), "LD_PRELOAD": str(library)}
+    subprocess.run(command, env=env, check=True)
+    return folder
+
+
+def cells(cost: Cost) -> list[str]:
+    return [f"{cost.seconds:.2f}", f"{cost.peak_bytes / 2**20:.0f}"]
+
+
+def compare_lengths(folder: Path, baseline: Path | None) -> Path:
+    rows = [["operations made", "verb", "seconds", "peak MiB"]]
+    if baseline:
+        old = record(folder / "old", STEPS, baseline)
+        for name, build in (
+            ("the baseline's report", baseline),
+            ("report, of that recording", BUILD),
+        ):
+            cost = time_verb("report", old, program=build / "bin/ringside")[1]
+            rows.append([f"{2 * STEPS * OPS_A_STEP:,}", name, *cells(cost)])
+    for steps in STEPS, 10 * STEPS:
+        job = record(folder / str(steps), steps)
+        for verb, flags in VERBS.items():
+            rows.append(
+                [f"{2 * steps * OPS_A_STEP:,}", verb, *cells(time_verb(verb, job, flags)[1])]
+            )
+    print_table("Two ranks, within the default disk limit", rows)
+    return job
+
+
+def compare_workers(job: Path) -> None:
+    """Each worker is held to one core, as each would otherwise use both."""
+    from distributed import Client, LocalCluster
+
+    os.environ["PYTHONPATH"] = str(BUILD / "python")
+    sys.path.insert(0, str(BUILD / "python"))
+    import ringside
+
+    rows, cores = [["workers", "seconds"]], sorted(os.sched_getaffinity(0))
+    for count in 1, 2:
+        with (
+            LocalCluster(
+                n_workers=count,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            ) as cluster,
+            Client(cluster) as client,
+        ):
+            for core, worker in zip(cores, client.nthreads()):
+                client.submit(os.sched_setaffinity, 0, [core], workers=[worker]).result()
+            began = time.perf_counter()
+            ringside.load(job, client=client)
+            rows.append([str(count), f"{time.perf_counter() - began:.1f}"])
+    print_table("The longer job through Dask", rows)
+
+
+def read_a_billion(folder: Path) -> None:
+    ops_a_step = generate(folder / "trial", f"{GRID} --steps 10")["ops"] / 10
+    settings = f"{GRID} --steps {int(1.01e9 / ops_a_step)} --straggler gpu --offset-ms 50"
+    planted = generate(folder / "billion", settings)
+    output, cost = time_verb("report", folder / "billion")
+    found = json.loads(output)
+    if sum(rank["ops"] for rank in found["ranks"]) != planted["ops"]:
+        raise SystemExit(f"the report does not count all {planted['ops']} operations")
+    named = [[each["rank"] for each in side["stragglers"]] for side in (planted, found)]
+    rows = [["operations", "verb", "seconds", "peak MiB"]]
+    rows.append([f"{planted['ops']:,}", "report", *cells(cost)])
+    rows.append(["", "diagnose", *cells(time_verb("diagnose", folder / "billion")[1])])
+    print_table(f"1,024 ranks; stragglers planted {named[0]}, named {named[1]}", rows)
+
+
+def run(options: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        if options.billion:
+            read_a_billion(Path(name))
+        else:
+            compare_workers(compare_lengths(Path(name), options.baseline))

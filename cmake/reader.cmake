@@ -1,5 +1,5 @@
 # The half that reads recordings, and the command line over it.
-sources_in(reader_sources format base import model analysis export)
+sources_in(reader_sources format store base import model analysis export)
 set(page ${PROJECT_SOURCE_DIR}/src/export/html/page)
 set(embed_page ${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake)
 file(GLOB page_files CONFIGURE_DEPENDS ${page}/*)

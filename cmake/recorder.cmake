@@ -1,5 +1,5 @@
 # The half that runs inside the job: one library that needs only libc.
-sources_in(recorder_sources format recorder probes)
+sources_in(recorder_sources format store recorder probes)
 list(FILTER recorder_sources EXCLUDE REGEX /interposer/preload/)
 add_library(recorder SHARED ${recorder_sources})
 set_target_properties(recorder PROPERTIES OUTPUT_NAME nccl-profiler-ringside)

@@ -1,4 +1,4 @@
-# Each unit/NAME_test.c is one cmocka program. Those named recorder_* or nccl_* test the half
+# Each NAME_test.c in a folder here is one cmocka program. Those named recorder_* or nccl_* test the half
 # that runs inside the job; the others test the reading half.
 find_library(CMOCKA_LIBRARY cmocka)
 if(NOT CMOCKA_LIBRARY)
@@ -11,14 +11,14 @@ add_library(recorder_objects OBJECT ${recorder_sources})
 target_link_libraries(recorder_objects PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 
 # An archive, so that each program takes only the helpers that suit its half.
-file(GLOB support_sources CONFIGURE_DEPENDS unit/support/*.c)
+file(GLOB support_sources CONFIGURE_DEPENDS unit_support/*.c)
 if(support_sources)
   add_library(unit_support STATIC ${support_sources})
   set(support_library unit_support)
 endif()
 
 add_custom_target(unit-tests)
-file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
+file(GLOB unit_tests CONFIGURE_DEPENDS */*_test.c)
 foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)
   set(half reader)

@@ -35,7 +35,7 @@ struct rs_report {
 	struct rs_goodput goodput;
 };
 
-/* The model is linked, has its steps, and outlives the report. */
+/* The model is joined, has its steps, and outlives the report. */
 void rs_report_init(struct rs_report *report, const struct rs_model *model);
 /* Its last part, for a report that is merged: needs the sections, and the goodput's attempts. */
 void rs_report_conclude(struct rs_report *report, const struct rs_model *model);

@@ -262,16 +262,6 @@ uint64_t rs_stream_offset(const struct rs_stream *stream)
 	return ((const struct source *)stream)->end_offset - (uint64_t)(stream->end - stream->at);
 }
 
-void rs_stream_seek(struct rs_stream *stream, uint64_t offset)
-{
-	struct source *source = (struct source *)stream;
-
-	stream->is_over = source->file_is_over = lseek(source->fd, (off_t)offset, SEEK_SET) < 0;
-	source->pending.length = source->window.count = 0;
-	source->end_offset = offset;
-	show_window(source);
-}
-
 /* Where the window's first line ends, filling it as needed; NULL if that is out of reach. */
 static const char *find_line_end(struct rs_stream *stream)
 {

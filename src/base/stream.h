@@ -51,8 +51,6 @@ bool rs_stream_fill(struct rs_stream *stream, size_t wanted);
 void rs_stream_read_rest(struct rs_stream *stream, struct rs_text *bytes);
 /* Of `at`, within the content. */
 uint64_t rs_stream_offset(const struct rs_stream *stream);
-/* For a plain file: makes the content go on from there. */
-void rs_stream_seek(struct rs_stream *stream, uint64_t offset);
 /* Lends the next line, without its LF or CRLF, until the next call. False after the last. */
 bool rs_stream_line(struct rs_stream *stream, struct rs_slice *line);
 

@@ -55,3 +55,13 @@ void rs_cli_print_help(const struct rs_verb *verb)
 		print_wrapped(each->effect, 6);
 	}
 }
+
+const struct rs_option *rs_next_option(const struct rs_verb *verb, const struct rs_option *option)
+{
+	static const struct rs_option help = { "help", 'h', .help = "Print this help" };
+
+	if (option == &help)
+		return NULL;
+	option = option ? option + 1 : verb->options;
+	return option && option->name ? option : &help;
+}

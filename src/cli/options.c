@@ -3,16 +3,6 @@
 
 #include "cli/verbs.h"
 
-const struct rs_option *rs_next_option(const struct rs_verb *verb, const struct rs_option *option)
-{
-	static const struct rs_option help = { "help", 'h', .help = "Print this help" };
-
-	if (option == &help)
-		return NULL;
-	option = option ? option + 1 : verb->options;
-	return option && option->name ? option : &help;
-}
-
 /* `taker` is the verb's name, or an option's after its dashes. */
 static int check_choice(const struct rs_verb *verb, const char *taker, const char *choices,
 			const char *value)

@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "export/encoding/pickle.h"
 #include "export/formats.h"
-#include "format/files.h"
 #include "model/ends.h"
 #include "model/label.h"
+#include "store/files.h"
 
 #define DUMP_FILE "%s/trace_%d"
 #define DUMP_VERSION "2.10"

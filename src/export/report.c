@@ -6,7 +6,7 @@
 #include "export/json/warnings.h"
 #include "export/prose/prose.h"
 #include "export/tables/sections.h"
-#include "format/files.h"
+#include "format/path.h"
 
 static void write_sections(const struct rs_report *report, struct rs_sheet *sheet)
 {

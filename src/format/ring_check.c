@@ -49,20 +49,20 @@ static bool contradicts(const struct rs_op_slot *was, const struct rs_op_slot *i
 }
 
 bool rs_ring_contradicts_state(const struct rs_state_image *ring,
-			       const struct rs_state_image *state, struct rs_timeline *timeline)
+			       const struct rs_state_image *state, struct rs_tick_clock *clock)
 {
 	struct rs_buffer earlier = { 0 }, later = { 0 };
 	size_t earlier_count = list_ops(state->entries, &earlier);
 	size_t later_count = earlier_count ? list_ops(ring->entries, &later) : 0;
-	int64_t taken_ns = rs_timeline_ns(timeline, state->status.beat.ticks);
+	int64_t taken_ns = rs_tick_clock_ns(clock, state->status.beat.ticks);
 	bool found = false;
 
 	for (size_t i = 0; i < later_count && !found; i++) {
 		const struct rs_op_slot *is = (struct rs_op_slot *)later.bytes + i;
 		const struct rs_op_slot *was =
 			bsearch(is, earlier.bytes, earlier_count, sizeof *is, compare_tags);
-		found = was && contradicts(was, is,
-					   taken_ns - rs_timeline_ns(timeline, is->enqueue_ticks));
+		found = was &&
+			contradicts(was, is, taken_ns - rs_tick_clock_ns(clock, is->enqueue_ticks));
 	}
 	rs_buffer_fini(&earlier);
 	rs_buffer_fini(&later);

@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "format/files.h"
+#include "format/header.h"
+#include "format/path.h"
 
 /* Several heartbeats: a ring that is up to date is never this far behind a state. */
 #define OUTDATED_RING_NS 500e6
@@ -109,35 +110,6 @@ int rs_state_parse(const struct rs_buffer *file, struct rs_state_image *image)
 	image->owner = rs_cursor_block(&in, &owner) ? rs_folder_name_read(&owner)
 						    : (struct rs_folder_name){ 0 };
 	return payload.failed ? -EBADMSG : 0;
-}
-
-int rs_state_read_newest(const char *folder, struct rs_buffer *file, struct rs_state_image *image)
-{
-	int result = -ENOENT;
-	unsigned broken_files = 0;
-
-	for (unsigned number = 0; number < 2; number++) {
-		struct rs_buffer other = { 0 };
-		struct rs_state_image parsed;
-		int err =
-			rs_file_read(rs_path_of("%s/" RS_STATE_FILE, folder, number).text, &other);
-		if (!err)
-			err = rs_state_parse(&other, &parsed);
-		if (!err && (result || parsed.status.generation >= image->status.generation)) {
-			rs_buffer_fini(file);
-			*file = other;
-			*image = parsed;
-			result = 0;
-			continue;
-		}
-		rs_buffer_fini(&other);
-		if (err == -EACCES)
-			return err;
-		result = result && err == -EPROTONOSUPPORT ? err : result;
-		broken_files |= (unsigned)(err && err != -ENOENT) << number;
-	}
-	image->broken_files = broken_files;
-	return result;
 }
 
 bool rs_state_outdates_ring(const struct rs_status *state, const struct rs_status *ring)

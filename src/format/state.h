@@ -46,11 +46,6 @@ int rs_state_capture(const struct rs_ring_view *ring, const struct rs_status *st
 		     uint64_t *const *candidates, struct rs_buffer *out);
 /* The image borrows from `file`. Fails as rs_file_header_read() does. */
 int rs_state_parse(const struct rs_buffer *file, struct rs_state_image *image);
-/*
- * Reads the newer of a folder's state files into `file`, which the image borrows from. If neither
- * is intact it returns -EPROTONOSUPPORT for a newer format, or else -ENOENT. -EACCES is passed on.
- */
-int rs_state_read_newest(const char *folder, struct rs_buffer *file, struct rs_state_image *image);
 /* States are synced and rings are not, so a ring on disk may be old after its node has crashed. */
 bool rs_state_outdates_ring(const struct rs_status *state, const struct rs_status *ring);
 

@@ -299,7 +299,7 @@ int rs_import(const char *const *paths, size_t count, const struct rs_import_opt
 		rs_model_close(search.model);
 		return err;
 	}
-	rs_model_link(search.model);
+	rs_model_join(search.model);
 	*out = search.model;
 	return 0;
 }

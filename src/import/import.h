@@ -1,4 +1,4 @@
-/* import.h - from files and folders in any supported format to a linked model. */
+/* import.h - from files and folders in any supported format to a joined model. */
 #ifndef RS_IMPORT_IMPORT_H
 #define RS_IMPORT_IMPORT_H
 
@@ -28,7 +28,8 @@ struct rs_import_options {
 int rs_import(const char *const *paths, size_t count, const struct rs_import_options *options,
 	      struct rs_model **out, struct rs_error *error);
 
-/* Seals the rings that dead processes left on this node, waiting 3 s at most. rs_import() calls it.
+/* Finalizes the rings that dead processes left on this node, waiting 3 s at most. rs_import() calls
+ * it.
  */
 void rs_import_collect_orphans(void);
 

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/process.h"
-#include "format/seal.h"
 #include "import/import.h"
+#include "store/finalize.h"
 
 enum {
 	PATIENCE_MS = 3000
@@ -23,7 +23,7 @@ void rs_import_collect_orphans(void)
 	child = fork();
 	if (!child) {
 		rs_keep_only_descriptor(ends[1]);
-		rs_seal_orphans();
+		rs_finalize_orphans();
 		_exit(0);
 	}
 	close(ends[1]);

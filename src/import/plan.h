@@ -44,7 +44,7 @@ void rs_plan_pack(const struct rs_plan *plan, struct rs_buffer *out);
 /* False if the bytes are no plan. Call rs_plan_fini() either way. */
 bool rs_plan_unpack(struct rs_plan *plan, struct rs_cursor *in);
 
-/* Gives a linked model that has its steps, which the caller closes. */
+/* Gives a joined model that has its steps, which the caller closes. */
 int rs_plan_load(struct rs_plan *plan, size_t window, struct rs_model **out,
 		 struct rs_error *error);
 

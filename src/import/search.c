@@ -6,9 +6,9 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "format/files.h"
 #include "format/folder_name.h"
 #include "import/native/held.h"
+#include "store/files.h"
 
 enum {
 	DEEPEST_FOLDER = 16,

@@ -2,7 +2,7 @@
  * Which processes ran together. Restart counts alone do not tell: nodes disagree on them, and one
  * folder may hold several jobs. What is certain is that a rank appears once in an attempt.
  */
-#include "model/link.h"
+#include "model/join.h"
 
 /* Hosts' clocks are not aligned yet. */
 #define CLOCK_SLACK_NS 30000000000
@@ -80,7 +80,7 @@ static void sort_into_launches(struct rs_model *model)
 		       ranks[end].launch_key == ranks[first].launch_key &&
 		       ranks[end].attempt == ranks[first].attempt)
 			end++;
-		rs_link_part_rivals(ranks + first, end - first);
+		rs_join_part_rivals(ranks + first, end - first);
 	}
 	RS_SORT(model->ranks, compare_starts);
 }
@@ -143,7 +143,7 @@ static bool may_belong(const struct rs_model *model, const struct launch *part,
 	return true;
 }
 
-void rs_link_attempts(struct rs_model *model)
+void rs_join_attempts(struct rs_model *model)
 {
 	enum {
 		MOST_LOOKED_BACK = 8

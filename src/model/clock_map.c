@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/stats.h"
-#include "format/timeline.h"
+#include "format/tick_clock.h"
 
 #define SANE_NS 0x1p58 /* two of these stay within the bound on times */
 #define MOST_DRIFT 500e-6

@@ -1,6 +1,6 @@
 /*
  * ends.h - what an operation's start and end mean. Probes record what they were told and by whom;
- * linking settles here which of it holds, and analyses ask here rather than look at the source.
+ * joining settles here which of it holds, and analyses ask here rather than look at the source.
  */
 #ifndef RS_MODEL_ENDS_H
 #define RS_MODEL_ENDS_H

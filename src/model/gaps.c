@@ -1,6 +1,6 @@
 /* What the model lacks, said once for all ranks. */
 #include "base/text.h"
-#include "model/link.h"
+#include "model/join.h"
 
 typedef RS_ARRAY(int32_t) rank_list;
 
@@ -98,7 +98,7 @@ static void warn_of_drift(struct rs_model *model, const struct rs_attempt *attem
 	RS_CLEAR(ranks);
 }
 
-void rs_link_warn_of_gaps(struct rs_model *model)
+void rs_join_warn_of_gaps(struct rs_model *model)
 {
 	for (struct rs_attempt attempt = { 0 }; rs_model_next_attempt(model, &attempt);) {
 		warn_of_missing_ranks(model, &attempt);

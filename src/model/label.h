@@ -3,7 +3,7 @@
 #define RS_MODEL_LABEL_H
 
 #include "base/text.h"
-#include "format/files.h"
+#include "format/path.h"
 #include "model/model.h"
 
 /* Its description, or else its name, and its members if all are known. It reads every member. */

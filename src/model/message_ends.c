@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "model/ends.h"
-#include "model/link.h"
+#include "model/join.h"
 
 /* A message that took less is as good as exact. */
 #define LEAST_NS 1000000
@@ -96,7 +96,7 @@ static bool may_have_any(const struct rs_rank *rank)
 	return false;
 }
 
-void rs_link_message_ends(struct rs_model *model)
+void rs_join_message_ends(struct rs_model *model)
 {
 	struct message *all = NULL;
 

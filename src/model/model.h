@@ -1,7 +1,7 @@
 /*
  * model.h - what every input becomes: ranks, the groups they belong to, operations and spans.
  *
- * Importers add ranks; rs_model_link() then joins them. Times are nanoseconds since the Unix
+ * Importers add ranks; rs_model_join() then joins them. Times are nanoseconds since the Unix
  * epoch. Every string is lent by the model's pool, so equal text is an equal pointer; NULL is
  * unknown. Strings are raw bytes from the input: whoever prints one must escape it.
  */
@@ -45,8 +45,8 @@ struct rs_call {
 	bool is_witnessed : 1; /* its stream was watched, so its state needs no stamp of NCCL's */
 	bool had_links : 1;    /* NCCL's proxy reported transfers of it */
 	bool is_detached : 1;  /* the rank waits for it only in an RS_SPAN_WAIT */
-	bool is_share : 1;     /* until linking, bytes is one member's share of the size */
-	/* Set by linking. */
+	bool is_share : 1;     /* until joining, bytes is one member's share of the size */
+	/* Set by joining. */
 	uint32_t group;
 	uint32_t lane; /* RS_NONE for a send or receive whose peer is unknown */
 	/* The lane's, repeated here to spare each operation a look-up. */
@@ -67,7 +67,7 @@ struct rs_membership {
 	uint32_t replays_before;  /* of its collectives before the first that was kept */
 	uint32_t finished_before; /* collectives known to be over, where none was kept */
 	int64_t closed_ns;        /* when the rank destroyed or aborted it, or RS_NO_TIME */
-	uint32_t group;           /* set by linking */
+	uint32_t group;           /* set by joining */
 	/* Of which init_process_group in its process, and what the process was then. */
 	struct rs_start {
 		uint16_t number;
@@ -116,9 +116,9 @@ struct rs_fact {
 
 /* One global rank in one attempt of the job. */
 struct rs_rank {
-	int32_t rank;        /* -1 until linking infers it */
+	int32_t rank;        /* -1 until joining infers it */
 	int32_t world_size;  /* 0 when unknown */
-	int32_t attempt;     /* importers give the launcher's restart count; linking settles it */
+	int32_t attempt;     /* importers give the launcher's restart count; joining settles it */
 	int32_t pid;         /* or 0 */
 	uint64_t launch_key; /* ranks of one launch agree on it; 0 when unknown */
 	const char *host;
@@ -129,7 +129,7 @@ struct rs_rank {
 	RS_ARRAY(struct rs_op) ops; /* in the order of issue */
 	RS_ARRAY(struct rs_call) calls;
 	RS_ARRAY(struct rs_membership) memberships;
-	RS_ARRAY(struct rs_span) spans; /* linking sorts them by start */
+	RS_ARRAY(struct rs_span) spans; /* joining sorts them by start */
 	RS_ARRAY(struct rs_step) steps; /* the finished ones, ascending; see steps.h */
 	RS_ARRAY(struct rs_link) links;
 	RS_ARRAY(struct rs_outline_run)
@@ -155,7 +155,7 @@ struct rs_rank {
 	uint8_t ending;
 	bool end_is_exact;       /* last_seen_ns is the moment it ended */
 	int32_t status;          /* exit status or signal, by ending */
-	bool has_probes_reports; /* its states and times are as probes heard them, until linking */
+	bool has_probes_reports; /* its states and times are as probes heard them, until joining */
 	bool has_early_ends;     /* some operation's end is only a lower bound */
 	bool hides_open_ops;     /* the input shows only operations that finished */
 	bool hides_ends;         /* the input shows calls, and not whether they finished */
@@ -196,7 +196,7 @@ struct rs_warning {
 };
 
 struct rs_model {
-	RS_ARRAY(struct rs_rank) ranks; /* after linking: by attempt, then rank */
+	RS_ARRAY(struct rs_rank) ranks; /* after joining: by attempt, then rank */
 	RS_ARRAY(struct rs_group) groups;
 	RS_ARRAY(struct rs_lane) lanes;
 	RS_ARRAY(struct rs_warning) warnings;
@@ -229,9 +229,9 @@ void rs_model_add_rank(struct rs_model *model, struct rs_rank *rank);
 
 /* Infers missing ranks, settles attempts, builds groups and lanes, and aligns the clocks. Call
  * once, last. */
-void rs_model_link(struct rs_model *model);
+void rs_model_join(struct rs_model *model);
 
-/* The ranks of one attempt, which stand together in a linked model. */
+/* The ranks of one attempt, which stand together in a joined model. */
 struct rs_attempt {
 	int32_t number;
 	int32_t world_size; /* with the ranks that have no data */

@@ -1,7 +1,7 @@
 /* The ends that a rank's own record settles, before clocks are aligned by them. */
 #include "base/parallel.h"
 #include "model/ends.h"
-#include "model/link.h"
+#include "model/join.h"
 
 /* A kernel cannot start before its call, but the fit of the GPU's clock may be this far out. */
 #define CLOCK_FIT_NS 500000
@@ -211,7 +211,7 @@ static void settle_rank(void *context, size_t index)
 	verify_by_later_ops(rank);
 }
 
-void rs_link_own_ends(struct rs_model *model)
+void rs_join_own_ends(struct rs_model *model)
 {
 	rs_parallel_for(model->ranks.count, settle_rank, model);
 }

@@ -2,7 +2,7 @@
  * Two jobs that run at once in one folder may look alike to the launcher's variables, and their
  * ranks start in any order. The groups that only one job can have tell them apart.
  */
-#include "model/link.h"
+#include "model/join.h"
 
 static bool has_rank_twice_at_once(const struct rs_rank *ranks, size_t count)
 {
@@ -51,7 +51,7 @@ static bool join_by_groups(const struct rs_rank *ranks, size_t count, size_t *pa
 	return is_placed;
 }
 
-void rs_link_part_rivals(struct rs_rank *ranks, size_t count)
+void rs_join_part_rivals(struct rs_rank *ranks, size_t count)
 {
 	if (!has_rank_twice_at_once(ranks, count))
 		return;

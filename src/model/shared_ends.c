@@ -3,7 +3,7 @@
  * little: the operation cannot be over before the others have started, and ends about when they do.
  */
 #include "model/ends.h"
-#include "model/link.h"
+#include "model/join.h"
 
 struct instance {
 	int64_t over_ns; /* no member that needs all the others can have ended before */
@@ -108,7 +108,7 @@ static void correct(struct ends *ends, struct rs_rank *rank)
 	}
 }
 
-void rs_link_shared_ends(struct rs_model *model)
+void rs_join_shared_ends(struct rs_model *model)
 {
 	bool has_early_ends = false;
 

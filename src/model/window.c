@@ -5,7 +5,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
-#include "model/link.h"
+#include "model/join.h"
 #include "model/steps.h"
 
 /* Where an operation lies. An instance gathers the places of its members. */
@@ -298,7 +298,7 @@ int rs_window_apply(const struct rs_window *window, struct rs_model *model, stru
 		err = cut_time(window, model, error);
 	if (!err && (cuts_time || model->ranks.count < rank_count)) {
 		model->lanes.count = model->instance_count = 0;
-		rs_link_lanes(model);
+		rs_join_lanes(model);
 		rs_model_share_margins(model);
 	}
 	return err;

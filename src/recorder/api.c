@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "format/files.h"
 #include "format/members.h"
 #include "recorder/call.h"
 #include "recorder/journal.h"
@@ -10,6 +9,7 @@
 #include "recorder/recorder.h"
 #include "recorder/thread.h"
 #include "ringside/ringside.h"
+#include "store/files.h"
 
 _Static_assert((int)RINGSIDE_RECV == RS_RECV && (int)RINGSIDE_COMPLEX128 == RS_COMPLEX128 &&
 		       (int)RINGSIDE_RANGE_DATA_LOADER == RS_SPAN_DATA_LOADER &&

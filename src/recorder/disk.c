@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "format/files.h"
+#include "store/files.h"
 
 /* Sent with its bytes after it, and sent back without. */
 struct call {

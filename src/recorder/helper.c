@@ -9,8 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "format/files.h"
 #include "recorder/spawn.h"
+#include "store/files.h"
 
 struct rs_helper_program rs_helper_program(void)
 {

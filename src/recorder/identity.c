@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "format/machine.h"
 #include "format/secrets.h"
 #include "recorder/clock.h"
 #include "recorder/journal.h"
 #include "recorder/settings.h"
+#include "store/machine.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof(*(array)))
 

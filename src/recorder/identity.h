@@ -2,7 +2,7 @@
 #ifndef RS_RECORDER_IDENTITY_H
 #define RS_RECORDER_IDENTITY_H
 
-#include "format/files.h"
+#include "store/files.h"
 
 /* A folder name that no other process has: HOST-PID-STAMP. Needs the clock's origin. */
 struct rs_path rs_identity_name(void);

@@ -1,6 +1,6 @@
 #include "recorder/outline.h"
 
-#include "format/files.h"
+#include "store/files.h"
 
 enum {
 	SLOWING_REASONS = 0xe8, /* NVML's: heat, the power brake, and the hardware's own slowdown */

@@ -3,9 +3,9 @@
 #define RS_RECORDER_OUTPUT_H
 
 #include "format/codec.h"
-#include "format/files.h"
 #include "recorder/disk.h"
 #include "recorder/outline.h"
+#include "store/files.h"
 
 enum {
 	RS_MOST_LOGS = 1024

@@ -8,8 +8,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "format/mounts.h"
-#include "format/seal.h"
 #include "recorder/clock.h"
 #include "recorder/identity.h"
 #include "recorder/journal.h"
@@ -19,6 +17,8 @@
 #include "recorder/table.h"
 #include "recorder/thread.h"
 #include "recorder/warn.h"
+#include "store/finalize.h"
+#include "store/mounts.h"
 
 #define MIB ((uint64_t)1 << 20)
 /* The longest that the job waits for its writer: at exit, and for a local disk at the start. */
@@ -31,7 +31,6 @@ void (*rs_recorder_started)(void);
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct rs_session *current; /* never freed: threads of the job may use it until the end */
 static bool has_tried;
-static unsigned forks;
 
 static struct rs_session *create_session(const char *output_folder)
 {
@@ -215,7 +214,7 @@ static void in_forked_child(void)
 	inherited = current ? current : inherited;
 	current = NULL;
 	has_tried = false;
-	forks++;
+	rs_recorder_count_fork();
 	rs_step_marks.ended = 0;
 	rs_step_marks.are_own = false;
 	rs_tables_detach();
@@ -247,7 +246,7 @@ static int start_session(const char *output_folder)
 		return err;
 	}
 	begin_recording(session);
-	if (forks) {
+	if (rs_recorder_forks()) {
 		pthread_mutex_lock(&rs_catalog_lock);
 		rs_names_repeat_locked();
 		pthread_mutex_unlock(&rs_catalog_lock);
@@ -285,9 +284,4 @@ bool rs_recorder_start(void)
 const char *rs_recorder_folder(void)
 {
 	return rs_recording() ? current->folder.text : NULL;
-}
-
-unsigned rs_recorder_forks(void)
-{
-	return forks;
 }

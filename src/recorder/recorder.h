@@ -28,6 +28,7 @@ void rs_recorder_await_span_room(void);
 
 /* Rises in a forked child, whose inherited groups belong to its parent's recording. */
 unsigned rs_recorder_forks(void);
+void rs_recorder_count_fork(void);
 
 extern struct rs_step_marks {
 	uint64_t ended;

@@ -11,11 +11,11 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "format/mounts.h"
-#include "format/ring_file.h"
 #include "recorder/settings.h"
 #include "recorder/table.h"
 #include "recorder/warn.h"
+#include "store/mounts.h"
+#include "store/ring_file.h"
 
 #define SMALLEST_RING_BYTES ((size_t)64 << 10)
 /* NCCL crashes when /dev/shm runs out, so a small one is left to it. */

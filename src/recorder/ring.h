@@ -2,7 +2,7 @@
 #ifndef RS_RECORDER_RING_H
 #define RS_RECORDER_RING_H
 
-#include "format/files.h"
+#include "store/files.h"
 
 struct rs_ring_mapping {
 	struct rs_ring_header *header;

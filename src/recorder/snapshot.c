@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "format/stored.h"
 #include "recorder/recorder.h"
+#include "store/stored.h"
 
 _Static_assert((int)RINGSIDE_STATE_RUNNING == RS_RUNNING &&
 		       (int)RINGSIDE_STATE_UNVERIFIED == RS_UNVERIFIED,

@@ -3,12 +3,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "format/ring_file.h"
 #include "format/state.h"
 #include "recorder/clock.h"
 #include "recorder/session.h"
 #include "recorder/table.h"
 #include "recorder/thread.h"
+#include "store/ring_file.h"
 
 #define USUAL_PAUSE_NS (100 * RS_MS)
 #define SHORTEST_PAUSE_NS RS_MS

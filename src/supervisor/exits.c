@@ -28,7 +28,7 @@ struct process {
 	pid_t pid; /* 0 when it lives in a namespace that we cannot see */
 	int pidfd; /* or -1 */
 	bool has_ended;
-	int64_t seal_by_ms;
+	int64_t finalize_by_ms;
 	struct rs_oom_kills *oom_kills;
 	struct rs_exit seen_exit; /* its ending is unknown unless we saw the end happen */
 };
@@ -159,7 +159,7 @@ static bool take_announcement(struct rs_exits *exits)
 static void note_end(struct process *process, int64_t now_ns)
 {
 	process->has_ended = true;
-	process->seal_by_ms = rs_now_ms() + STATUS_LIMIT_MS;
+	process->finalize_by_ms = rs_now_ms() + STATUS_LIMIT_MS;
 	process->seen_exit = (struct rs_exit){ RS_ENDING_VANISHED, .realtime_ns = now_ns };
 }
 
@@ -172,7 +172,7 @@ static void note_status(struct process *process, int wait_status)
 	if (signaled && WTERMSIG(wait_status) == SIGKILL &&
 	    rs_oom_kills_just_rose(process->oom_kills))
 		process->seen_exit.status |= RS_STATUS_OUT_OF_MEMORY;
-	process->seal_by_ms = 0;
+	process->finalize_by_ms = 0;
 }
 
 static void observe(struct process *process)
@@ -212,7 +212,8 @@ static void hand_over(struct rs_exits *exits, bool everything)
 	size_t kept = 0;
 
 	RS_EACH(process, exits->processes) {
-		bool is_due = everything || (process->has_ended && now_ms >= process->seal_by_ms);
+		bool is_due =
+			everything || (process->has_ended && now_ms >= process->finalize_by_ms);
 		bool was_seen = process->seen_exit.ending != RS_ENDING_UNKNOWN;
 
 		if (is_due && rs_finalizer_add(exits->finalizer, process->folder,

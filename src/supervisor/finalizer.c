@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "format/files.h"
 #include "import/import.h"
+#include "store/files.h"
 #include "supervisor/summary.h"
 
 enum {
@@ -65,7 +65,7 @@ static void serve(const struct rs_setup *setup)
 			summary.job_failed = true;
 			continue;
 		}
-		rs_seal(order.folder, order.has_exit ? &order.seen_exit : NULL);
+		rs_finalize(order.folder, order.has_exit ? &order.seen_exit : NULL);
 		rs_summary_add(&summary, order.folder);
 	}
 	struct pollfd parent = { .fd = STDERR_FILENO };

@@ -3,7 +3,7 @@
 #ifndef RS_SUPERVISOR_FINALIZER_H
 #define RS_SUPERVISOR_FINALIZER_H
 
-#include "format/seal.h"
+#include "store/finalize.h"
 #include "supervisor/helper.h"
 
 struct rs_finalizer {

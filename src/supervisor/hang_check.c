@@ -14,8 +14,8 @@
 #include "export/stacks.h"
 #include "export/text/diagnosis.h"
 #include "export/text/message.h"
-#include "format/files.h"
 #include "import/import.h"
+#include "store/files.h"
 #include "supervisor/helper.h"
 #include "supervisor/progress.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "format/kernel_files.h"
+#include "store/kernel_files.h"
 
 enum {
 	PERIOD_MS = 1000,

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "format/files.h"
+#include "store/files.h"
 
 /* Fields of /proc/PID/stat, counted from the one after the name. */
 enum {
@@ -39,15 +39,6 @@ static bool read_process_stat(pid_t pid, struct process_stat *process_stat)
 	process_stat->parent = (pid_t)strtol(fields[PARENT_FIELD], NULL, 10);
 	process_stat->started = strtoull(fields[STARTED_FIELD], NULL, 10);
 	return *fields[STATE_FIELD] != 'Z' || strtol(fields[THREADS_FIELD], NULL, 10) > 1;
-}
-
-bool rs_process_descends_from(pid_t pid, pid_t ancestor)
-{
-	for (struct process_stat process_stat; pid > 1 && read_process_stat(pid, &process_stat);
-	     pid = process_stat.parent)
-		if (process_stat.parent == ancestor)
-			return true;
-	return false;
 }
 
 static bool has_member(const rs_process_tree *tree, pid_t pid)

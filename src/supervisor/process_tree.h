@@ -17,8 +17,6 @@ struct rs_tree_member {
 /* Zeroed is empty. */
 typedef RS_ARRAY(struct rs_tree_member) rs_process_tree;
 
-bool rs_process_descends_from(pid_t pid, pid_t ancestor);
-
 void rs_process_tree_add(rs_process_tree *tree, pid_t pid);
 /* Adds the members' descendants, then signals all. Returns how many live; 0 only counts them. */
 size_t rs_process_tree_signal(rs_process_tree *tree, int signal_number);

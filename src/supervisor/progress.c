@@ -1,11 +1,13 @@
 #include "supervisor/progress.h"
 
+#include "store/ring_file.h"
+
 #include <dirent.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "format/files.h"
-#include "format/stored.h"
+#include "store/files.h"
+#include "store/stored.h"
 
 static uint64_t latest_ticks_of(const struct rs_entry *entry)
 {

@@ -11,9 +11,9 @@
 
 #include "base/text.h"
 #include "export/text/message.h"
-#include "format/files.h"
 #include "format/gpu_window.h"
-#include "format/seal.h"
+#include "store/files.h"
+#include "store/finalize.h"
 
 #define PLUGIN_FILE "libnccl-profiler-ringside.so"
 #define INTERPOSER_FILE "libringside-interposer.so"

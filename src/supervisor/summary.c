@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "export/text/diagnosis.h"
 #include "export/text/message.h"
-#include "format/stored.h"
 #include "import/import.h"
+#include "store/stored.h"
 #include "supervisor/helper.h"
 
 enum {

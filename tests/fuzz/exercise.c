@@ -9,9 +9,9 @@
 #include "export/json/diagnosis.h"
 #include "export/report.h"
 #include "export/text/diagnosis.h"
-#include "format/files.h"
 #include "model/settings.h"
 #include "model/steps.h"
+#include "store/files.h"
 
 #define ON_DISK "/tmp/ringside-fuzz-XXXXXX"
 
@@ -149,7 +149,7 @@ static void analyse(struct rs_model *model)
 
 	if (rs_out_open("/dev/null", &out, &error))
 		abort();
-	rs_model_link(model);
+	rs_model_join(model);
 	rs_diagnose(model, 0, &diagnosis);
 	rs_diagnosis_write_json(out, model, &diagnosis);
 	rs_diagnosis_write_text(out, model, &diagnosis);

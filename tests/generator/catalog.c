@@ -1,8 +1,8 @@
 /* A rank's facts, names and groups. */
 #include "format/catalog.h"
 
-#include "format/files.h"
 #include "recording.h"
+#include "store/files.h"
 
 static void add_fact(struct rs_buffer *out, const char *key, const char *text)
 {

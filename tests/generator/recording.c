@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "format/files.h"
+#include "store/files.h"
 
 #define HEARTBEAT_NS (100 * MS)
 #define UNWRITTEN_BYTES (12 << 10)

@@ -130,10 +130,10 @@ def killed_on_a_full_disk(tmp_path, node, processes=1):
 def test_only_the_records_wait_on_the_node_for_a_full_disk(tmp_path, node):
     disk = killed_on_a_full_disk(tmp_path, node)
     node.ringside("env", "-o", tmp_path / "other")
-    (parked,) = node.litter()
-    assert parked.suffix == ".state"
-    assert parked.stat().st_size < 32 * 5100
-    assert parked.stat().st_mode & 0o777 == 0o600
+    (pending,) = node.litter()
+    assert pending.suffix == ".state"
+    assert pending.stat().st_size < 32 * 5100
+    assert pending.stat().st_mode & 0o777 == 0o600
     found = node.ringside("report", disk / "out0", "--json")
     assert [rank["ops"] for rank in json.loads(found.stdout)["ranks"]] == [5100]
     assert "tail-missing" not in found.stdout
@@ -168,14 +168,14 @@ def test_a_ring_stays_if_the_node_has_no_room_to_park_it(tmp_path, node):
 
 
 @pytest.mark.parametrize("harm", ["emptied", "cut", "folder removed"])
-def test_a_parked_state_of_no_use_is_removed(tmp_path, node, harm):
+def test_a_pending_state_of_no_use_is_removed(tmp_path, node, harm):
     disk = killed_on_a_full_disk(tmp_path, node)
     node.ringside("env", "-o", tmp_path / "other")
-    (parked,) = node.litter()
+    (pending,) = node.litter()
     if harm == "folder removed":
         node.run("rm", "-r", disk / "out0")
     else:
-        os.truncate(parked, 100 * (harm == "cut"))
+        os.truncate(pending, 100 * (harm == "cut"))
     node.ringside("env", "-o", tmp_path / "other")
     assert node.litter() == []
 

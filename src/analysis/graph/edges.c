@@ -175,7 +175,7 @@ static inline const struct rs_arrival *arrival_of(const struct rs_edge_finder *f
 
 /* The work would be far longer than the slot's, by about the time in which the earlier waited. */
 static inline bool is_explained_by(const struct rs_edge_finder *finder, const struct rs_op *op,
-				   const struct rs_op *earlier, const struct rs_slot_habit *slot)
+				   const struct rs_op *earlier, const struct rs_slot_norm *slot)
 {
 	double excess_ns = slot ? (double)(op->start_ns - finder->ready_ns) - slot->least_ns : 0;
 
@@ -189,7 +189,7 @@ static inline bool is_explained_by(const struct rs_edge_finder *finder, const st
 
 /* Work that ran beside a longer operation is hidden, and taken to be the slot's usual. */
 static inline int64_t work_before_join_ns(const struct rs_edge_finder *finder,
-					  const struct rs_op *op, const struct rs_slot_habit *slot,
+					  const struct rs_op *op, const struct rs_slot_norm *slot,
 					  int64_t end_ns)
 {
 	if (!rs_is_soon_after((double)(op->start_ns - end_ns), slot->joined_ns))
@@ -198,7 +198,7 @@ static inline int64_t work_before_join_ns(const struct rs_edge_finder *finder,
 }
 
 static inline struct needs find_needs(struct rs_edge_finder *finder, const struct rs_op *op,
-				      const struct rs_slot_habit *slot, int64_t touching_ns)
+				      const struct rs_slot_norm *slot, int64_t touching_ns)
 {
 	struct needs needs = { .end_ns = RS_NO_TIME };
 	uint32_t candidates = 0;
@@ -244,7 +244,7 @@ static inline uint8_t find_stream_order(const struct rs_edge_finder *finder, con
 
 /* When a queued operation was ready: after its slot's work, at this step's pace. */
 static int64_t estimate_ready_ns(const struct rs_edge_finder *finder, const struct rs_op *op,
-				 const struct rs_slot_habit *slot, int64_t base_ns)
+				 const struct rs_slot_norm *slot, int64_t base_ns)
 {
 	const struct rs_op *end = finder->ops + finder->own->rank->ops.count;
 	double pace =
@@ -413,7 +413,7 @@ static inline void account(struct rs_edge_finder *finder, const struct rs_op *op
 static inline void find_edges(struct rs_edge_finder *finder, const struct rs_op *op,
 			      struct rs_node *node)
 {
-	const struct rs_slot_habit *slot =
+	const struct rs_slot_norm *slot =
 		node->slot == RS_NO_SLOT ? NULL : &finder->cohort->slots.items[node->slot];
 	bool is_on_host = rs_op_time_is(op, RS_BY_HOST);
 	int64_t touching_ns =

@@ -242,16 +242,3 @@ void rs_graph_fini(struct rs_graph *graph)
 	free(graph->roles);
 	free(graph->parts_ns);
 }
-
-static int place_rank(const void *rank, const void *own)
-{
-	return RS_COMPARE(*(const int32_t *)rank, ((const struct rs_graph_rank *)own)->rank->rank);
-}
-
-uint32_t rs_graph_place_of(const struct rs_graph *graph, int32_t rank)
-{
-	const struct rs_graph_rank *found =
-		bsearch(&rank, graph->ranks.items, graph->ranks.count, sizeof *found, place_rank);
-
-	return found ? (uint32_t)(found - graph->ranks.items) : RS_NONE;
-}

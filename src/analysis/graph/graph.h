@@ -56,7 +56,7 @@ struct rs_host_work {
 };
 
 /* One place in a step, which the ranks of a cohort all pass. */
-struct rs_slot_habit {
+struct rs_slot_norm {
 	float typical_ns, limit_ns; /* of the work before it; beyond the limit it is no noise */
 	float least_ns;             /* typical of the rank that has least there; 0 until learnt */
 	float queued_ns;            /* that work at the usual pace, for where a queue hides it */
@@ -71,7 +71,7 @@ struct rs_cohort {
 	RS_ARRAY(uint32_t) places;
 	uint32_t stage;
 	struct rs_map first_slots; /* by kind of call: its first slot << 32 | how many a step has */
-	RS_ARRAY(struct rs_slot_habit) slots;
+	RS_ARRAY(struct rs_slot_norm) slots;
 	uint32_t dominant_slot; /* whose work dwarfs that of all others, or RS_NO_SLOT */
 	float dominant_ns;      /* that work */
 };
@@ -177,7 +177,7 @@ static inline float rs_node_above_ns(const struct rs_cohort *cohort, const struc
 
 	if (node->slot == RS_NO_SLOT)
 		return RS_MAX(work_ns, 0);
-	const struct rs_slot_habit *slot = &cohort->slots.items[node->slot];
+	const struct rs_slot_norm *slot = &cohort->slots.items[node->slot];
 	return work_ns > slot->limit_ns ? work_ns - slot->typical_ns : 0;
 }
 

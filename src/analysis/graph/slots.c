@@ -123,7 +123,7 @@ static void lay_out_slots(struct learning *learning)
 		*rs_map_at(&learning->cohort->first_slots, tally->kind) = total << 32 | count;
 		total += count;
 	}
-	learning->cohort->slots.items = RS_NEW(struct rs_slot_habit, total);
+	learning->cohort->slots.items = RS_NEW(struct rs_slot_norm, total);
 	learning->cohort->slots.count = learning->cohort->slots.capacity = total;
 	RS_CLEAR(tallies);
 	rs_map_fini(&numbers);
@@ -189,7 +189,7 @@ static void read_samples(struct learning *learning, uint32_t rank, size_t step)
 			sample->gap_ns = (float)(op->start_ns - before->start_ns);
 			sample->is_passing = passes(learning->graph, own->rank, op, before);
 		}
-		const struct rs_slot_habit *slot = &learning->cohort->slots.items[node->slot];
+		const struct rs_slot_norm *slot = &learning->cohort->slots.items[node->slot];
 		if (slot->sets_pace && rs_node_shows_gpu_pace(node, op)) {
 			paced_ns += sample->work_ns;
 			typical_ns += slot->typical_ns;
@@ -390,7 +390,7 @@ static void learn_overlaps(struct learning *learning)
 /* Where there are too few steps to judge a slot, it goes by the one before, if that is like it. */
 static void spread_overlaps(struct learning *learning)
 {
-	struct rs_slot_habit *slots = learning->cohort->slots.items;
+	struct rs_slot_norm *slots = learning->cohort->slots.items;
 
 	if (!learning->graph->has_steps ||
 	    learning->steps.count * learning->rank_count >= LEAST_FREEDOM + learning->rank_count)
@@ -404,7 +404,7 @@ static void spread_overlaps(struct learning *learning)
 }
 
 /* By the lower median over ranks, which a slow rank does not move even if it is one of two. */
-static void learn_work(struct rs_slot_habit *slot, struct samples samples, double *scratch)
+static void learn_work(struct rs_slot_norm *slot, struct samples samples, double *scratch)
 {
 	double medians[SAMPLED_RANKS] = { 0 }, deviations[SAMPLED_RANKS] = { 0 };
 	size_t ranks = 0;
@@ -427,7 +427,7 @@ static void learn_work(struct rs_slot_habit *slot, struct samples samples, doubl
 }
 
 /* Where a queue always hides the work, it is no longer than the least time that it had. */
-static void learn_queued_work(struct rs_slot_habit *slot, struct samples samples, double *scratch)
+static void learn_queued_work(struct rs_slot_norm *slot, struct samples samples, double *scratch)
 {
 	double least_ns = INFINITY;
 	size_t shown = 0;

@@ -1,7 +1,7 @@
 /* Why the culprit did what it did, once the verdict stands; and in which step. */
 #include <signal.h>
 
-#include "analysis/hangs/case.h"
+#include "analysis/hangs/context.h"
 
 /* With so much of its limit in use, a kill is most likely for memory. */
 #define NEAR_LIMIT_PCT 90
@@ -79,37 +79,38 @@ static uint64_t find_skipped_batch(const struct rs_rank *rank, const struct rs_r
 	return found;
 }
 
-static enum rs_failure explain_mismatch(const struct rs_case *facts, const struct rs_rank *rank,
-					struct rs_explanation *cause)
+static enum rs_failure explain_mismatch(const struct rs_hang_context *hang,
+					const struct rs_rank *rank, struct rs_explanation *cause)
 {
-	const struct rs_finding *found = &facts->diagnosis->finding;
-	const struct rs_rank *peer = rs_attempt_rank(&facts->attempt, found->other_call.rank);
+	const struct rs_finding *found = &hang->diagnosis->finding;
+	const struct rs_rank *peer = rs_attempt_rank(&hang->attempt, found->other_call.rank);
 
 	if (found->call.site && found->call.site == found->other_call.site &&
-	    facts->diagnosis->verdict == RS_VERDICT_SIZE_MISMATCH)
+	    hang->diagnosis->verdict == RS_VERDICT_SIZE_MISMATCH)
 		return RS_FAILURE_SHAPE;
 	if (peer && (cause->skipped_step = find_skipped_batch(rank, peer)) != RS_NO_STEP)
 		return RS_FAILURE_BRANCH;
 	if (peer && ran_out_of_data(rank, found->call.issued_ns) !=
 			    ran_out_of_data(peer, found->other_call.issued_ns))
 		return RS_FAILURE_UNEVEN_DATA;
-	return facts->diagnosis->verdict == RS_VERDICT_SIZE_MISMATCH && !found->call.site
+	return hang->diagnosis->verdict == RS_VERDICT_SIZE_MISMATCH && !found->call.site
 		       ? RS_FAILURE_SHAPE
 		       : RS_FAILURE_BRANCH;
 }
 
-static enum rs_failure explain_absence(const struct rs_case *facts, const struct rs_party *party)
+static enum rs_failure explain_absence(const struct rs_hang_context *hang,
+				       const struct rs_rank_state *state)
 {
-	const struct rs_finding *found = &facts->diagnosis->finding;
-	const struct rs_stack_sample *stack = rs_rank_stack_at(party->rank, facts->moment_ns);
+	const struct rs_finding *found = &hang->diagnosis->finding;
+	const struct rs_stack_sample *stack = rs_rank_stack_at(state->rank, hang->moment_ns);
 
-	if (party->is_frozen)
+	if (state->is_frozen)
 		return RS_FAILURE_SIGNAL;
 	if (!found->call.group)
 		return RS_FAILURE_SETUP;
 	if (found->seen.span_kind == RS_SPAN_DATA_LOADER)
 		return RS_FAILURE_DATA_LOADER;
-	if (rs_party_has_finished(facts, party))
+	if (rs_rank_state_has_finished(hang, state))
 		return RS_FAILURE_UNEVEN_DATA;
 	if (stack && rs_frame_named(stack->frame, "synchronize"))
 		return RS_FAILURE_GPU_BLOCKED;
@@ -143,14 +144,15 @@ static enum rs_failure explain_end(const struct rs_rank *rank, bool is_alone)
 							: RS_FAILURE_UNKNOWN;
 }
 
-static enum rs_failure explain_finding(const struct rs_case *facts, const struct rs_party *party,
+static enum rs_failure explain_finding(const struct rs_hang_context *hang,
+				       const struct rs_rank_state *state,
 				       struct rs_explanation *cause)
 {
-	const struct rs_finding *found = &facts->diagnosis->finding;
+	const struct rs_finding *found = &hang->diagnosis->finding;
 
 	switch (found->kind) {
 	case RS_FOUND_MISMATCH:
-		return explain_mismatch(facts, party->rank, cause);
+		return explain_mismatch(hang, state->rank, cause);
 	case RS_FOUND_DEADLOCK:
 		return RS_FAILURE_BRANCH;
 	case RS_FOUND_GROUP_SETUP:
@@ -158,15 +160,15 @@ static enum rs_failure explain_finding(const struct rs_case *facts, const struct
 	case RS_FOUND_EXTRA_CALL:
 		return RS_FAILURE_UNEVEN_DATA;
 	case RS_FOUND_ABSENCE:
-		return explain_absence(facts, party);
+		return explain_absence(hang, state);
 	case RS_FOUND_STUCK:
 		return found->seen.span_kind == RS_SPAN_DATA_LOADER ? RS_FAILURE_DATA_LOADER
 								    : RS_FAILURE_HOST_BLOCKED;
 	case RS_FOUND_DEATH:
 	case RS_FOUND_ENDED_FROM_OUTSIDE:
-		return explain_end(party->rank,
+		return explain_end(state->rank,
 				   found->kind == RS_FOUND_DEATH &&
-					   facts->diagnosis->culprits.count < facts->attempt.count);
+					   hang->diagnosis->culprits.count < hang->attempt.count);
 	case RS_FOUND_FROZEN:
 		return RS_FAILURE_SIGNAL;
 	case RS_FOUND_UNSTARTED:
@@ -183,38 +185,38 @@ static enum rs_failure explain_finding(const struct rs_case *facts, const struct
 }
 
 /* From just before the rank's last progress on. */
-static struct rs_condition find_condition(const struct rs_case *facts, const struct rs_party *party,
-					  unsigned sorts)
+static struct rs_condition find_condition(const struct rs_hang_context *hang,
+					  const struct rs_rank_state *state, unsigned sorts)
 {
-	struct rs_interval time = { party->progress_ns - RS_READING_LAG_NS, INT64_MAX };
+	struct rs_interval time = { state->progress_ns - RS_READING_LAG_NS, INT64_MAX };
 
-	if (party->progress_ns == RS_NO_TIME)
+	if (state->progress_ns == RS_NO_TIME)
 		return (struct rs_condition){ 0 };
-	return rs_find_condition(&facts->attempt, party->rank,
-				 &(struct rs_intervals){ &time, 1, 1 }, sorts, 0.5);
+	return rs_find_condition(&hang->attempt, state->rank, &(struct rs_intervals){ &time, 1, 1 },
+				 sorts, 0.5);
 }
 
 /* All have come and nothing moves. If just one GPU or node has a fault to show, that is the place.
  */
-static void find_failed_hardware(struct rs_case *facts)
+static void find_failed_hardware(struct rs_hang_context *hang)
 {
-	struct rs_diagnosis *diagnosis = facts->diagnosis;
+	struct rs_diagnosis *diagnosis = hang->diagnosis;
 	struct rs_condition first = { 0 };
 	rs_rank_list ranks = { 0 };
 	bool is_one = true;
 
-	for (const struct rs_party *party = facts->parties;
-	     is_one && party < facts->parties + facts->attempt.count; party++) {
+	for (const struct rs_rank_state *state = hang->states;
+	     is_one && state < hang->states + hang->attempt.count; state++) {
 		struct rs_condition own =
 			!diagnosis->culprits.count ||
-					rs_ranks_have(&diagnosis->culprits, party->rank->rank)
-				? find_condition(facts, party, RS_FAILED_GPU | RS_FAILED_NETWORK)
+					rs_ranks_have(&diagnosis->culprits, state->rank->rank)
+				? find_condition(hang, state, RS_FAILED_GPU | RS_FAILED_NETWORK)
 				: (struct rs_condition){ 0 };
 		if (!own.sorts)
 			continue;
 		first = ranks.count ? first : own;
 		is_one = own.device == first.device &&
-			 party->rank->host == rs_case_party(facts, first.rank)->rank->host;
+			 state->rank->host == rs_hang_state_of(hang, first.rank)->rank->host;
 		*RS_PUSH(ranks) = own.rank;
 	}
 	if (is_one && ranks.count) {
@@ -228,34 +230,37 @@ static void find_failed_hardware(struct rs_case *facts)
 }
 
 /* Of two sides that are otherwise equal, the one that has raised an exception has gone astray. */
-static void break_tie_by_error(struct rs_case *facts)
+static void break_tie_by_error(struct rs_hang_context *hang)
 {
-	rs_rank_list *culprits = &facts->diagnosis->culprits;
+	rs_rank_list *culprits = &hang->diagnosis->culprits;
 	size_t kept = 0;
 
 	RS_EACH(rank, *culprits)
-		if (rs_case_party(facts, *rank) && rs_party_own_error(rs_case_party(facts, *rank)))
+		if (rs_hang_state_of(hang, *rank) &&
+		    rs_rank_state_own_error(rs_hang_state_of(hang, *rank)))
 			culprits->items[kept++] = *rank;
 	if (!kept || kept == culprits->count)
 		return;
 	culprits->count = kept;
-	facts->diagnosis->is_tie = false;
-	facts->diagnosis->finding.tie_break = RS_TIE_NONE;
+	hang->diagnosis->is_tie = false;
+	hang->diagnosis->finding.tie_break = RS_TIE_NONE;
 }
 
-static enum rs_failure explain_culprit(const struct rs_case *facts, const struct rs_party *party,
+static enum rs_failure explain_culprit(const struct rs_hang_context *hang,
+				       const struct rs_rank_state *state,
 				       struct rs_explanation *cause)
 {
-	const struct rs_exception *error = rs_party_own_error(party);
+	const struct rs_exception *error = rs_rank_state_own_error(state);
 
 	if (!cause->condition.sorts)
-		cause->condition = find_condition(
-			facts, party,
-			rs_party_is_alive(party) ? RS_FAILED_GPU | RS_SLOW_HOST : RS_FAILED_GPU);
+		cause->condition =
+			find_condition(hang, state,
+				       rs_rank_state_is_alive(state) ? RS_FAILED_GPU | RS_SLOW_HOST
+								     : RS_FAILED_GPU);
 	if (error)
 		cause->exception = *error;
-	cause->gpu_fault = party->rank->samples.gpu_fault;
-	if (party->rank->samples.was_killed_for_memory)
+	cause->gpu_fault = state->rank->samples.gpu_fault;
+	if (state->rank->samples.was_killed_for_memory)
 		return RS_FAILURE_HOST_MEMORY;
 	if (cause->condition.sorts & RS_FAILED_GPU || cause->gpu_fault)
 		return RS_FAILURE_GPU_FAULT;
@@ -265,44 +270,44 @@ static enum rs_failure explain_culprit(const struct rs_case *facts, const struct
 }
 
 /* A host that runs ahead has made later calls, so the call that hangs counts where there is one. */
-static uint64_t find_step(const struct rs_case *facts, const struct rs_party *party)
+static uint64_t find_step(const struct rs_hang_context *hang, const struct rs_rank_state *state)
 {
-	const struct rs_made_call *call = &facts->diagnosis->finding.call;
-	uint64_t step = step_at(party->rank, INT64_MAX);
+	const struct rs_made_call *call = &hang->diagnosis->finding.call;
+	uint64_t step = step_at(state->rank, INT64_MAX);
 
 	if (call->group && call->issued_ns != RS_NO_TIME)
-		return step_at(rs_case_party(facts, call->rank)->rank, call->issued_ns);
-	RS_EACH(wait, facts->waits)
-		if (facts->diagnosis->culprits.count && wait->op && !wait->is_weak &&
+		return step_at(rs_hang_state_of(hang, call->rank)->rank, call->issued_ns);
+	RS_EACH(wait, hang->waits)
+		if (hang->diagnosis->culprits.count && wait->op && !wait->is_weak &&
 		    wait->op->enqueue_ns != RS_NO_TIME)
 			step = RS_MIN(step, step_at(wait->first->rank, wait->op->enqueue_ns));
 	return step;
 }
 
-void rs_case_explain(struct rs_case *facts)
+void rs_hang_explain(struct rs_hang_context *hang)
 {
-	struct rs_diagnosis *diagnosis = facts->diagnosis;
+	struct rs_diagnosis *diagnosis = hang->diagnosis;
 	const struct rs_finding *found = &diagnosis->finding;
 	struct rs_explanation *cause = &diagnosis->cause;
 
 	if (found->kind == RS_FOUND_STALL || found->kind == RS_FOUND_STALL_ON_LINK)
-		find_failed_hardware(facts);
+		find_failed_hardware(hang);
 	if (diagnosis->is_tie)
-		break_tie_by_error(facts);
-	const struct rs_party *culprit =
-		diagnosis->culprits.count ? rs_case_party(facts, diagnosis->culprits.items[0])
+		break_tie_by_error(hang);
+	const struct rs_rank_state *culprit =
+		diagnosis->culprits.count ? rs_hang_state_of(hang, diagnosis->culprits.items[0])
 					  : NULL;
 	if (found->kind == RS_FOUND_MISMATCH &&
 	    rs_ranks_have(&diagnosis->culprits, found->call.rank))
-		culprit = rs_case_party(facts, found->call.rank);
-	const struct rs_party *party = culprit ? culprit : facts->parties;
-	if (!party || !facts->attempt.count)
+		culprit = rs_hang_state_of(hang, found->call.rank);
+	const struct rs_rank_state *state = culprit ? culprit : hang->states;
+	if (!state || !hang->attempt.count)
 		return;
-	cause->rank = party->rank->rank;
+	cause->rank = state->rank->rank;
 	cause->skipped_step = RS_NO_STEP;
-	cause->failure = culprit ? explain_culprit(facts, culprit, cause) : RS_FAILURE_UNKNOWN;
+	cause->failure = culprit ? explain_culprit(hang, culprit, cause) : RS_FAILURE_UNKNOWN;
 	if (!cause->failure)
-		cause->failure = explain_finding(facts, party, cause);
+		cause->failure = explain_finding(hang, state, cause);
 	diagnosis->step =
-		cause->skipped_step != RS_NO_STEP ? cause->skipped_step : find_step(facts, party);
+		cause->skipped_step != RS_NO_STEP ? cause->skipped_step : find_step(hang, state);
 }

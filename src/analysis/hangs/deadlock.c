@@ -1,5 +1,5 @@
 /* A cycle of waits, and the ranks in it whose order of calls is not that of their peers. */
-#include "analysis/hangs/case.h"
+#include "analysis/hangs/context.h"
 #include "analysis/roles.h"
 
 enum {
@@ -10,28 +10,28 @@ enum {
 
 /* A rank in the cycle: it sits in one wait while another waits for it. */
 struct link {
-	const struct rs_party *party;
-	uint32_t sits_in, awaited_in;
+	const struct rs_rank_state *state;
+	uint32_t waits_in, awaited_in;
 	int votes; /* above 0 if its peers make those two calls in its order */
 };
 
 typedef RS_ARRAY(struct link) links;
 
 /* Each rank that a wait is for, with each wait that holds that rank. */
-static links list_links(const struct rs_case *facts)
+static links list_links(const struct rs_hang_context *hang)
 {
 	links all = { 0 };
 
-	for (uint32_t from = 0; from < facts->waits.count; from++) {
+	for (uint32_t from = 0; from < hang->waits.count; from++) {
 		int32_t rank;
 		for (size_t index = 0;
-		     !facts->waits.items[from].is_weak &&
-		     (rank = rs_wait_awaited(&facts->waits.items[from], index)) >= 0;
+		     !hang->waits.items[from].is_weak &&
+		     (rank = rs_wait_awaited(&hang->waits.items[from], index)) >= 0;
 		     index++) {
-			const struct rs_party *party = rs_case_party(facts, rank);
-			RS_EACH(to, party->waits)
-				if (*to != from && !facts->waits.items[*to].is_weak)
-					*RS_PUSH(all) = (struct link){ party, *to, from, 0 };
+			const struct rs_rank_state *state = rs_hang_state_of(hang, rank);
+			RS_EACH(to, state->waits)
+				if (*to != from && !hang->waits.items[*to].is_weak)
+					*RS_PUSH(all) = (struct link){ state, *to, from, 0 };
 		}
 	}
 	return all;
@@ -39,18 +39,18 @@ static links list_links(const struct rs_case *facts)
 
 /* Peels off the waits that lead nowhere and those that nothing leads to. Cycles are what is left.
  */
-static void keep_cycles(const struct rs_case *facts, links *all)
+static void keep_cycles(const struct rs_hang_context *hang, links *all)
 {
-	uint32_t *leaving = RS_NEW(uint32_t, facts->waits.count),
-		 *entering = RS_NEW(uint32_t, facts->waits.count);
+	uint32_t *leaving = RS_NEW(uint32_t, hang->waits.count),
+		 *entering = RS_NEW(uint32_t, hang->waits.count);
 
 	for (uint32_t round = 1, before = 0; all->count != before; round++) {
 		before = (uint32_t)all->count;
 		RS_EACH(link, *all)
-			leaving[link->awaited_in] = entering[link->sits_in] = round;
+			leaving[link->awaited_in] = entering[link->waits_in] = round;
 		all->count = 0;
 		for (size_t i = 0; i < before; i++)
-			if (leaving[all->items[i].sits_in] == round &&
+			if (leaving[all->items[i].waits_in] == round &&
 			    entering[all->items[i].awaited_in] == round)
 				all->items[all->count++] = all->items[i];
 	}
@@ -63,17 +63,17 @@ struct step {
 	uint32_t seq;
 };
 
-static struct step step_of(const struct rs_case *facts, const struct rs_wait_point *wait,
+static struct step step_of(const struct rs_hang_context *hang, const struct rs_wait_point *wait,
 			   int32_t rank)
 {
-	bool receives = facts->model->lanes.items[wait->lane].sender >= 0 &&
-			rs_case_lane_member(facts, wait->lane, 1) == rank;
+	bool receives = hang->model->lanes.items[wait->lane].sender >= 0 &&
+			rs_hang_lane_member(hang, wait->lane, 1) == rank;
 
-	return (struct step){ rs_role_of(facts->roles, wait->lane, receives), wait->seq };
+	return (struct step){ rs_role_of(hang->roles, wait->lane, receives), wait->seq };
 }
 
 /* How many calls the voter made the first before the second: below 0 if after, 0 if unknown. */
-static int vote(const struct rs_case *facts, const struct rs_rank *voter, struct step first,
+static int vote(const struct rs_hang_context *hang, const struct rs_rank *voter, struct step first,
 		struct step second)
 {
 	int first_back = 0, second_back = 0;
@@ -83,7 +83,7 @@ static int vote(const struct rs_case *facts, const struct rs_rank *voter, struct
 		const struct rs_call *call = rs_op_call(voter, op);
 		if (call->lane == RS_NONE || (op->seq != first.seq && op->seq != second.seq))
 			continue;
-		uint64_t role = rs_role_of(facts->roles, call->lane, call->kind == RS_RECV);
+		uint64_t role = rs_role_of(hang->roles, call->lane, call->kind == RS_RECV);
 		if (role == first.role && op->seq == first.seq)
 			first_back = (int)back;
 		else if (role == second.role && op->seq == second.seq)
@@ -98,26 +98,27 @@ static int vote(const struct rs_case *facts, const struct rs_rank *voter, struct
  * Pipeline stages differ, so the job as a whole counts only if no smaller group has an answer.
  * But a rank that made the two calls close together clearly has the same ones in its script.
  */
-static int poll_peers(const struct rs_case *facts, const struct link *link)
+static int poll_peers(const struct rs_hang_context *hang, const struct link *link)
 {
-	const struct rs_wait_point *sits_in = &facts->waits.items[link->sits_in],
-				   *awaited_in = &facts->waits.items[link->awaited_in];
-	int32_t own = link->party->rank->rank;
+	const struct rs_wait_point *waits_in = &hang->waits.items[link->waits_in],
+				   *awaited_in = &hang->waits.items[link->awaited_in];
+	int32_t own = link->state->rank->rank;
 	int votes[2] = { 0 }, asked[2] = { 0 };
 
-	if (sits_in->lane == RS_NONE || awaited_in->lane == RS_NONE)
+	if (waits_in->lane == RS_NONE || awaited_in->lane == RS_NONE)
 		return 0;
-	struct step first = step_of(facts, sits_in, own), second = step_of(facts, awaited_in, own);
-	RS_EACH(position, link->party->positions) {
-		const struct rs_group *group = rs_case_group(facts, position->lane);
-		size_t is_world = group->size == facts->attempt.world_size;
+	struct step first = step_of(hang, waits_in, own), second = step_of(hang, awaited_in, own);
+	RS_EACH(position, link->state->positions) {
+		const struct rs_group *group = rs_hang_group(hang, position->lane);
+		size_t is_world = group->size == hang->attempt.world_size;
 		int32_t stride = (group->size + MOST_VOTERS - 1) / MOST_VOTERS;
 		for (int32_t index = 0;
-		     facts->model->lanes.items[position->lane].sender < 0 && index < group->size;
+		     hang->model->lanes.items[position->lane].sender < 0 && index < group->size;
 		     index += stride) {
-			const struct rs_party *voter = rs_case_party(facts, group->members[index]);
-			int cast = voter && voter != link->party && asked[is_world] < MOST_VOTERS
-					   ? vote(facts, voter->rank, first, second)
+			const struct rs_rank_state *voter =
+				rs_hang_state_of(hang, group->members[index]);
+			int cast = voter && voter != link->state && asked[is_world] < MOST_VOTERS
+					   ? vote(hang, voter->rank, first, second)
 					   : 0;
 			votes[is_world && abs(cast) > NEAR_CALLS] += RS_COMPARE(cast, 0);
 			asked[is_world] += cast != 0;
@@ -127,85 +128,85 @@ static int poll_peers(const struct rs_case *facts, const struct link *link)
 }
 
 /* Those most outvoted; where no vote tells, those that have the fewest of the cycle with them. */
-static const struct link *find_culprits(struct rs_case *facts, links *cycle)
+static const struct link *find_culprits(struct rs_hang_context *hang, links *cycle)
 {
-	rs_rank_list *culprits = &facts->diagnosis->culprits;
+	rs_rank_list *culprits = &hang->diagnosis->culprits;
 	const struct link *example = NULL;
-	int64_t least = INT64_MAX, *seated = RS_NEW(int64_t, facts->waits.count);
+	int64_t least = INT64_MAX, *waiter_counts = RS_NEW(int64_t, hang->waits.count);
 
 	RS_EACH(link, *cycle)
-		seated[link->sits_in]++;
+		waiter_counts[link->waits_in]++;
 	RS_EACH(link, *cycle) {
-		link->votes = poll_peers(facts, link);
-		int64_t company = seated[link->sits_in];
+		link->votes = poll_peers(hang, link);
+		int64_t waiters = waiter_counts[link->waits_in];
 		int64_t standing = (int64_t)RS_COMPARE(link->votes, 0) * ((int64_t)1 << 32) +
-				   (link->votes < 0 ? link->votes : company);
+				   (link->votes < 0 ? link->votes : waiters);
 		if (standing < least) {
 			least = standing;
 			example = link;
 			culprits->count = 0;
-			facts->diagnosis->is_tie = false;
+			hang->diagnosis->is_tie = false;
 		}
 		if (standing == least && example) {
-			*RS_PUSH(*culprits) = link->party->rank->rank;
+			*RS_PUSH(*culprits) = link->state->rank->rank;
 			/* Two that sit in each other's way, with no third to ask. */
-			facts->diagnosis->is_tie |=
-				link->sits_in != example->sits_in &&
-				(link->votes >= 0 || link->sits_in == example->awaited_in);
+			hang->diagnosis->is_tie |=
+				link->waits_in != example->waits_in &&
+				(link->votes >= 0 || link->waits_in == example->awaited_in);
 		}
 	}
 	rs_ranks_settle(culprits);
-	free(seated);
+	free(waiter_counts);
 	return example;
 }
 
 /* Of those in a tie, only one may have changed its ways. */
-static const struct link *break_tie(struct rs_case *facts, const links *cycle,
+static const struct link *break_tie(struct rs_hang_context *hang, const links *cycle,
 				    const struct link *example)
 {
 	const struct link *odd = NULL;
 
 	RS_EACH(link, *cycle) {
-		const struct rs_wait_point *wait = &facts->waits.items[link->sits_in];
-		if (!rs_party_breaks_habit(link->party,
-					   rs_party_op(link->party, wait->lane, wait->seq)))
+		const struct rs_wait_point *wait = &hang->waits.items[link->waits_in];
+		if (!rs_rank_state_breaks_history(
+			    link->state, rs_rank_state_op(link->state, wait->lane, wait->seq)))
 			continue;
-		if (odd && odd->party != link->party)
+		if (odd && odd->state != link->state)
 			return example;
 		odd = link;
 	}
 	if (!odd)
 		return example;
-	facts->diagnosis->is_tie = false;
-	facts->diagnosis->culprits.count = 0;
-	*RS_PUSH(facts->diagnosis->culprits) = odd->party->rank->rank;
+	hang->diagnosis->is_tie = false;
+	hang->diagnosis->culprits.count = 0;
+	*RS_PUSH(hang->diagnosis->culprits) = odd->state->rank->rank;
 	return odd;
 }
 
-bool rs_judge_deadlock(struct rs_case *facts)
+bool rs_judge_deadlock(struct rs_hang_context *hang)
 {
-	links cycle = list_links(facts);
+	links cycle = list_links(hang);
 	bool is_stuck = false;
 
-	keep_cycles(facts, &cycle);
+	keep_cycles(hang, &cycle);
 	RS_EACH(link, cycle)
-		is_stuck |= facts->waits.items[link->sits_in].is_stuck;
-	const struct link *example = is_stuck ? find_culprits(facts, &cycle) : NULL;
-	bool was_tie = facts->diagnosis->is_tie;
+		is_stuck |= hang->waits.items[link->waits_in].is_stuck;
+	const struct link *example = is_stuck ? find_culprits(hang, &cycle) : NULL;
+	bool was_tie = hang->diagnosis->is_tie;
 	if (example && was_tie)
-		example = break_tie(facts, &cycle, example);
+		example = break_tie(hang, &cycle, example);
 	if (example) {
-		const struct rs_wait_point *sits_in = &facts->waits.items[example->sits_in],
-					   *awaited_in = &facts->waits.items[example->awaited_in];
+		const struct rs_wait_point *waits_in = &hang->waits.items[example->waits_in],
+					   *awaited_in = &hang->waits.items[example->awaited_in];
 		const rs_rank_list *culprits =
-			facts->diagnosis->is_tie ? &sits_in->waiters : &facts->diagnosis->culprits;
-		struct rs_finding *finding = rs_conclude(facts, RS_VERDICT_DEADLOCK,
-							 RS_FOUND_DEADLOCK, culprits, sits_in);
+			hang->diagnosis->is_tie ? &waits_in->waiters : &hang->diagnosis->culprits;
+		struct rs_finding *finding = rs_conclude(hang, RS_VERDICT_DEADLOCK,
+							 RS_FOUND_DEADLOCK, culprits, waits_in);
 		finding->others = rs_ranks_copy(&awaited_in->waiters);
-		finding->other_call = rs_wait_call(facts, awaited_in);
-		finding->tie_break = facts->diagnosis->is_tie ? RS_TIE_UNBROKEN
-				     : was_tie                ? RS_TIE_BY_HISTORY
-							      : RS_TIE_NONE;
+		finding->other_call = rs_wait_call(hang, awaited_in);
+		finding->tie_break = hang->diagnosis->is_tie ? RS_TIE_UNBROKEN
+				     : was_tie               ? RS_TIE_BY_HISTORY
+							     : RS_TIE_NONE;
 	}
 	bool has_judged = example;
 	RS_CLEAR(cycle);

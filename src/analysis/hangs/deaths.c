@@ -4,7 +4,7 @@
  */
 #include <signal.h>
 
-#include "analysis/hangs/case.h"
+#include "analysis/hangs/context.h"
 #include "model/ends.h"
 
 #define TOGETHER_NS RS_SECOND_NS /* the spread of one kill, with heartbeats and clocks */
@@ -15,9 +15,9 @@
 
 /* What happened on one clock. */
 struct ends {
-	const struct rs_party *last;     /* the last to give a sign of life, or NULL */
-	const struct rs_party *quietest; /* of those on any clock, the longest silent */
-	int64_t first_failure_ns;        /* INT64_MAX if no operation failed */
+	const struct rs_rank_state *last;     /* the last to give a sign of life, or NULL */
+	const struct rs_rank_state *quietest; /* of those on any clock, the longest silent */
+	int64_t first_failure_ns;             /* INT64_MAX if no operation failed */
 	int64_t first_dismissal_ns; /* when a rank was first told to stop; INT64_MAX if none was */
 	bool has_dismissal_anywhere, has_failure_anywhere;
 };
@@ -40,97 +40,98 @@ static bool has_crashed(const struct rs_rank *rank)
 	       rs_rank_signal(rank) != SIGKILL;
 }
 
-static void note_end(struct ends *ends, const struct rs_party *party)
+static void note_end(struct ends *ends, const struct rs_rank_state *state)
 {
-	const struct rs_rank *rank = party->rank;
+	const struct rs_rank *rank = state->rank;
 
 	if (!ends->last || rank->last_seen_ns > ends->last->rank->last_seen_ns)
-		ends->last = party;
-	if (party->failed_ns != RS_NO_TIME)
-		ends->first_failure_ns = RS_MIN(ends->first_failure_ns, party->failed_ns);
+		ends->last = state;
+	if (state->failed_ns != RS_NO_TIME)
+		ends->first_failure_ns = RS_MIN(ends->first_failure_ns, state->failed_ns);
 	if (has_ended(rank) && was_dismissed(rank))
 		ends->first_dismissal_ns = RS_MIN(ends->first_dismissal_ns, rank->last_seen_ns);
 }
 
 /* An array to free, by clock. */
-static struct ends *survey_ends(const struct rs_case *facts)
+static struct ends *survey_ends(const struct rs_hang_context *hang)
 {
-	const struct rs_party *parties = facts->parties, *end = parties + facts->attempt.count;
-	struct ends *by_clock = RS_NEW(struct ends, facts->clock_count);
-	struct ends fresh = { NULL, parties, INT64_MAX, INT64_MAX };
+	const struct rs_rank_state *states = hang->states, *end = states + hang->attempt.count;
+	struct ends *by_clock = RS_NEW(struct ends, hang->clock_count);
+	struct ends fresh = { NULL, states, INT64_MAX, INT64_MAX };
 
-	for (const struct rs_party *party = parties; party < end; party++) {
-		if (rs_party_quiet_ns(party) > rs_party_quiet_ns(fresh.quietest))
-			fresh.quietest = party;
-		fresh.has_dismissal_anywhere |= was_dismissed(party->rank);
-		fresh.has_failure_anywhere |= party->failed_ns != RS_NO_TIME;
+	for (const struct rs_rank_state *state = states; state < end; state++) {
+		if (rs_rank_state_quiet_ns(state) > rs_rank_state_quiet_ns(fresh.quietest))
+			fresh.quietest = state;
+		fresh.has_dismissal_anywhere |= was_dismissed(state->rank);
+		fresh.has_failure_anywhere |= state->failed_ns != RS_NO_TIME;
 	}
-	for (size_t clock = 0; clock < facts->clock_count; clock++)
+	for (size_t clock = 0; clock < hang->clock_count; clock++)
 		by_clock[clock] = fresh;
-	for (const struct rs_party *party = parties; party < end; party++)
-		note_end(&by_clock[party->clock], party);
+	for (const struct rs_rank_state *state = states; state < end; state++)
+		note_end(&by_clock[state->clock], state);
 	return by_clock;
 }
 
 /* By how long the job outlived it. */
-static int64_t left_early_ns(const struct rs_party *party, const struct ends *ends)
+static int64_t left_early_ns(const struct rs_rank_state *state, const struct ends *ends)
 {
-	return RS_MAX(rs_party_outlived_ns(ends->last, party),
-		      rs_party_outlived_ns(ends->quietest, party));
+	return RS_MAX(rs_rank_state_outlived_ns(ends->last, state),
+		      rs_rank_state_outlived_ns(ends->quietest, state));
 }
 
 /* It had been waiting when it ended, or its call failed because of another. */
-static bool is_victim(const struct rs_case *facts, const struct rs_party *party,
+static bool is_victim(const struct rs_hang_context *hang, const struct rs_rank_state *state,
 		      const struct ends *ends)
 {
-	const struct rs_rank *rank = party->rank;
+	const struct rs_rank *rank = state->rank;
 
-	if (party->failed_ns != RS_NO_TIME && rank->ops.items[party->sound_ops - 1].seq)
+	if (state->failed_ns != RS_NO_TIME && rank->ops.items[state->sound_ops - 1].seq)
 		return true;
-	if (rs_party_quiet_ns(party) < facts->patience_ns)
-		return party->connecting && rank->ending == RS_ENDING_EXITED &&
-		       left_early_ns(party, ends) < TOGETHER_NS;
-	RS_EACH(number, party->waits) {
-		const struct rs_wait_point *wait = &facts->waits.items[*number];
+	if (rs_rank_state_quiet_ns(state) < hang->patience_ns)
+		return state->connecting && rank->ending == RS_ENDING_EXITED &&
+		       left_early_ns(state, ends) < TOGETHER_NS;
+	RS_EACH(number, state->waits) {
+		const struct rs_wait_point *wait = &hang->waits.items[*number];
 		if (!wait->is_weak && (rs_wait_awaited(wait, 0) >= 0 ||
-				       rs_party_quiet_ns(party) > left_early_ns(party, ends)))
+				       rs_rank_state_quiet_ns(state) > left_early_ns(state, ends)))
 			return true;
 	}
 	/* It may have waited in its last operation, if no other rank missed it in a later one. */
-	return !facts->waits.count && rs_rank_ends_unverified(rank);
+	return !hang->waits.count && rs_rank_ends_unverified(rank);
 }
 
-/* For each party: by how long a rank that needed it outlived it, and since when it was missed. */
+/* For each state: by how long a rank that needed it outlived it, and since when it was missed. */
 struct need {
 	bool is_needed;
 	int64_t outlived_ns, missed_ns;
 };
 
-static void note_needs(const struct rs_case *facts, const struct rs_wait_point *wait,
+static void note_needs(const struct rs_hang_context *hang, const struct rs_wait_point *wait,
 		       struct need *needs)
 {
 	const rs_rank_list *lists[] = { &wait->missing, &wait->unstarted, &wait->waiters };
-	const struct rs_party *quietest = wait->first;
-	struct rs_map last_by_clock = { 0 }; /* the waiter's place among the parties, plus one */
+	const struct rs_rank_state *quietest = wait->first;
+	struct rs_map last_by_clock = { 0 }; /* the waiter's place among the states, plus one */
 
 	RS_EACH(waiter, wait->waiters) {
-		const struct rs_party *party = rs_case_party(facts, *waiter);
-		uint64_t *last = rs_map_at(&last_by_clock, party->clock);
+		const struct rs_rank_state *state = rs_hang_state_of(hang, *waiter);
+		uint64_t *last = rs_map_at(&last_by_clock, state->clock);
 		if (!*last ||
-		    party->rank->last_seen_ns > facts->parties[*last - 1].rank->last_seen_ns)
-			*last = (uint64_t)(party - facts->parties) + 1;
-		quietest =
-			rs_party_quiet_ns(party) > rs_party_quiet_ns(quietest) ? party : quietest;
+		    state->rank->last_seen_ns > hang->states[*last - 1].rank->last_seen_ns)
+			*last = (uint64_t)(state - hang->states) + 1;
+		quietest = rs_rank_state_quiet_ns(state) > rs_rank_state_quiet_ns(quietest)
+				   ? state
+				   : quietest;
 	}
 	for (size_t i = 0; i < RS_COUNT_OF(lists); i++)
 		RS_EACH(rank, *lists[i]) {
-			const struct rs_party *party = rs_case_party(facts, *rank);
-			const uint64_t *last = rs_map_find(&last_by_clock, party->clock);
-			struct need *need = &needs[party - facts->parties];
+			const struct rs_rank_state *state = rs_hang_state_of(hang, *rank);
+			const uint64_t *last = rs_map_find(&last_by_clock, state->clock);
+			struct need *need = &needs[state - hang->states];
 			int64_t outlived_ns =
-				RS_MAX(rs_party_outlived_ns(quietest, party),
-				       rs_party_outlived_ns(
-					       last ? &facts->parties[*last - 1] : NULL, party));
+				RS_MAX(rs_rank_state_outlived_ns(quietest, state),
+				       rs_rank_state_outlived_ns(
+					       last ? &hang->states[*last - 1] : NULL, state));
 			need->is_needed = true;
 			need->outlived_ns = RS_MAX(need->outlived_ns, outlived_ns);
 		}
@@ -141,30 +142,31 @@ static void note_needs(const struct rs_case *facts, const struct rs_wait_point *
  * A launcher kills those that ignore being told to stop, so only a kill before that is a death.
  * Another host's clock is no judge of a few milliseconds.
  */
-static bool was_killed_unasked(const struct rs_case *facts, const struct rs_party *party,
-			       const struct ends *ends)
+static bool was_killed_unasked(const struct rs_hang_context *hang,
+			       const struct rs_rank_state *state, const struct ends *ends)
 {
-	const struct rs_rank *rank = party->rank;
+	const struct rs_rank *rank = state->rank;
 
 	if (rs_rank_signal(rank) != SIGKILL || !ends->has_dismissal_anywhere)
 		return false;
 	if (ends->first_dismissal_ns == INT64_MAX)
-		return rs_party_quiet_ns(party) < facts->patience_ns;
+		return rs_rank_state_quiet_ns(state) < hang->patience_ns;
 	if (rank->last_seen_ns - TOGETHER_NS > ends->first_dismissal_ns)
 		return false;
 	if (rank->last_seen_ns < ends->first_dismissal_ns)
 		return true;
-	RS_EACH(other, facts->attempt)
+	RS_EACH(other, hang->attempt)
 		if (other->host == rank->host && has_ended(other) && was_dismissed(other) &&
 		    other->last_seen_ns <= rank->last_seen_ns)
 			return false;
 	return true;
 }
 
-static bool ended_before_others(const struct rs_case *facts, const struct rs_party *party,
-				const struct need *need, const struct ends *ends)
+static bool ended_before_others(const struct rs_hang_context *hang,
+				const struct rs_rank_state *state, const struct need *need,
+				const struct ends *ends)
 {
-	const struct rs_rank *rank = party->rank;
+	const struct rs_rank *rank = state->rank;
 	int64_t end_ns = rank->last_seen_ns;
 	bool is_clean = rs_rank_left_cleanly(rank);
 	/* Its sockets close, and its peers fail, just before its end is seen from outside. */
@@ -173,76 +175,77 @@ static bool ended_before_others(const struct rs_case *facts, const struct rs_par
 	bool broke_calls = ends->first_failure_ns != INT64_MAX
 				   ? end_ns < ends->first_failure_ns + slack_ns
 				   : ends->has_failure_anywhere && !was_dismissed(rank) &&
-					     rs_party_quiet_ns(party) < facts->patience_ns;
+					     rs_rank_state_quiet_ns(state) < hang->patience_ns;
 
 	if (need->outlived_ns > TOGETHER_NS)
 		return true;
 	if (is_clean)
 		return need->is_needed && broke_calls;
-	if (has_crashed(rank) || was_killed_unasked(facts, party, ends))
+	if (has_crashed(rank) || was_killed_unasked(hang, state, ends))
 		return true;
-	if (rank->ending == RS_ENDING_SIGNALED && left_early_ns(party, ends) > TOGETHER_NS &&
+	if (rank->ending == RS_ENDING_SIGNALED && left_early_ns(state, ends) > TOGETHER_NS &&
 	    !was_dismissed(rank) && end_ns < ends->first_dismissal_ns)
 		return true;
 	return need->is_needed && broke_calls && !need->missed_ns;
 }
 
 /* For how long it lived while this wait was for it; RS_NO_TIME when unknown. */
-static int64_t missed_ns(const struct rs_party *party, const struct rs_wait_point *wait)
+static int64_t missed_ns(const struct rs_rank_state *state, const struct rs_wait_point *wait)
 {
 	int64_t since_ns = wait->op ? RS_MAX(wait->op->enqueue_ns, wait->op->start_ns)
 				    : wait->first->connecting->start_ns;
 
-	if (since_ns == RS_NO_TIME || party->rank->last_seen_ns == RS_NO_TIME)
+	if (since_ns == RS_NO_TIME || state->rank->last_seen_ns == RS_NO_TIME)
 		return RS_NO_TIME;
-	return party->clock == wait->first->clock
-		       ? party->rank->last_seen_ns - since_ns
-		       : RS_MIN(rs_party_quiet_ns(party), wait->waited_ns);
+	return state->clock == wait->first->clock
+		       ? state->rank->last_seen_ns - since_ns
+		       : RS_MIN(rs_rank_state_quiet_ns(state), wait->waited_ns);
 }
 
 /* Whether others had already waited long for it, or given up on it, while it lived. */
-static void note_absences(const struct rs_case *facts, const struct ends *by_clock,
+static void note_absences(const struct rs_hang_context *hang, const struct ends *by_clock,
 			  struct need *needs)
 {
-	RS_EACH(wait, facts->waits)
+	RS_EACH(wait, hang->waits)
 		RS_EACH(missing, wait->missing) {
-			const struct rs_party *party = rs_case_party(facts, *missing);
-			int64_t own_ns = missed_ns(party, wait);
+			const struct rs_rank_state *state = rs_hang_state_of(hang, *missing);
+			int64_t own_ns = missed_ns(state, wait);
 			if (own_ns != RS_NO_TIME && !wait->is_weak &&
-			    (own_ns >= facts->patience_ns ||
-			     party->rank->last_seen_ns - TOGETHER_NS >
-				     by_clock[party->clock].first_failure_ns))
-				needs[party - facts->parties].missed_ns = own_ns;
+			    (own_ns >= hang->patience_ns ||
+			     state->rank->last_seen_ns - TOGETHER_NS >
+				     by_clock[state->clock].first_failure_ns))
+				needs[state - hang->states].missed_ns = own_ns;
 		}
 }
 
-static bool ended_sooner(const struct rs_party *party, const struct rs_party *other)
+static bool ended_sooner(const struct rs_rank_state *state, const struct rs_rank_state *other)
 {
-	return party->clock == other->clock ? party->rank->last_seen_ns < other->rank->last_seen_ns
-					    : rs_party_quiet_ns(party) < rs_party_quiet_ns(other);
+	return state->clock == other->clock
+		       ? state->rank->last_seen_ns < other->rank->last_seen_ns
+		       : rs_rank_state_quiet_ns(state) < rs_rank_state_quiet_ns(other);
 }
 
-static const struct rs_party *first_dead(const struct rs_case *facts)
+static const struct rs_rank_state *first_dead(const struct rs_hang_context *hang)
 {
-	const struct rs_party *first = NULL;
+	const struct rs_rank_state *first = NULL;
 
-	for (const struct rs_party *party = facts->parties;
-	     party < facts->parties + facts->attempt.count; party++)
-		if (party->has_died && (!first || ended_sooner(party, first)))
-			first = party;
+	for (const struct rs_rank_state *state = hang->states;
+	     state < hang->states + hang->attempt.count; state++)
+		if (state->has_died && (!first || ended_sooner(state, first)))
+			first = state;
 	return first;
 }
 
 /* Ranks that end after the first death are its consequences, unless they went the same way. */
-static void keep_the_first(struct rs_case *facts)
+static void keep_the_first(struct rs_hang_context *hang)
 {
-	const struct rs_party *first = first_dead(facts);
+	const struct rs_rank_state *first = first_dead(hang);
 
-	for (size_t i = 0; first && i < facts->attempt.count; i++) {
-		struct rs_party *party = &facts->parties[i];
-		party->has_died &= party->rank->ending == first->rank->ending &&
-				   party->rank->status == first->rank->status &&
-				   rs_party_outlived_ns(party, first) < TOGETHER_NS;
+	for (size_t i = 0; first && i < hang->attempt.count; i++) {
+		struct rs_rank_state *state = &hang->states[i];
+		state->has_died &= state->rank->ending == first->rank->ending &&
+				   state->rank->status == first->rank->status &&
+				   rs_rank_state_outlived_ns(state, first) < TOGETHER_NS;
 	}
 }
 
@@ -255,58 +258,58 @@ static bool is_frozen(const struct rs_rank *rank, int64_t patience_ns)
 }
 
 /* A job that is suspended as a whole has no culprit. */
-static void find_frozen(struct rs_case *facts)
+static void find_frozen(struct rs_hang_context *hang)
 {
 	bool one_runs = false;
 
-	RS_EACH(rank, facts->attempt)
-		one_runs |= !is_frozen(rank, facts->patience_ns);
-	for (size_t i = 0; one_runs && i < facts->attempt.count; i++)
-		facts->parties[i].is_frozen = is_frozen(facts->parties[i].rank, facts->patience_ns);
+	RS_EACH(rank, hang->attempt)
+		one_runs |= !is_frozen(rank, hang->patience_ns);
+	for (size_t i = 0; one_runs && i < hang->attempt.count; i++)
+		hang->states[i].is_frozen = is_frozen(hang->states[i].rank, hang->patience_ns);
 }
 
-static bool has_died(const struct rs_case *facts, const struct rs_party *party,
+static bool has_died(const struct rs_hang_context *hang, const struct rs_rank_state *state,
 		     const struct need *need, const struct ends *ends)
 {
-	if (!has_ended(party->rank) || party->is_frozen)
+	if (!has_ended(state->rank) || state->is_frozen)
 		return false;
-	bool ended_late = party->rank->last_seen_ns - TOGETHER_NS >
+	bool ended_late = state->rank->last_seen_ns - TOGETHER_NS >
 			  RS_MIN(ends->first_failure_ns, ends->first_dismissal_ns);
-	return !(ended_late && need->missed_ns) && !is_victim(facts, party, ends) &&
-	       ended_before_others(facts, party, need, ends);
+	return !(ended_late && need->missed_ns) && !is_victim(hang, state, ends) &&
+	       ended_before_others(hang, state, need, ends);
 }
 
 /* In a job that hung, the order in which its ranks were then ended says nothing. */
-static void find_death_in_mid_work(struct rs_case *facts)
+static void find_death_in_mid_work(struct rs_hang_context *hang)
 {
-	RS_EACH(wait, facts->waits)
+	RS_EACH(wait, hang->waits)
 		if (wait->is_stuck)
 			return;
-	struct rs_party *party = first_dead(facts) ? NULL : rs_case_lone_first_end(facts);
-	if (party && rs_party_was_cut_off(party) && !party->is_frozen)
-		party->has_died = true;
+	struct rs_rank_state *state = first_dead(hang) ? NULL : rs_hang_lone_first_end(hang);
+	if (state && rs_rank_state_was_cut_off(state) && !state->is_frozen)
+		state->has_died = true;
 }
 
-void rs_case_find_deaths(struct rs_case *facts)
+void rs_hang_find_deaths(struct rs_hang_context *hang)
 {
-	struct need *needs = RS_NEW(struct need, facts->attempt.count);
-	struct ends *by_clock = survey_ends(facts);
+	struct need *needs = RS_NEW(struct need, hang->attempt.count);
+	struct ends *by_clock = survey_ends(hang);
 
-	RS_EACH(wait, facts->waits)
+	RS_EACH(wait, hang->waits)
 		if (wait->is_stuck)
-			note_needs(facts, wait, needs);
-	note_absences(facts, by_clock, needs);
-	find_frozen(facts);
-	for (size_t i = 0; i < facts->attempt.count; i++)
-		facts->parties[i].has_died = has_died(facts, &facts->parties[i], &needs[i],
-						      &by_clock[facts->parties[i].clock]);
-	keep_the_first(facts);
-	find_death_in_mid_work(facts);
-	rs_case_find_own_failures(facts);
-	RS_EACH(wait, facts->waits)
+			note_needs(hang, wait, needs);
+	note_absences(hang, by_clock, needs);
+	find_frozen(hang);
+	for (size_t i = 0; i < hang->attempt.count; i++)
+		hang->states[i].has_died = has_died(hang, &hang->states[i], &needs[i],
+						    &by_clock[hang->states[i].clock]);
+	keep_the_first(hang);
+	find_death_in_mid_work(hang);
+	rs_hang_find_own_failures(hang);
+	RS_EACH(wait, hang->waits)
 		RS_EACH(waiter, wait->waiters)
-			if (rs_case_party(facts, *waiter)->has_died ||
-			    rs_case_party(facts, *waiter)->is_frozen)
+			if (rs_hang_state_of(hang, *waiter)->has_died ||
+			    rs_hang_state_of(hang, *waiter)->is_frozen)
 				*RS_PUSH(wait->lost) = *waiter;
 	free(by_clock);
 	free(needs);
@@ -314,9 +317,9 @@ void rs_case_find_deaths(struct rs_case *facts)
 
 /* Workers that multiprocessing forks leave by _exit(), which only a watcher can tell from a kill.
  */
-bool rs_party_was_cut_off(const struct rs_party *party)
+bool rs_rank_state_was_cut_off(const struct rs_rank_state *state)
 {
-	const struct rs_rank *rank = party->rank;
+	const struct rs_rank *rank = state->rank;
 	bool has_open_group = !rank->memberships.count;
 
 	if (rank->ending != RS_ENDING_VANISHED)
@@ -326,38 +329,38 @@ bool rs_party_was_cut_off(const struct rs_party *party)
 	return has_open_group;
 }
 
-bool rs_judge_deaths(struct rs_case *facts)
+bool rs_judge_deaths(struct rs_hang_context *hang)
 {
-	struct rs_diagnosis *diagnosis = facts->diagnosis;
-	const struct rs_party *first = first_dead(facts);
+	struct rs_diagnosis *diagnosis = hang->diagnosis;
+	const struct rs_rank_state *first = first_dead(hang);
 
 	if (!first)
 		return false;
-	for (size_t i = 0; i < facts->attempt.count; i++)
-		if (facts->parties[i].has_died)
-			*RS_PUSH(diagnosis->culprits) = facts->parties[i].rank->rank;
-	struct ends *by_clock = survey_ends(facts), ends = by_clock[first->clock];
+	for (size_t i = 0; i < hang->attempt.count; i++)
+		if (hang->states[i].has_died)
+			*RS_PUSH(diagnosis->culprits) = hang->states[i].rank->rank;
+	struct ends *by_clock = survey_ends(hang), ends = by_clock[first->clock];
 	free(by_clock);
 	/* By heartbeats alone, those that a launcher ended at once look like the one that died. */
 	if (diagnosis->culprits.count > 1 && first->rank->ending == RS_ENDING_VANISHED &&
-	    (!first->rank->end_is_exact || facts->clock_count > 1) &&
+	    (!first->rank->end_is_exact || hang->clock_count > 1) &&
 	    left_early_ns(first, &ends) < TOGETHER_NS) {
-		rs_conclude(facts, RS_VERDICT_UNKNOWN, RS_FOUND_DEATH_AMONG, &diagnosis->culprits,
+		rs_conclude(hang, RS_VERDICT_UNKNOWN, RS_FOUND_DEATH_AMONG, &diagnosis->culprits,
 			    NULL);
 		return true;
 	}
-	bool is_whole_job = diagnosis->culprits.count == (size_t)facts->attempt.world_size;
+	bool is_whole_job = diagnosis->culprits.count == (size_t)hang->attempt.world_size;
 	struct rs_finding *finding = rs_conclude(
-		facts,
+		hang,
 		is_whole_job && first->rank->ending != RS_ENDING_VANISHED ? RS_VERDICT_FAILED
 									  : RS_VERDICT_DIED,
 		RS_FOUND_DEATH, &diagnosis->culprits, NULL);
 	int64_t before_ns = ends.last->rank->last_seen_ns - first->rank->last_seen_ns;
-	finding->seen = rs_party_whereabouts(facts, first);
+	finding->seen = rs_rank_state_whereabouts(hang, first);
 	finding->ns =
-		diagnosis->culprits.count < facts->attempt.count && before_ns >= RS_MILLISECOND_NS
+		diagnosis->culprits.count < hang->attempt.count && before_ns >= RS_MILLISECOND_NS
 			? before_ns
 			: 0;
-	rs_list_waiters(facts);
+	rs_list_waiters(hang);
 	return true;
 }

@@ -1,36 +1,36 @@
 /* What holds only for dumps, which show one moment of each rank and no sign of life or death. */
-#include "analysis/hangs/case.h"
+#include "analysis/hangs/context.h"
 
-static bool lacks_a_member(const struct rs_case *facts, uint32_t lane)
+static bool lacks_a_member(const struct rs_hang_context *hang, uint32_t lane)
 {
 	int32_t member;
 
-	for (int32_t index = 0; (member = rs_case_lane_member(facts, lane, index)) != -2; index++)
-		if (!rs_case_party(facts, member))
+	for (int32_t index = 0; (member = rs_hang_lane_member(hang, lane, index)) != -2; index++)
+		if (!rs_hang_state_of(hang, member))
 			return true;
 	return false;
 }
 
-bool rs_party_may_have_failed(const struct rs_case *facts, const struct rs_party *party,
-			      const struct rs_op *op)
+bool rs_rank_state_may_have_failed(const struct rs_hang_context *hang,
+				   const struct rs_rank_state *state, const struct rs_op *op)
 {
-	const struct rs_rank *rank = party->rank;
+	const struct rs_rank *rank = state->rank;
 
 	return rank->is_dump && op->state == RS_UNVERIFIED &&
 	       op == &rank->ops.items[rank->ops.count - 1] &&
-	       lacks_a_member(facts, rs_op_call(rank, op)->lane) &&
-	       rs_party_stops_in_mid_loop(party);
+	       lacks_a_member(hang, rs_op_call(rank, op)->lane) &&
+	       rs_rank_state_stops_in_mid_loop(state);
 }
 
-bool rs_party_is_first_in(const struct rs_party *party, uint32_t open)
+bool rs_rank_state_is_first_in(const struct rs_rank_state *state, uint32_t open)
 {
-	const struct rs_rank *rank = party->rank;
+	const struct rs_rank *rank = state->rank;
 	const struct rs_op *op = &rank->ops.items[open];
 
-	return open == party->first_open ||
+	return open == state->first_open ||
 	       (rank->is_dump && rs_kind_is_p2p(rs_op_call(rank, op)->kind) &&
 		op->enqueue_ns != RS_NO_TIME &&
-		op->enqueue_ns == rank->ops.items[party->first_open].enqueue_ns);
+		op->enqueue_ns == rank->ops.items[state->first_open].enqueue_ns);
 }
 
 bool rs_wait_is_left_behind(const struct rs_wait_point *wait, size_t finished)
@@ -40,27 +40,9 @@ bool rs_wait_is_left_behind(const struct rs_wait_point *wait, size_t finished)
 	       finished >= wait->waiters.count && rs_wait_awaited(wait, 0) < 0;
 }
 
-void rs_case_doubt_early_ends(struct rs_case *facts)
+bool rs_hang_has_unverified_dumps(const struct rs_hang_context *hang)
 {
-	struct rs_diagnosis *diagnosis = facts->diagnosis;
-	rs_rank_list doubted = { 0 };
-
-	if (diagnosis->verdict == RS_VERDICT_OP_MISMATCH ||
-	    diagnosis->verdict == RS_VERDICT_SIZE_MISMATCH)
-		return;
-	RS_EACH(culprit, diagnosis->culprits) {
-		const struct rs_party *party = rs_case_party(facts, *culprit);
-		if (party && party->rank->ends_early)
-			*RS_PUSH(doubted) = *culprit;
-	}
-	if (doubted.count)
-		rs_conclude(facts, RS_VERDICT_UNKNOWN, RS_FOUND_EARLY_END, &doubted, NULL);
-	RS_CLEAR(doubted);
-}
-
-bool rs_case_has_unverified_dumps(const struct rs_case *facts)
-{
-	RS_EACH(rank, facts->attempt)
+	RS_EACH(rank, hang->attempt)
 		if (rank->is_dump && rank->ops.count &&
 		    rank->ops.items[rank->ops.count - 1].state == RS_UNVERIFIED)
 			return true;

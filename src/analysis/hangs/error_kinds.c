@@ -1,7 +1,7 @@
 /* What an error's text says of its cause. The texts are PyTorch's, Gloo's, NCCL's and CUDA's. */
 #include <string.h>
 
-#include "analysis/hangs/case.h"
+#include "analysis/hangs/context.h"
 
 /* The first that matches decides. Unknown marks an error that another rank's fault would cause. */
 static const struct {

@@ -1,5 +1,5 @@
 /* Ranks that failed by themselves: by an exception, a fault of their GPU or a kill for memory. */
-#include "analysis/hangs/case.h"
+#include "analysis/hangs/context.h"
 
 /* A sample sees a pending exception late, and its handler may make a call or two. */
 #define SEEN_LATE_NS (500 * RS_MILLISECOND_NS)
@@ -8,15 +8,15 @@ enum {
 	MOST_CALLS_IN_A_HANDLER = 3
 };
 
-const struct rs_exception *rs_party_own_error(const struct rs_party *party)
+const struct rs_exception *rs_rank_state_own_error(const struct rs_rank_state *state)
 {
-	const struct rs_rank *rank = party->rank;
+	const struct rs_rank *rank = state->rank;
 	const struct rs_exception *exception = &rank->samples.exception;
 	size_t later = 0;
 
 	if (!rs_failure_of_error(exception->text) || rs_rank_left_cleanly(rank) ||
-	    (party->failed_ns != RS_NO_TIME && party->failed_ns < exception->raised_ns &&
-	     rank->ops.items[party->sound_ops - 1].seq))
+	    (state->failed_ns != RS_NO_TIME && state->failed_ns < exception->raised_ns &&
+	     rank->ops.items[state->sound_ops - 1].seq))
 		return NULL;
 	/* A whole job may run inside an `except ImportError`. */
 	while (later < rank->ops.count && later <= MOST_CALLS_IN_A_HANDLER &&
@@ -26,10 +26,10 @@ const struct rs_exception *rs_party_own_error(const struct rs_party *party)
 }
 
 /* When it failed, if it has ended of that; otherwise RS_NO_TIME. */
-static int64_t own_failure_ns(const struct rs_party *party)
+static int64_t own_failure_ns(const struct rs_rank_state *state)
 {
-	const struct rs_rank *rank = party->rank;
-	const struct rs_exception *error = rs_party_own_error(party);
+	const struct rs_rank *rank = state->rank;
+	const struct rs_exception *error = rs_rank_state_own_error(state);
 
 	if (rank->ending <= RS_ENDING_ALIVE || rs_rank_left_cleanly(rank))
 		return RS_NO_TIME;
@@ -40,46 +40,47 @@ static int64_t own_failure_ns(const struct rs_party *party)
 }
 
 /* An error that came while the rank had long waited for another, or after a death, is a sequel. */
-static bool is_sequel(const struct rs_case *facts, const struct rs_party *party, int64_t failed_ns)
+static bool is_sequel(const struct rs_hang_context *hang, const struct rs_rank_state *state,
+		      int64_t failed_ns)
 {
-	RS_EACH(number, party->waits) {
-		const struct rs_wait_point *wait = &facts->waits.items[*number];
-		if (wait->is_stuck && !wait->is_weak && wait->waited_ns >= facts->patience_ns &&
-		    wait->missing.count && !party->rank->samples.gpu_fault)
+	RS_EACH(number, state->waits) {
+		const struct rs_wait_point *wait = &hang->waits.items[*number];
+		if (wait->is_stuck && !wait->is_weak && wait->waited_ns >= hang->patience_ns &&
+		    wait->missing.count && !state->rank->samples.gpu_fault)
 			return true;
 	}
-	for (const struct rs_party *other = facts->parties;
-	     other < facts->parties + facts->attempt.count; other++)
+	for (const struct rs_rank_state *other = hang->states;
+	     other < hang->states + hang->attempt.count; other++)
 		if (other->has_died && own_failure_ns(other) == RS_NO_TIME &&
-		    other->clock == party->clock &&
+		    other->clock == state->clock &&
 		    other->rank->last_seen_ns < failed_ns - SEEN_LATE_NS)
 			return true;
 	return false;
 }
 
-static bool failed_alike(const struct rs_party *party, const struct rs_party *other)
+static bool failed_alike(const struct rs_rank_state *state, const struct rs_rank_state *other)
 {
-	const struct rs_samples *a = &party->rank->samples, *b = &other->rank->samples;
+	const struct rs_samples *a = &state->rank->samples, *b = &other->rank->samples;
 
 	return a->exception.frame == b->exception.frame &&
 	       a->was_killed_for_memory == b->was_killed_for_memory &&
 	       !a->gpu_fault == !b->gpu_fault;
 }
 
-void rs_case_find_own_failures(struct rs_case *facts)
+void rs_hang_find_own_failures(struct rs_hang_context *hang)
 {
-	struct rs_party *parties = facts->parties, *end = parties + facts->attempt.count,
-			*first = NULL;
+	struct rs_rank_state *states = hang->states, *end = states + hang->attempt.count,
+			     *first = NULL;
 
-	for (struct rs_party *party = parties; party < end; party++)
-		if (own_failure_ns(party) != RS_NO_TIME &&
-		    (!first || own_failure_ns(party) < own_failure_ns(first)))
-			first = party;
-	if (!first || is_sequel(facts, first, own_failure_ns(first)))
+	for (struct rs_rank_state *state = states; state < end; state++)
+		if (own_failure_ns(state) != RS_NO_TIME &&
+		    (!first || own_failure_ns(state) < own_failure_ns(first)))
+			first = state;
+	if (!first || is_sequel(hang, first, own_failure_ns(first)))
 		return;
-	for (struct rs_party *party = parties; party < end; party++)
-		party->has_died = own_failure_ns(party) != RS_NO_TIME &&
-				  (failed_alike(party, first) || party->clock != first->clock) &&
-				  (party->clock != first->clock ||
-				   own_failure_ns(party) < own_failure_ns(first) + RS_SECOND_NS);
+	for (struct rs_rank_state *state = states; state < end; state++)
+		state->has_died = own_failure_ns(state) != RS_NO_TIME &&
+				  (failed_alike(state, first) || state->clock != first->clock) &&
+				  (state->clock != first->clock ||
+				   own_failure_ns(state) < own_failure_ns(first) + RS_SECOND_NS);
 }

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
-#include "analysis/hangs/case.h"
+#include "analysis/hangs/context.h"
 
 enum {
 	XID_AFTER_A_KILL = 45,
@@ -11,28 +11,29 @@ enum {
 };
 
 struct survey {
-	struct rs_case *facts;
+	struct rs_hang_context *hang;
 	struct rs_map victims; /* ranks that had waited or lost a peer, by the statement at hand */
 	struct rs_map dismissed; /* process ids that their launcher told to stop */
 	struct rs_map ending;    /* files in which a timeout, a stop or a victim's exit has come */
 	bool has_timeout, has_nameless_victim;
 };
 
-const struct rs_statement *rs_first_said(const struct rs_case *facts, enum rs_statement_kind kind)
+const struct rs_statement *rs_first_said(const struct rs_hang_context *hang,
+					 enum rs_statement_kind kind)
 {
-	RS_EACH(said, facts->model->statements.all)
+	RS_EACH(said, hang->model->statements.all)
 		if (said->kind == kind)
 			return said;
 	return NULL;
 }
 
-void rs_quote(struct rs_case *facts, const struct rs_statement *said)
+void rs_quote(struct rs_hang_context *hang, const struct rs_statement *said)
 {
-	RS_EACH(evidence, facts->diagnosis->evidence)
+	RS_EACH(evidence, hang->diagnosis->evidence)
 		if (evidence->kind == RS_EVIDENCE_LINE && evidence->said == said)
 			return;
 	if (said)
-		rs_add_evidence(facts, RS_EVIDENCE_LINE,
+		rs_add_evidence(hang, RS_EVIDENCE_LINE,
 				said->rank >= 0 ? RS_ONE_RANK(said->rank) : &(rs_rank_list){ 0 })
 			->said = said;
 }
@@ -103,18 +104,18 @@ static bool is_better(const struct rs_statement *said, const struct rs_statement
 }
 
 /* Adds the ranks that failed alike to the culprits. */
-static const struct rs_statement *find_first_failure(struct rs_case *facts)
+static const struct rs_statement *find_first_failure(struct rs_hang_context *hang)
 {
 	RS_ARRAY(const struct rs_statement *) own = { 0 };
 	const struct rs_statement *first = NULL;
-	struct survey survey = { facts };
+	struct survey survey = { hang };
 
-	RS_EACH(said, facts->model->statements.all) {
+	RS_EACH(said, hang->model->statements.all) {
 		survey.has_timeout |= said->kind == RS_SAID_TIMEOUT || said->kind == RS_SAID_CALL ||
 				      said->kind == RS_SAID_WRONG_SIZE;
 		survey.has_nameless_victim |= is_victims(said) && said->rank < 0;
 	}
-	RS_EACH(said, facts->model->statements.all) {
+	RS_EACH(said, hang->model->statements.all) {
 		if (is_own_error(&survey, said) || is_own_exit(&survey, said)) {
 			*RS_PUSH(own) = said;
 			first = is_better(said, first) ? said : first;
@@ -123,8 +124,8 @@ static const struct rs_statement *find_first_failure(struct rs_case *facts)
 	}
 	RS_EACH(said, own)
 		if (are_alike(*said, first))
-			*RS_PUSH(facts->diagnosis->culprits) = (*said)->rank;
-	rs_ranks_settle(&facts->diagnosis->culprits);
+			*RS_PUSH(hang->diagnosis->culprits) = (*said)->rank;
+	rs_ranks_settle(&hang->diagnosis->culprits);
 	free((void *)own.items);
 	rs_map_fini(&survey.victims);
 	rs_map_fini(&survey.dismissed);
@@ -133,11 +134,11 @@ static const struct rs_statement *find_first_failure(struct rs_case *facts)
 }
 
 /* The kernel's word on the same process, or on none. */
-static const struct rs_statement *find_kernels_word(const struct rs_case *facts,
+static const struct rs_statement *find_kernels_word(const struct rs_hang_context *hang,
 						    const struct rs_statement *failure,
 						    enum rs_statement_kind kind)
 {
-	RS_EACH(said, facts->model->statements.all)
+	RS_EACH(said, hang->model->statements.all)
 		if (said->kind == kind &&
 		    !(kind == RS_SAID_XID && said->status == XID_AFTER_A_KILL) &&
 		    (said->rank >= 0 ? said->rank == failure->rank
@@ -146,10 +147,10 @@ static const struct rs_statement *find_kernels_word(const struct rs_case *facts,
 	return NULL;
 }
 
-static void explain(struct rs_case *facts, const struct rs_statement *said)
+static void explain(struct rs_hang_context *hang, const struct rs_statement *said)
 {
-	struct rs_explanation *cause = &facts->diagnosis->cause;
-	const struct rs_statement **word = &facts->diagnosis->finding.other_said;
+	struct rs_explanation *cause = &hang->diagnosis->cause;
+	const struct rs_statement **word = &hang->diagnosis->finding.other_said;
 	bool was_killed = said->status == -SIGKILL || said->status == 128 + SIGKILL;
 
 	if (said->kind == RS_SAID_ERROR) {
@@ -161,49 +162,48 @@ static void explain(struct rs_case *facts, const struct rs_statement *said)
 			said->status < 0 || was_killed ? RS_FAILURE_SIGNAL : RS_FAILURE_UNKNOWN;
 	}
 	if (cause->failure == RS_FAILURE_GPU_FAULT)
-		*word = find_kernels_word(facts, said, RS_SAID_XID);
+		*word = find_kernels_word(hang, said, RS_SAID_XID);
 	else if (was_killed || cause->failure == RS_FAILURE_DATA_LOADER)
-		*word = find_kernels_word(facts, said, RS_SAID_OUT_OF_MEMORY);
+		*word = find_kernels_word(hang, said, RS_SAID_OUT_OF_MEMORY);
 	if (*word && (*word)->kind == RS_SAID_OUT_OF_MEMORY)
 		cause->failure = RS_FAILURE_HOST_MEMORY;
 }
 
 /* The first of each of these kinds that the others said. */
-static void quote_sequels(struct rs_case *facts)
+static void quote_sequels(struct rs_hang_context *hang)
 {
-	rs_quote(facts, rs_first_said(facts, RS_SAID_LOST_PEER));
-	rs_quote(facts, rs_first_said(facts, RS_SAID_TIMEOUT));
-	rs_quote(facts, rs_first_said(facts, RS_SAID_EXIT));
+	rs_quote(hang, rs_first_said(hang, RS_SAID_LOST_PEER));
+	rs_quote(hang, rs_first_said(hang, RS_SAID_TIMEOUT));
+	rs_quote(hang, rs_first_said(hang, RS_SAID_EXIT));
 }
 
-bool rs_judge_logged_failure(struct rs_case *facts)
+bool rs_judge_logged_failure(struct rs_hang_context *hang)
 {
-	struct rs_diagnosis *diagnosis = facts->diagnosis;
-	const struct rs_statement *node = rs_first_said(facts, RS_SAID_NODE_FAILURE);
+	struct rs_diagnosis *diagnosis = hang->diagnosis;
+	const struct rs_statement *node = rs_first_said(hang, RS_SAID_NODE_FAILURE);
 	rs_rank_list earlier = diagnosis->culprits;
 
 	diagnosis->culprits = (rs_rank_list){ 0 };
-	const struct rs_statement *said = node ? node : find_first_failure(facts);
+	const struct rs_statement *said = node ? node : find_first_failure(hang);
 	if (!said) {
 		diagnosis->culprits = earlier;
 		return false;
 	}
 	RS_CLEAR(earlier);
-	bool has_victims =
-		diagnosis->culprits.count < (size_t)facts->model->statements.world_size ||
-		(said->rank < 0 && rs_first_said(facts, RS_SAID_DISMISSAL));
-	rs_conclude(facts, has_victims || node ? RS_VERDICT_DIED : RS_VERDICT_FAILED,
+	bool has_victims = diagnosis->culprits.count < (size_t)hang->model->statements.world_size ||
+			   (said->rank < 0 && rs_first_said(hang, RS_SAID_DISMISSAL));
+	rs_conclude(hang, has_victims || node ? RS_VERDICT_DIED : RS_VERDICT_FAILED,
 		    RS_FOUND_LOGGED_FAILURE, &diagnosis->culprits, NULL)
 		->said = said;
 	diagnosis->cause.rank = said->rank;
-	explain(facts, said);
-	rs_quote(facts, said);
-	rs_quote(facts, diagnosis->finding.other_said);
-	quote_sequels(facts);
+	explain(hang, said);
+	rs_quote(hang, said);
+	rs_quote(hang, diagnosis->finding.other_said);
+	quote_sequels(hang);
 	return true;
 }
 
-void rs_judge_quiet_log(struct rs_case *facts)
+void rs_judge_quiet_log(struct rs_hang_context *hang)
 {
 	static const enum rs_statement_kind by_worth[] = { RS_SAID_LOST_PEER, RS_SAID_OUT_OF_MEMORY,
 							   RS_SAID_XID,       RS_SAID_STOP,
@@ -211,17 +211,17 @@ void rs_judge_quiet_log(struct rs_case *facts)
 							   RS_SAID_NO_SETUP,  RS_SAID_COUNTS,
 							   RS_SAID_ERROR,     RS_SAID_DISMISSAL };
 	struct rs_finding *finding =
-		rs_conclude(facts, RS_VERDICT_UNKNOWN, RS_FOUND_LOGGED_NOTHING, NULL, NULL);
+		rs_conclude(hang, RS_VERDICT_UNKNOWN, RS_FOUND_LOGGED_NOTHING, NULL, NULL);
 
 	for (size_t i = 0; i < RS_COUNT_OF(by_worth); i++) {
-		const struct rs_statement *said = rs_first_said(facts, by_worth[i]);
+		const struct rs_statement *said = rs_first_said(hang, by_worth[i]);
 		finding->said = finding->said ? finding->said : said;
-		rs_quote(facts, said);
+		rs_quote(hang, said);
 	}
 	/* Ranks that are told to stop close their connections. */
-	const struct rs_statement *stop = rs_first_said(facts, RS_SAID_STOP);
+	const struct rs_statement *stop = rs_first_said(hang, RS_SAID_STOP);
 	if (stop && finding->said && stop->path == finding->said->path && stop <= finding->said) {
 		finding->said = stop;
-		facts->diagnosis->cause.failure = RS_FAILURE_SCHEDULER;
+		hang->diagnosis->cause.failure = RS_FAILURE_SCHEDULER;
 	}
 }

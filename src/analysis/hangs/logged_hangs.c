@@ -1,5 +1,5 @@
 /* A hang, by the timeouts in a log: who waited in what, and who did not. */
-#include "analysis/hangs/case.h"
+#include "analysis/hangs/context.h"
 
 enum {
 	RANKS_A_SMALL_NODE = 4,
@@ -37,12 +37,12 @@ static uint64_t signature_of(const struct rs_statement *said)
 	return rs_hash_mix(said->op, has_one_size ? said->elements : 0);
 }
 
-static uint64_t find_disputed(const struct rs_case *facts)
+static uint64_t find_disputed(const struct rs_hang_context *hang)
 {
 	struct rs_map signatures = { 0 };
 	uint64_t disputed = 0;
 
-	RS_EACH(said, facts->model->statements.all)
+	RS_EACH(said, hang->model->statements.all)
 		if (!disputed && instance_of(said)) {
 			uint64_t *known = rs_map_at(&signatures, instance_of(said));
 			disputed = *known && *known != signature_of(said) ? instance_of(said) : 0;
@@ -65,15 +65,15 @@ static int compare_sides(const void *left, const void *right)
 						: RS_COMPARE(a->ranks.items[0], b->ranks.items[0]);
 }
 
-static bool judge_mismatch(struct rs_case *facts)
+static bool judge_mismatch(struct rs_hang_context *hang)
 {
-	struct rs_diagnosis *diagnosis = facts->diagnosis;
-	uint64_t disputed = find_disputed(facts);
+	struct rs_diagnosis *diagnosis = hang->diagnosis;
+	uint64_t disputed = find_disputed(hang);
 	RS_ARRAY(struct side) sides = { 0 };
 	struct rs_map numbers = { 0 };
 	size_t heard = 0;
 
-	RS_EACH(said, facts->model->statements.all)
+	RS_EACH(said, hang->model->statements.all)
 		if (disputed && instance_of(said) == disputed) {
 			size_t number = rs_map_number(&numbers, signature_of(said));
 			while (sides.count <= number)
@@ -93,27 +93,26 @@ static bool judge_mismatch(struct rs_case *facts)
 	const struct side *most = sides.items, *odd = most + 1;
 	diagnosis->is_tie = most->ranks.count == odd->ranks.count;
 	struct rs_finding *finding = rs_conclude(
-		facts,
+		hang,
 		most->said->op == odd->said->op ? RS_VERDICT_SIZE_MISMATCH : RS_VERDICT_OP_MISMATCH,
 		RS_FOUND_LOGGED_MISMATCH, &odd->ranks, NULL);
 	finding->others = rs_ranks_copy(&most->ranks);
 	finding->said = odd->said;
 	finding->other_said = most->said;
 	/* A log that is cut short may lack the ranks that would break a tie. */
-	bool is_partial = diagnosis->is_tie &&
-			  heard < (size_t)facts->model->statements.world_size &&
+	bool is_partial = diagnosis->is_tie && heard < (size_t)hang->model->statements.world_size &&
 			  most->said->is_on_default_group;
 	finding->tie_break = diagnosis->is_tie ? RS_TIE_UNBROKEN : RS_TIE_NONE;
 	diagnosis->cause.failure = most->said->op != odd->said->op || odd->said->elements <= 1 ||
 						   most->said->elements <= 1
 					   ? RS_FAILURE_BRANCH
 					   : RS_FAILURE_UNKNOWN;
-	rs_quote(facts, odd->said);
+	rs_quote(hang, odd->said);
 	RS_EACH(side, sides) {
 		RS_EACH(rank, side->ranks)
 			if (!is_partial && (side != most || diagnosis->is_tie))
 				*RS_PUSH(diagnosis->culprits) = *rank;
-		rs_quote(facts, side->said);
+		rs_quote(hang, side->said);
 	}
 	RS_EACH(side, sides)
 		RS_CLEAR(side->ranks);
@@ -122,47 +121,47 @@ static bool judge_mismatch(struct rs_case *facts)
 	return true;
 }
 
-static bool has_launcher_spoken(const struct rs_case *facts)
+static bool has_launcher_spoken(const struct rs_hang_context *hang)
 {
-	return rs_first_said(facts, RS_SAID_EXIT) || rs_first_said(facts, RS_SAID_DISMISSAL) ||
-	       rs_first_said(facts, RS_SAID_STOP);
+	return rs_first_said(hang, RS_SAID_EXIT) || rs_first_said(hang, RS_SAID_DISMISSAL) ||
+	       rs_first_said(hang, RS_SAID_STOP);
 }
 
 /* One that the job caught is no failure. */
-static const struct rs_statement *first_fatal(const struct rs_case *facts,
+static const struct rs_statement *first_fatal(const struct rs_hang_context *hang,
 					      enum rs_statement_kind kind)
 {
-	bool has_exit = rs_first_said(facts, RS_SAID_EXIT);
+	bool has_exit = rs_first_said(hang, RS_SAID_EXIT);
 
-	RS_EACH(said, facts->model->statements.all)
+	RS_EACH(said, hang->model->statements.all)
 		if (said->kind == kind && (said->is_fatal || has_exit))
 			return said;
 	return NULL;
 }
 
-static bool judge_by_one_line(struct rs_case *facts, enum rs_statement_kind kind,
+static bool judge_by_one_line(struct rs_hang_context *hang, enum rs_statement_kind kind,
 			      enum rs_verdict verdict, enum rs_failure failure)
 {
-	const struct rs_statement *said = first_fatal(facts, kind);
+	const struct rs_statement *said = first_fatal(hang, kind);
 
 	if (!said)
 		return false;
-	rs_conclude(facts, verdict, RS_FOUND_LOGGED_FAILURE, NULL, NULL)->said = said;
-	facts->diagnosis->cause.failure = failure;
-	rs_quote(facts, said);
+	rs_conclude(hang, verdict, RS_FOUND_LOGGED_FAILURE, NULL, NULL)->said = said;
+	hang->diagnosis->cause.failure = failure;
+	rs_quote(hang, said);
 	return true;
 }
 
 /* Two ranks on two hosts that each gave up on a peer are the ends of one link. */
-static bool judge_link(struct rs_case *facts)
+static bool judge_link(struct rs_hang_context *hang)
 {
-	rs_rank_list *ends = &facts->diagnosis->culprits;
+	rs_rank_list *ends = &hang->diagnosis->culprits;
 	bool is_one_host = true;
 
-	if (!judge_by_one_line(facts, RS_SAID_DEAD_LINK, RS_VERDICT_STALLED, RS_FAILURE_NETWORK))
+	if (!judge_by_one_line(hang, RS_SAID_DEAD_LINK, RS_VERDICT_STALLED, RS_FAILURE_NETWORK))
 		return false;
-	const struct rs_statement *first = facts->diagnosis->finding.said, *other = NULL;
-	RS_EACH(said, facts->model->statements.all)
+	const struct rs_statement *first = hang->diagnosis->finding.said, *other = NULL;
+	RS_EACH(said, hang->model->statements.all)
 		if (said->kind == RS_SAID_DEAD_LINK) {
 			*RS_PUSH(*ends) = said->rank;
 			is_one_host &= said->host == first->host;
@@ -170,14 +169,14 @@ static bool judge_link(struct rs_case *facts)
 		}
 	rs_ranks_settle(ends);
 	ends->count = ends->count == 2 && !is_one_host ? 2 : 0;
-	facts->diagnosis->is_tie = ends->count;
-	rs_quote(facts, other);
+	hang->diagnosis->is_tie = ends->count;
+	rs_quote(hang, other);
 	return true;
 }
 
-static void sort_the_others(const struct rs_case *facts, struct roll *roll)
+static void sort_the_others(const struct rs_hang_context *hang, struct roll *roll)
 {
-	const struct rs_statements *statements = &facts->model->statements;
+	const struct rs_statements *statements = &hang->model->statements;
 	struct rs_map enqueued = { 0 };
 
 	RS_EACH(said, statements->all)
@@ -192,11 +191,12 @@ static void sort_the_others(const struct rs_case *facts, struct roll *roll)
 	rs_map_fini(&enqueued);
 }
 
-static struct roll call_the_roll(const struct rs_case *facts, const struct rs_statement *first)
+static struct roll call_the_roll(const struct rs_hang_context *hang,
+				 const struct rs_statement *first)
 {
-	struct roll roll = { first, .has_one_call = true, .has_ended = has_launcher_spoken(facts) };
+	struct roll roll = { first, .has_one_call = true, .has_ended = has_launcher_spoken(hang) };
 
-	RS_EACH(said, facts->model->statements.all) {
+	RS_EACH(said, hang->model->statements.all) {
 		if (said->kind != RS_SAID_TIMEOUT && said->kind != RS_SAID_LOST_PEER)
 			continue;
 		*RS_PUSH(roll.waiters) = said->rank;
@@ -210,7 +210,7 @@ static struct roll call_the_roll(const struct rs_case *facts, const struct rs_st
 			roll.first = said;
 	}
 	rs_ranks_settle(&roll.waiters);
-	sort_the_others(facts, &roll);
+	sort_the_others(hang, &roll);
 	return roll;
 }
 
@@ -224,9 +224,9 @@ static bool needs_them(const struct roll *roll)
 }
 
 /* One rank; or a few in a row, as on a node that is gone, if the log is whole. */
-static bool is_silence_proof(const struct rs_case *facts, const struct roll *roll)
+static bool is_silence_proof(const struct rs_hang_context *hang, const struct roll *roll)
 {
-	const struct rs_statements *statements = &facts->model->statements;
+	const struct rs_statements *statements = &hang->model->statements;
 	const rs_rank_list *silent = &roll->silent;
 	bool is_one_file = true;
 
@@ -240,26 +240,26 @@ static bool is_silence_proof(const struct rs_case *facts, const struct roll *rol
 		silent->items[silent->count - 1] - silent->items[0] < (int32_t)silent->count);
 }
 
-static void quote_the_absent(struct rs_case *facts, const rs_rank_list *absent)
+static void quote_the_absent(struct rs_hang_context *hang, const rs_rank_list *absent)
 {
 	const struct rs_statement *own = NULL;
 
-	RS_EACH(said, facts->model->statements.all)
+	RS_EACH(said, hang->model->statements.all)
 		own = !own && said->rank == absent->items[0] ? said : own;
-	rs_quote(facts, own ? own : rs_first_said(facts, RS_SAID_DISMISSAL));
+	rs_quote(hang, own ? own : rs_first_said(hang, RS_SAID_DISMISSAL));
 }
 
-static void conclude_on_roll(struct rs_case *facts, const struct roll *roll)
+static void conclude_on_roll(struct rs_hang_context *hang, const struct roll *roll)
 {
-	const struct rs_statements *statements = &facts->model->statements;
+	const struct rs_statements *statements = &hang->model->statements;
 	bool is_behind = roll->behind.count && !roll->silent.count && !roll->nameless &&
 			 (roll->behind.count == 1 || roll->has_ended);
-	bool is_silent = roll->silent.count && !roll->behind.count && is_silence_proof(facts, roll);
+	bool is_silent = roll->silent.count && !roll->behind.count && is_silence_proof(hang, roll);
 	/* Jobs of 3 or 7 ranks are rarer than a last rank that said nothing. */
 	bool may_lack_last =
 		!statements->knows_world_size &&
 		statements->world_size % RANKS_A_SMALL_NODE == RANKS_A_SMALL_NODE - 1 &&
-		!rs_first_said(facts, RS_SAID_EXIT);
+		!rs_first_said(hang, RS_SAID_EXIT);
 	bool have_all_come =
 		!roll->silent.count && !roll->behind.count && !roll->nameless && !may_lack_last &&
 		roll->waiters.count > 1 &&
@@ -270,41 +270,41 @@ static void conclude_on_roll(struct rs_case *facts, const struct roll *roll)
 		*RS_PUSH(others) = *rank;
 	rs_ranks_settle(&others);
 	struct rs_finding *finding =
-		is_behind || is_silent ? rs_conclude(facts, RS_VERDICT_ABSENT,
+		is_behind || is_silent ? rs_conclude(hang, RS_VERDICT_ABSENT,
 						     RS_FOUND_LOGGED_ABSENCE, &others, NULL)
 		: have_all_come || (!needs_them(roll) && roll->has_ended && roll->waiters.count > 1)
-			? rs_conclude(facts, RS_VERDICT_STALLED, RS_FOUND_LOGGED_STALL, &others,
+			? rs_conclude(hang, RS_VERDICT_STALLED, RS_FOUND_LOGGED_STALL, &others,
 				      NULL)
-			: rs_conclude(facts, RS_VERDICT_UNKNOWN, RS_FOUND_LOGGED_SUSPECTS, &others,
+			: rs_conclude(hang, RS_VERDICT_UNKNOWN, RS_FOUND_LOGGED_SUSPECTS, &others,
 				      NULL);
 	finding->said = roll->first;
 	finding->others = rs_ranks_copy(&roll->waiters);
 	finding->lacks_data = !roll->has_ended;
-	rs_quote(facts, roll->first);
+	rs_quote(hang, roll->first);
 	if (is_behind || is_silent) {
-		facts->diagnosis->culprits = rs_ranks_copy(&others);
-		quote_the_absent(facts, &others);
+		hang->diagnosis->culprits = rs_ranks_copy(&others);
+		quote_the_absent(hang, &others);
 	}
-	rs_quote(facts, rs_first_said(facts, RS_SAID_XID));
+	rs_quote(hang, rs_first_said(hang, RS_SAID_XID));
 	RS_CLEAR(others);
 }
 
-bool rs_judge_logged_hang(struct rs_case *facts)
+bool rs_judge_logged_hang(struct rs_hang_context *hang)
 {
-	const struct rs_statement *timeout = first_fatal(facts, RS_SAID_TIMEOUT);
+	const struct rs_statement *timeout = first_fatal(hang, RS_SAID_TIMEOUT);
 
-	if (judge_mismatch(facts) ||
-	    judge_by_one_line(facts, RS_SAID_CALL, RS_VERDICT_OP_MISMATCH, RS_FAILURE_UNKNOWN) ||
-	    judge_by_one_line(facts, RS_SAID_WRONG_SIZE, RS_VERDICT_SIZE_MISMATCH,
+	if (judge_mismatch(hang) ||
+	    judge_by_one_line(hang, RS_SAID_CALL, RS_VERDICT_OP_MISMATCH, RS_FAILURE_UNKNOWN) ||
+	    judge_by_one_line(hang, RS_SAID_WRONG_SIZE, RS_VERDICT_SIZE_MISMATCH,
 			      RS_FAILURE_UNKNOWN) ||
-	    judge_link(facts) ||
+	    judge_link(hang) ||
 	    (!(timeout && timeout->seq) &&
-	     judge_by_one_line(facts, RS_SAID_NO_SETUP, RS_VERDICT_FAILED, RS_FAILURE_SETUP)))
+	     judge_by_one_line(hang, RS_SAID_NO_SETUP, RS_VERDICT_FAILED, RS_FAILURE_SETUP)))
 		return true;
 	if (!timeout)
 		return false;
-	struct roll roll = call_the_roll(facts, timeout);
-	conclude_on_roll(facts, &roll);
+	struct roll roll = call_the_roll(hang, timeout);
+	conclude_on_roll(hang, &roll);
 	RS_CLEAR(roll.waiters);
 	RS_CLEAR(roll.silent);
 	RS_CLEAR(roll.behind);

@@ -1,7 +1,7 @@
 /* The first call at which the members of a group asked for different things. */
 #include <stdatomic.h>
 
-#include "analysis/hangs/case.h"
+#include "analysis/hangs/context.h"
 #include "base/parallel.h"
 
 /* A signature packs what all members must agree on; 0 is none. */
@@ -14,13 +14,13 @@ enum {
 };
 
 struct scan {
-	struct rs_case *facts;
+	struct rs_hang_context *hang;
 	_Atomic uint64_t *signatures; /* by instance */
 };
 
 struct side {
 	uint64_t signature;
-	const struct rs_party *first;
+	const struct rs_rank_state *first;
 	const struct rs_op *op;
 	rs_rank_list ranks;
 	size_t support; /* groups of the same role that made this call */
@@ -30,7 +30,7 @@ struct dispute {
 	uint32_t lane, seq;
 	RS_ARRAY(struct side) sides; /* the best supported first */
 	int64_t at_ns;
-	bool is_tie, is_by_habit;
+	bool is_tie, is_by_history;
 	bool is_sequel; /* one of its ranks had been in a dispute before */
 };
 
@@ -55,14 +55,14 @@ static bool agree(uint64_t one, uint64_t other)
 	       ((one ^ other) <= SIZE_BITS && (!(one & SIZE_BITS) || !(other & SIZE_BITS)));
 }
 
-static void scan_party(void *context, size_t index)
+static void scan_state(void *context, size_t index)
 {
 	struct scan *scan = context;
-	const struct rs_party *party = &scan->facts->parties[index];
-	const struct rs_rank *rank = party->rank;
+	const struct rs_rank_state *state = &scan->hang->states[index];
+	const struct rs_rank *rank = state->rank;
 
 	for (const struct rs_op *op = rank->ops.items;
-	     op && op < rank->ops.items + party->sound_ops; op++) {
+	     op && op < rank->ops.items + state->sound_ops; op++) {
 		const struct rs_call *call = rs_op_call(rank, op);
 		size_t instance =
 			rs_kind_is_p2p(call->kind) ? RS_NO_INSTANCE : rs_op_instance(rank, op);
@@ -94,9 +94,10 @@ static bool differ_in_size(const struct side *one, const struct side *other)
 	return (one->signature ^ other->signature) <= SIZE_BITS;
 }
 
-static void take_side(struct dispute *dispute, const struct rs_party *party, const struct rs_op *op)
+static void take_side(struct dispute *dispute, const struct rs_rank_state *state,
+		      const struct rs_op *op)
 {
-	uint64_t signature = signature_of(rs_op_call(party->rank, op), op);
+	uint64_t signature = signature_of(rs_op_call(state->rank, op), op);
 	struct side *own = NULL;
 
 	RS_EACH(side, dispute->sides)
@@ -105,21 +106,20 @@ static void take_side(struct dispute *dispute, const struct rs_party *party, con
 		return;
 	if (!own) {
 		own = RS_PUSH(dispute->sides);
-		*own = (struct side){ .signature = signature, .first = party, .op = op };
+		*own = (struct side){ .signature = signature, .first = state, .op = op };
 	}
-	*RS_PUSH(own->ranks) = party->rank->rank;
+	*RS_PUSH(own->ranks) = state->rank->rank;
 	dispute->at_ns = RS_MAX(dispute->at_ns, op->enqueue_ns);
 }
 
 /* Groups with the same role make the same calls, so they can break a tie. */
 static void ask_sibling_groups(const struct scan *scan, struct dispute *dispute)
 {
-	const struct rs_case *facts = scan->facts;
+	const struct rs_hang_context *hang = scan->hang;
 
-	for (uint32_t number = 0; number < facts->model->lanes.count; number++) {
-		const struct rs_lane *lane = &facts->model->lanes.items[number];
-		if (number == dispute->lane ||
-		    facts->roles[number] != facts->roles[dispute->lane] ||
+	for (uint32_t number = 0; number < hang->model->lanes.count; number++) {
+		const struct rs_lane *lane = &hang->model->lanes.items[number];
+		if (number == dispute->lane || hang->roles[number] != hang->roles[dispute->lane] ||
 		    dispute->seq - lane->first_seq >= lane->count)
 			continue;
 		uint64_t signature =
@@ -130,18 +130,19 @@ static void ask_sibling_groups(const struct scan *scan, struct dispute *dispute)
 }
 
 /* Messages are not scanned. Where their sizes vary between senders, a match would be chance. */
-static void ask_other_senders(const struct rs_case *facts, struct dispute *dispute)
+static void ask_other_senders(const struct rs_hang_context *hang, struct dispute *dispute)
 {
 	struct side *sides = dispute->sides.items;
 	size_t asked = 0;
 
-	for (uint32_t lane = 0; lane < facts->model->lanes.count && asked < MOST_SIBLINGS_ASKED;
+	for (uint32_t lane = 0; lane < hang->model->lanes.count && asked < MOST_SIBLINGS_ASKED;
 	     lane++) {
-		if (lane == dispute->lane || facts->roles[lane] != facts->roles[dispute->lane])
+		if (lane == dispute->lane || hang->roles[lane] != hang->roles[dispute->lane])
 			continue;
-		const struct rs_party *sender =
-			rs_case_party(facts, rs_case_lane_member(facts, lane, 0));
-		const struct rs_op *op = sender ? rs_party_op(sender, lane, dispute->seq) : NULL;
+		const struct rs_rank_state *sender =
+			rs_hang_state_of(hang, rs_hang_lane_member(hang, lane, 0));
+		const struct rs_op *op =
+			sender ? rs_rank_state_op(sender, lane, dispute->seq) : NULL;
 		asked += op != NULL;
 		for (size_t side = 0; op && side < 2; side++)
 			sides[side].support += op->bytes == sides[side].op->bytes;
@@ -157,17 +158,17 @@ static void ask_their_past(struct dispute *dispute)
 	if (dispute->sides.count > 2 || sides[0].support || sides[1].support)
 		return;
 	for (size_t i = 0; i < 2; i++)
-		sides[i].support = rs_party_breaks_habit(sides[!i].first, sides[!i].op);
+		sides[i].support = rs_rank_state_breaks_history(sides[!i].first, sides[!i].op);
 	if (sides[0].support == sides[1].support && differ_in_size(&sides[0], &sides[1]))
 		for (size_t i = 0; i < 2; i++)
-			sides[i].support = rs_party_keeps_size(sides[i].first, sides[i].op);
+			sides[i].support = rs_rank_state_keeps_size(sides[i].first, sides[i].op);
 	for (size_t i = 0; i < 2 && sides[0].support == sides[1].support; i++)
-		if (!rs_party_count_calls_from(sides[!i].first, sides[!i].op) &&
-		    rs_party_count_calls_from(sides[i].first, sides[i].op) > 1) {
+		if (!rs_rank_state_count_calls_from(sides[!i].first, sides[!i].op) &&
+		    rs_rank_state_count_calls_from(sides[i].first, sides[i].op) > 1) {
 			sides[i].support = 1;
 			sides[!i].support = 0;
 		}
-	dispute->is_by_habit = true;
+	dispute->is_by_history = true;
 }
 
 static void free_dispute(struct dispute *dispute)
@@ -182,12 +183,12 @@ static void hear(const struct scan *scan, uint32_t lane, uint32_t seq, disputes 
 	struct dispute dispute = { .lane = lane, .seq = seq, .at_ns = RS_NO_TIME };
 	int32_t member;
 
-	for (int32_t index = 0; (member = rs_case_lane_member(scan->facts, lane, index)) != -2;
+	for (int32_t index = 0; (member = rs_hang_lane_member(scan->hang, lane, index)) != -2;
 	     index++) {
-		const struct rs_party *party = rs_case_party(scan->facts, member);
-		const struct rs_op *op = party ? rs_party_op(party, lane, seq) : NULL;
-		if (op && op < party->rank->ops.items + party->sound_ops)
-			take_side(&dispute, party, op);
+		const struct rs_rank_state *state = rs_hang_state_of(scan->hang, member);
+		const struct rs_op *op = state ? rs_rank_state_op(state, lane, seq) : NULL;
+		if (op && op < state->rank->ops.items + state->sound_ops)
+			take_side(&dispute, state, op);
 	}
 	if (dispute.sides.count < 2) {
 		free_dispute(&dispute);
@@ -196,10 +197,10 @@ static void hear(const struct scan *scan, uint32_t lane, uint32_t seq, disputes 
 	RS_SORT(dispute.sides, compare_sides);
 	struct side *sides = dispute.sides.items;
 	if (sides[0].ranks.count == sides[1].ranks.count) {
-		if (scan->facts->model->lanes.items[lane].sender < 0)
+		if (scan->hang->model->lanes.items[lane].sender < 0)
 			ask_sibling_groups(scan, &dispute);
 		else
-			ask_other_senders(scan->facts, &dispute);
+			ask_other_senders(scan->hang, &dispute);
 		ask_their_past(&dispute);
 		RS_SORT(dispute.sides, compare_sides);
 		dispute.is_tie = !sides[0].support || sides[1].support;
@@ -212,7 +213,7 @@ static void hear(const struct scan *scan, uint32_t lane, uint32_t seq, disputes 
 /* A message of the wrong size may complete, and leave the two ends out of step for the next. */
 static void hear_wait(const struct scan *scan, const struct rs_wait_point *wait, disputes *all)
 {
-	bool looks_back = scan->facts->model->lanes.items[wait->lane].sender >= 0 &&
+	bool looks_back = scan->hang->model->lanes.items[wait->lane].sender >= 0 &&
 			  !wait->is_weak && rs_wait_awaited(wait, 0) < 0;
 	uint32_t back = looks_back && wait->seq ? RS_MIN(wait->seq - 1, MESSAGES_LOOKED_BACK) : 0;
 	size_t known = all->count;
@@ -224,12 +225,12 @@ static void hear_wait(const struct scan *scan, const struct rs_wait_point *wait,
 
 static disputes find_disputes(const struct scan *scan)
 {
-	const struct rs_case *facts = scan->facts;
-	bool *is_heard = RS_NEW(bool, facts->model->lanes.count);
+	const struct rs_hang_context *hang = scan->hang;
+	bool *is_heard = RS_NEW(bool, hang->model->lanes.count);
 	disputes all = { 0 };
 
-	for (uint32_t number = 0; number < facts->model->lanes.count; number++) {
-		const struct rs_lane *lane = &facts->model->lanes.items[number];
+	for (uint32_t number = 0; number < hang->model->lanes.count; number++) {
+		const struct rs_lane *lane = &hang->model->lanes.items[number];
 		for (uint32_t place = 0;
 		     lane->sender < 0 && place < lane->count && !is_heard[number]; place++)
 			if (scan->signatures[lane->first_instance + place] & DISPUTED) {
@@ -239,7 +240,7 @@ static disputes find_disputes(const struct scan *scan)
 	}
 	/* A call stuck connecting has no number yet. A message's size matters only if it is stuck.
 	 */
-	RS_EACH(wait, facts->waits)
+	RS_EACH(wait, hang->waits)
 		if (wait->lane != RS_NONE && !is_heard[wait->lane] &&
 		    (wait->is_stuck || wait->lost.count)) {
 			hear_wait(scan, wait, &all);
@@ -250,18 +251,18 @@ static disputes find_disputes(const struct scan *scan)
 }
 
 /* A rank's own order of calls holds whatever the clocks say. */
-static void mark_sequels(const struct rs_case *facts, disputes *all)
+static void mark_sequels(const struct rs_hang_context *hang, disputes *all)
 {
-	const struct rs_op **earliest = RS_NEW(const struct rs_op *, facts->attempt.count);
+	const struct rs_op **earliest = RS_NEW(const struct rs_op *, hang->attempt.count);
 
 	RS_EACH(dispute, *all)
 		RS_EACH(side, dispute->sides) {
-			const struct rs_op **known = &earliest[side->first - facts->parties];
+			const struct rs_op **known = &earliest[side->first - hang->states];
 			*known = !*known || side->op < *known ? side->op : *known;
 		}
 	RS_EACH(dispute, *all)
 		RS_EACH(side, dispute->sides)
-			dispute->is_sequel |= side->op != earliest[side->first - facts->parties];
+			dispute->is_sequel |= side->op != earliest[side->first - hang->states];
 	free((void *)earliest);
 }
 
@@ -274,26 +275,25 @@ static int compare_disputes(const void *left, const void *right)
 	return a->at_ns != b->at_ns ? RS_COMPARE(a->at_ns, b->at_ns) : RS_COMPARE(a->lane, b->lane);
 }
 
-static void add_sides(struct rs_case *facts, const struct dispute *dispute)
+static void add_sides(struct rs_hang_context *hang, const struct dispute *dispute)
 {
 	RS_EACH(side, dispute->sides)
-		rs_add_evidence(facts, RS_EVIDENCE_SIDE, &side->ranks)->call =
-			rs_case_call(facts, side->first->rank, side->op, dispute->seq);
+		rs_add_evidence(hang, RS_EVIDENCE_SIDE, &side->ranks)->call =
+			rs_hang_call(hang, side->first->rank, side->op, dispute->seq);
 }
 
-static void conclude(struct rs_case *facts, const struct dispute *dispute)
+static void conclude(struct rs_hang_context *hang, const struct dispute *dispute)
 {
 	const struct side *most = &dispute->sides.items[0], *odd = &dispute->sides.items[1];
 	struct rs_finding *finding = rs_conclude(
-		facts,
-		differ_in_size(most, odd) ? RS_VERDICT_SIZE_MISMATCH : RS_VERDICT_OP_MISMATCH,
+		hang, differ_in_size(most, odd) ? RS_VERDICT_SIZE_MISMATCH : RS_VERDICT_OP_MISMATCH,
 		RS_FOUND_MISMATCH, &odd->ranks, NULL);
 
 	finding->others = rs_ranks_copy(&most->ranks);
-	finding->call = rs_case_call(facts, odd->first->rank, odd->op, dispute->seq);
-	finding->other_call = rs_case_call(facts, most->first->rank, most->op, dispute->seq);
+	finding->call = rs_hang_call(hang, odd->first->rank, odd->op, dispute->seq);
+	finding->other_call = rs_hang_call(hang, most->first->rank, most->op, dispute->seq);
 	finding->tie_break = dispute->is_tie                         ? RS_TIE_UNBROKEN
-			     : dispute->is_by_habit                  ? RS_TIE_BY_HISTORY
+			     : dispute->is_by_history                ? RS_TIE_BY_HISTORY
 			     : most->ranks.count == odd->ranks.count ? RS_TIE_BY_OTHER_GROUPS
 								     : RS_TIE_NONE;
 }
@@ -305,32 +305,32 @@ static void blame(struct rs_diagnosis *diagnosis, const struct dispute *dispute)
 			*RS_PUSH(diagnosis->culprits) = *rank;
 }
 
-bool rs_judge_mismatch(struct rs_case *facts)
+bool rs_judge_mismatch(struct rs_hang_context *hang)
 {
-	struct scan scan = { facts, RS_NEW(_Atomic uint64_t, facts->model->instance_count) };
+	struct scan scan = { hang, RS_NEW(_Atomic uint64_t, hang->model->instance_count) };
 	const struct dispute *first = NULL;
 
-	rs_parallel_for(facts->attempt.count, scan_party, &scan);
+	rs_parallel_for(hang->attempt.count, scan_state, &scan);
 	disputes all = find_disputes(&scan);
-	mark_sequels(facts, &all);
+	mark_sequels(hang, &all);
 	RS_SORT(all, compare_disputes);
 	/* A rank that has gone astray may go on to tie with innocent ones. */
 	RS_EACH(dispute, all)
 		if (!dispute->is_tie) {
-			blame(facts->diagnosis, dispute);
+			blame(hang->diagnosis, dispute);
 			first = first ? first : dispute;
 		}
 	if (!first && all.count) {
 		first = all.items;
-		blame(facts->diagnosis, first);
-		facts->diagnosis->is_tie = true;
+		blame(hang->diagnosis, first);
+		hang->diagnosis->is_tie = true;
 	}
 	if (first) {
-		rs_ranks_settle(&facts->diagnosis->culprits);
-		conclude(facts, first);
+		rs_ranks_settle(&hang->diagnosis->culprits);
+		conclude(hang, first);
 	}
 	RS_EACH(dispute, all) {
-		add_sides(facts, dispute);
+		add_sides(hang, dispute);
 		free_dispute(dispute);
 	}
 	bool has_judged = all.count;

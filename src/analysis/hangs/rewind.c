@@ -5,7 +5,7 @@
  */
 #include <signal.h>
 
-#include "analysis/hangs/case.h"
+#include "analysis/hangs/context.h"
 #include "model/ends.h"
 
 #define SHORTEST_TIMEOUT_NS (5 * RS_SECOND_NS)

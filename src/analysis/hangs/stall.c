@@ -1,5 +1,5 @@
 /* Everybody has come and nothing moves: where the data stopped. */
-#include "analysis/hangs/case.h"
+#include "analysis/hangs/context.h"
 
 struct stop {
 	int32_t rank, peer;
@@ -10,13 +10,13 @@ struct stop {
 
 typedef RS_ARRAY(struct stop) stops;
 
-static int32_t peer_of(const struct rs_case *facts, const struct rs_rank *rank,
+static int32_t peer_of(const struct rs_hang_context *hang, const struct rs_rank *rank,
 		       const struct rs_link *link)
 {
 	const struct rs_call *call = rs_op_call(rank, &rank->ops.items[link->op]);
 
 	/* A pair may have a communicator of its own, in which the link counts its ranks. */
-	return rs_group_member(&facts->model->groups.items[call->group],
+	return rs_group_member(&hang->model->groups.items[call->group],
 			       rs_kind_is_p2p(call->kind) ? call->peer : link->peer);
 }
 
@@ -29,26 +29,26 @@ static bool serves(const struct rs_rank *rank, const struct rs_link *link,
 	       link->steps_done < link->steps;
 }
 
-static const struct rs_link *other_end(const struct rs_case *facts,
+static const struct rs_link *other_end(const struct rs_hang_context *hang,
 				       const struct rs_wait_point *wait, const struct stop *stop)
 {
-	const struct rs_party *peer = rs_case_party(facts, stop->peer);
+	const struct rs_rank_state *peer = rs_hang_state_of(hang, stop->peer);
 
 	if (peer)
 		RS_EACH(link, peer->rank->links)
 			if (serves(peer->rank, link, wait) &&
 			    link->channel == stop->link->channel &&
 			    link->sends != stop->link->sends &&
-			    peer_of(facts, peer->rank, link) == stop->rank)
+			    peer_of(hang, peer->rank, link) == stop->rank)
 				return link;
 	return NULL;
 }
 
 /* Downstream of a break receivers starve, and upstream of it senders find no room. */
-static int weigh(const struct rs_case *facts, const struct rs_wait_point *wait,
+static int weigh(const struct rs_hang_context *hang, const struct rs_wait_point *wait,
 		 const struct stop *stop)
 {
-	const struct rs_link *link = stop->link, *far = other_end(facts, wait, stop);
+	const struct rs_link *link = stop->link, *far = other_end(hang, wait, stop);
 	bool far_end_listens = !far || far->wait == RS_WAIT_RECV_WIRE;
 
 	if (link->wait == RS_WAIT_RECV_FLUSH ||
@@ -76,45 +76,45 @@ static int compare_stops(const void *left, const void *right)
 }
 
 /* A link to a rank without data looks broken whatever is wrong, so it yields to a proven break. */
-static void prefer_proven(const struct rs_case *facts, stops *all)
+static void prefer_proven(const struct rs_hang_context *hang, stops *all)
 {
 	bool has_proven = false;
 
 	RS_EACH(stop, *all)
 		has_proven |= stop->is_proven;
 	RS_EACH(stop, *all)
-		if (has_proven && !rs_case_party(facts, stop->peer))
+		if (has_proven && !rs_hang_state_of(hang, stop->peer))
 			stop->weight = 0;
 }
 
-static stops find_stops(const struct rs_case *facts, const struct rs_wait_point *wait)
+static stops find_stops(const struct rs_hang_context *hang, const struct rs_wait_point *wait)
 {
 	stops all = { 0 };
 	int32_t member;
 
-	for (int32_t index = 0; wait->lane != RS_NONE &&
-				(member = rs_case_lane_member(facts, wait->lane, index)) != -2;
+	for (int32_t index = 0;
+	     wait->lane != RS_NONE && (member = rs_hang_lane_member(hang, wait->lane, index)) != -2;
 	     index++) {
-		const struct rs_party *party = rs_case_party(facts, member);
-		for (size_t i = 0; party && i < party->rank->links.count; i++) {
-			struct stop stop = { member, 0, &party->rank->links.items[i], 0 };
-			if (!serves(party->rank, stop.link, wait))
+		const struct rs_rank_state *state = rs_hang_state_of(hang, member);
+		for (size_t i = 0; state && i < state->rank->links.count; i++) {
+			struct stop stop = { member, 0, &state->rank->links.items[i], 0 };
+			if (!serves(state->rank, stop.link, wait))
 				continue;
-			stop.peer = peer_of(facts, party->rank, stop.link);
-			stop.weight = weigh(facts, wait, &stop);
+			stop.peer = peer_of(hang, state->rank, stop.link);
+			stop.weight = weigh(hang, wait, &stop);
 			stop.is_proven = stop.weight >= 3 && stop.link->wait == RS_WAIT_SEND_WIRE &&
-					 other_end(facts, wait, &stop);
+					 other_end(hang, wait, &stop);
 			*RS_PUSH(all) = stop;
 		}
 	}
-	prefer_proven(facts, &all);
+	prefer_proven(hang, &all);
 	RS_SORT(all, compare_stops);
 	return all;
 }
 
-bool rs_wait_has_broken_link(const struct rs_case *facts, const struct rs_wait_point *wait)
+bool rs_wait_has_broken_link(const struct rs_hang_context *hang, const struct rs_wait_point *wait)
 {
-	stops all = find_stops(facts, wait);
+	stops all = find_stops(hang, wait);
 	bool is_broken = false;
 
 	RS_EACH(stop, all)
@@ -144,50 +144,50 @@ static void blame_common_ends(struct rs_diagnosis *diagnosis, const stops *all)
 	diagnosis->is_tie = diagnosis->culprits.count > 1;
 }
 
-static void conclude_on_links(struct rs_case *facts, const struct rs_wait_point *wait,
+static void conclude_on_links(struct rs_hang_context *hang, const struct rs_wait_point *wait,
 			      const stops *all)
 {
 	enum {
 		MOST_TOLD = 8
 	};
 
-	blame_common_ends(facts->diagnosis, all);
-	rs_conclude(facts, RS_VERDICT_STALLED, RS_FOUND_STALL_ON_LINK, NULL, wait)->stop =
+	blame_common_ends(hang->diagnosis, all);
+	rs_conclude(hang, RS_VERDICT_STALLED, RS_FOUND_STALL_ON_LINK, NULL, wait)->stop =
 		(struct rs_stopped_link){ all->items->rank, all->items->peer, *all->items->link };
 	for (const struct stop *stop = all->items;
 	     stop < all->items + RS_MIN(all->count, MOST_TOLD); stop++) {
 		struct rs_evidence *evidence =
-			rs_add_evidence(facts, RS_EVIDENCE_LINK, RS_ONE_RANK(stop->rank));
-		evidence->call = rs_wait_call(facts, wait);
+			rs_add_evidence(hang, RS_EVIDENCE_LINK, RS_ONE_RANK(stop->rank));
+		evidence->call = rs_wait_call(hang, wait);
 		evidence->stop = (struct rs_stopped_link){ stop->rank, stop->peer, *stop->link };
 	}
 }
 
 /* Those whose call has not returned, if the others have launched theirs. */
-static bool conclude_connecting(struct rs_case *facts, const struct rs_wait_point *wait)
+static bool conclude_connecting(struct rs_hang_context *hang, const struct rs_wait_point *wait)
 {
-	rs_rank_list *connecting = &facts->diagnosis->culprits;
+	rs_rank_list *connecting = &hang->diagnosis->culprits;
 
 	RS_EACH(waiter, wait->waiters) {
-		const struct rs_op *op =
-			wait->lane == RS_NONE
-				? wait->op
-				: rs_party_op(rs_case_party(facts, *waiter), wait->lane, wait->seq);
+		const struct rs_op *op = wait->lane == RS_NONE
+						 ? wait->op
+						 : rs_rank_state_op(rs_hang_state_of(hang, *waiter),
+								    wait->lane, wait->seq);
 		if (!op || op->state == RS_CALLED)
 			*RS_PUSH(*connecting) = *waiter;
 	}
 	if (!connecting->count)
 		return false;
 	rs_ranks_settle(connecting);
-	rs_conclude(facts, RS_VERDICT_STALLED, RS_FOUND_STALL_CONNECTING, connecting, wait);
-	if (connecting->count == (wait->op ? wait->waiters.count : facts->attempt.count))
+	rs_conclude(hang, RS_VERDICT_STALLED, RS_FOUND_STALL_CONNECTING, connecting, wait);
+	if (connecting->count == (wait->op ? wait->waiters.count : hang->attempt.count))
 		connecting->count = 0;
 	return true;
 }
 
-static int promise_of(const struct rs_case *facts, const struct rs_wait_point *wait)
+static int promise_of(const struct rs_hang_context *hang, const struct rs_wait_point *wait)
 {
-	stops all = find_stops(facts, wait);
+	stops all = find_stops(hang, wait);
 	int promise = (wait->is_weak ? 0 : 8) +
 		      (all.count ? all.items[0].weight + all.items[0].is_proven : 0);
 
@@ -195,14 +195,14 @@ static int promise_of(const struct rs_case *facts, const struct rs_wait_point *w
 	return promise;
 }
 
-bool rs_judge_stall(struct rs_case *facts)
+bool rs_judge_stall(struct rs_hang_context *hang)
 {
 	const struct rs_wait_point *chosen = NULL;
 	int best = -1;
 
-	RS_EACH(wait, facts->waits) {
+	RS_EACH(wait, hang->waits) {
 		int promise = wait->is_stuck && rs_wait_awaited(wait, 0) < 0
-				      ? promise_of(facts, wait)
+				      ? promise_of(hang, wait)
 				      : -1;
 		if (promise > best ||
 		    (chosen && promise == best && wait->waited_ns > chosen->waited_ns)) {
@@ -212,13 +212,13 @@ bool rs_judge_stall(struct rs_case *facts)
 	}
 	if (!chosen)
 		return false;
-	if (conclude_connecting(facts, chosen))
+	if (conclude_connecting(hang, chosen))
 		return true;
-	stops all = find_stops(facts, chosen);
+	stops all = find_stops(hang, chosen);
 	if (all.count)
-		conclude_on_links(facts, chosen, &all);
+		conclude_on_links(hang, chosen, &all);
 	else
-		rs_conclude(facts, RS_VERDICT_STALLED, RS_FOUND_STALL, NULL, chosen);
+		rs_conclude(hang, RS_VERDICT_STALLED, RS_FOUND_STALL, NULL, chosen);
 	RS_CLEAR(all);
 	return true;
 }

@@ -8,8 +8,8 @@
 #include "base/text.h"
 #include "cli/doctor/checks.h"
 #include "format/cupti_places.h"
-#include "format/files.h"
 #include "model/settings.h"
+#include "store/files.h"
 #include "supervisor/setup.h"
 
 /* Importing torch takes seconds and may touch the GPU, so this only looks at its files. */

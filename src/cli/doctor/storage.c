@@ -8,8 +8,8 @@
 
 #include "base/text.h"
 #include "cli/doctor/checks.h"
-#include "format/files.h"
-#include "format/mounts.h"
+#include "store/files.h"
+#include "store/mounts.h"
 
 #define MIB ((uint64_t)1 << 20)
 #define USUAL_GROUPS 4

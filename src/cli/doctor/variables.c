@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "cli/doctor/checks.h"
-#include "format/files.h"
 #include "model/settings.h"
+#include "store/files.h"
 
 /* The first to set a name wins, as in NCCL. */
 static void check_assignment(struct rs_checkup *checkup, struct rs_map *seen, const char *line,

@@ -7,9 +7,9 @@
 #include "base/pool.h"
 #include "export/prose/phrases.h"
 #include "export/timeline/details.h"
-#include "export/timeline/shelves.h"
+#include "export/timeline/packing.h"
 #include "export/timeline/stack_slices.h"
-#include "format/files.h"
+#include "format/path.h"
 
 enum {
 	MOST_GROUPS_APART = 16, /* a rank with more shows them on shared tracks */
@@ -50,8 +50,8 @@ struct walk {
 	uint32_t process;
 	int64_t last_seen_ns;
 	RS_ARRAY(struct mark) marks;
-	RS_ARRAY(struct rs_shelves) families; /* tracks that share a name */
-	struct rs_map family_numbers;
+	RS_ARRAY(struct rs_packing) packings; /* tracks that share a name */
+	struct rs_map packing_numbers;
 };
 
 static const struct {
@@ -221,25 +221,25 @@ static struct rs_slice slice_at(const struct walk *walk, const struct mark *mark
 }
 
 /* An empty slice is given a nanosecond of room, or viewers would nest its neighbour in it. */
-static struct rs_shelf *shelve(struct walk *walk, uint64_t family, const struct mark *mark,
-			       bool may_nest)
+static struct rs_packed_track *pack(struct walk *walk, uint64_t track_key, const struct mark *mark,
+				    bool may_nest)
 {
-	size_t number = rs_map_number(&walk->family_numbers, family);
+	size_t number = rs_map_number(&walk->packing_numbers, track_key);
 	bool needs_room = mark->shape != INSTANT && mark->start_ns == mark->end_ns &&
 			  mark->end_ns < INT64_MAX;
 
-	if (number == walk->families.count)
-		*RS_PUSH(walk->families) = (struct rs_shelves){ 0 };
-	return rs_shelves_place(&walk->families.items[number], mark->start_ns,
+	if (number == walk->packings.count)
+		*RS_PUSH(walk->packings) = (struct rs_packing){ 0 };
+	return rs_packing_place(&walk->packings.items[number], mark->start_ns,
 				mark->end_ns + needs_room, may_nest);
 }
 
-static void clear_families(struct walk *walk)
+static void clear_packings(struct walk *walk)
 {
-	RS_EACH(family, walk->families)
-		rs_shelves_fini(family);
-	RS_CLEAR(walk->families);
-	rs_map_fini(&walk->family_numbers);
+	RS_EACH(packing, walk->packings)
+		rs_packing_fini(packing);
+	RS_CLEAR(walk->packings);
+	rs_map_fini(&walk->packing_numbers);
 }
 
 static uint32_t open_track(struct walk *walk, const char *name)
@@ -259,17 +259,17 @@ static uint32_t track_of_op(struct walk *walk, const struct mark *mark, const st
 {
 	static const char *const suffixes[] = { "", ", in flight", ", not timed" };
 	bool is_apart = walk->rank->memberships.count <= MOST_GROUPS_APART;
-	uint64_t family = (uint64_t)(is_apart ? call->group : 0) << 8 | mark->shape;
-	struct rs_shelf *shelf = shelve(walk, family, mark, false);
+	uint64_t track_key = (uint64_t)(is_apart ? call->group : 0) << 8 | mark->shape;
+	struct rs_packed_track *packed = pack(walk, track_key, mark, false);
 
-	if (!shelf->track) {
+	if (!packed->track) {
 		char name[LONGEST_NAME];
 		snprintf(name, sizeof name, "%s%.200s%s", is_apart ? "group " : "all groups",
 			 is_apart ? walk->model->groups.items[call->group].label : "",
 			 suffixes[mark->shape]);
-		shelf->track = open_track(walk, name);
+		packed->track = open_track(walk, name);
 	}
-	return shelf->track;
+	return packed->track;
 }
 
 static const char *name_of_call(const struct walk *walk, const struct rs_call *call)
@@ -304,7 +304,7 @@ static void walk_ops(struct walk *walk)
 		walk->sink->slice(walk->context, &slice);
 	}
 	free((void *)names);
-	clear_families(walk);
+	clear_packings(walk);
 }
 
 static uint32_t track_of_span(struct walk *walk, const struct mark *mark,
@@ -314,23 +314,23 @@ static uint32_t track_of_span(struct walk *walk, const struct mark *mark,
 	const char *title = is_channel ? "on the CPU" : span_tracks[span->kind].title;
 	const char *noun = is_channel ? "channel" : span_tracks[span->kind].track_noun;
 	uint64_t set = span->kind == RS_SPAN_DEVICE && span->peer > 0 ? (uint64_t)span->peer : 0;
-	uint64_t family = (set << 32 | (noun ? span->track : 0)) << 8 |
-			  (is_channel ? RS_SPAN_KIND_COUNT : span->kind);
-	struct rs_shelf *shelf =
-		shelve(walk, family, mark, span_tracks[span->kind].may_nest && !is_channel);
+	uint64_t track_key = (set << 32 | (noun ? span->track : 0)) << 8 |
+			     (is_channel ? RS_SPAN_KIND_COUNT : span->kind);
+	struct rs_packed_track *packed =
+		pack(walk, track_key, mark, span_tracks[span->kind].may_nest && !is_channel);
 
-	if (!shelf->track) {
+	if (!packed->track) {
 		char name[LONGEST_NAME];
 		if (set)
 			snprintf(name, sizeof name, "%s, %s %u of set %d", title, noun, span->track,
 				 span->peer);
 		else if (noun)
 			snprintf(name, sizeof name, "%s, %s %u", title, noun, span->track);
-		shelf->track = open_track(walk, noun    ? name
-						: title ? title
-							: rs_span_kind_name(span->kind));
+		packed->track = open_track(walk, noun    ? name
+						 : title ? title
+							 : rs_span_kind_name(span->kind));
 	}
-	return shelf->track;
+	return packed->track;
 }
 
 static void walk_spans(struct walk *walk)
@@ -348,7 +348,7 @@ static void walk_spans(struct walk *walk)
 		rs_slice_describe_span(&slice, walk->model, walk->rank, span);
 		walk->sink->slice(walk->context, &slice);
 	}
-	clear_families(walk);
+	clear_packings(walk);
 }
 
 static void walk_stacks(struct walk *walk)

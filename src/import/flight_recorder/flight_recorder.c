@@ -50,15 +50,6 @@ static void *begin(struct rs_model *model)
 	return shared;
 }
 
-void rs_dump_fini(struct rs_dump *dump)
-{
-	rs_rank_fini(&dump->rank);
-	RS_CLEAR(dump->uses);
-	RS_CLEAR(dump->listed);
-	RS_CLEAR(dump->statuses);
-	RS_CLEAR(dump->candidates);
-}
-
 static int read_dump(const struct rs_input *input, struct rs_tree *tree, struct rs_dump *dump,
 		     struct rs_error *error)
 {

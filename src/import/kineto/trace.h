@@ -159,7 +159,7 @@ void rs_kineto_keep(struct rs_kineto_trace *trace, const struct rs_kineto_event 
 void rs_kineto_process_absorb(struct rs_kineto_process *whole, struct rs_kineto_process *part);
 void rs_kineto_process_fini(struct rs_kineto_process *process);
 
-/* words.c */
+/* numbers.c */
 /* The number that follows the word in the text, as in "rank-3", or -1. */
 int32_t rs_kineto_number_after(const char *text, const char *word);
 

@@ -1,7 +1,7 @@
 /* From processes to ranks: the model's own, or more facts for those of another format. */
 #include "import/log/process.h"
 #include "import/numbering.h"
-#include "model/link.h"
+#include "model/join.h"
 
 typedef RS_ARRAY(struct rs_rank *) rank_list;
 
@@ -202,7 +202,7 @@ static void add_by_number(struct rs_model *model, const rank_list *ranks)
 
 static void supplement(struct rs_model *model, const rank_list *ranks, bool are_known)
 {
-	rs_link_ranks(model);
+	rs_join_ranks(model);
 	for (size_t i = 0; i < ranks->count; i++)
 		ranks->items[i]->rank = are_known ? ranks->items[i]->rank : -1;
 	if (!add_by_process(model, ranks) && are_known)

@@ -1,7 +1,7 @@
 #include "import/native/blocks.h"
 
 #include "format/folder_name.h"
-#include "format/stored.h"
+#include "store/stored.h"
 
 enum {
 	HEAD_BYTES = 128,

@@ -98,7 +98,7 @@ static void walk_block(struct walk *walk, struct rs_block *block)
 
 	for (size_t i = 0; i < RS_COUNT_OF(cuts); i++)
 		approach(cuts[i], block, walk->ns_per_tick);
-	rs_timeline_add(&walk->stored->timeline, block->ticks, block->monotonic_ns, 0);
+	rs_tick_clock_add(&walk->stored->clock, block->ticks, block->monotonic_ns, 0);
 	while (rs_decode(&walk->at.codec, &block->entries, &entry)) {
 		uint64_t *is_logged = entry.slot.tag >= walk->least_state_tags[entry.table]
 					      ? rs_map_find(&walk->in_state, key_of(&entry))
@@ -197,8 +197,8 @@ static void walk_state(struct walk *walk)
 	struct rs_cursor in = stored->state.entries;
 	struct rs_entry entry;
 
-	rs_timeline_add(&stored->timeline, stored->state.status.beat.ticks,
-			stored->state.status.beat.monotonic_ns, 0);
+	rs_tick_clock_add(&stored->clock, stored->state.status.beat.ticks,
+			  stored->state.status.beat.monotonic_ns, 0);
 	memset(&walk->at.codec, 0, sizeof walk->at.codec);
 	while (rs_decode(&walk->at.codec, &in, &entry)) {
 		const uint64_t *is_logged = rs_map_find(&walk->in_state, key_of(&entry));

@@ -2,8 +2,8 @@
 #ifndef RS_IMPORT_NATIVE_EXCERPT_H
 #define RS_IMPORT_NATIVE_EXCERPT_H
 
-#include "format/stored.h"
 #include "import/plan.h"
+#include "store/stored.h"
 
 struct rs_bookmark {
 	unsigned log;

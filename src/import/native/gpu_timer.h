@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "base/memory.h"
-#include "format/timeline.h"
+#include "format/tick_clock.h"
 
 /* Offsets are host time less GPU time, both counted from the timer's origin. */
 struct rs_gpu_sample {

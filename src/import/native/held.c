@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "format/files.h"
 #include "import/importer.h"
+#include "store/files.h"
 
 struct file {
 	char *path;

@@ -5,13 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "format/parked.h"
-#include "format/ring_file.h"
-#include "format/seal.h"
 #include "import/importer.h"
 #include "import/native/held.h"
 #include "import/native/process.h"
 #include "import/native/tail.h"
+#include "store/finalize.h"
+#include "store/pending.h"
+#include "store/ring_file.h"
 
 /* Two processes' readings of one machine's clocks agree far better than this. */
 #define SAME_CLOCK_NS 10000
@@ -39,7 +39,7 @@ static bool has_our_files(const char *path)
 			return true;
 	struct rs_path ring = rs_ring_locate(path);
 	return starts_with_magic("", ring.text) ||
-	       starts_with_magic("", rs_parked_path(ring.text).text);
+	       starts_with_magic("", rs_pending_path(ring.text).text);
 }
 
 /* One that is named as ours are is looked into only when it is loaded. */
@@ -214,7 +214,7 @@ static int load(const struct rs_input *input, struct rs_error *error)
 						      : rs_ring_locate(path);
 
 	if (ring.text[0] && strcmp(ring.text, rs_path_of("%s/" RS_RING_FILE, path).text) != 0)
-		rs_seal(path, NULL);
+		rs_finalize(path, NULL);
 	process->model = model;
 	process->excerpt = input->excerpt;
 	if (input->tails)
@@ -284,7 +284,7 @@ static void finish(struct rs_model *model, void *shared)
 	(void)shared;
 	rs_native_share_readings(model);
 	if (!model->is_window)
-		rs_native_drop_bystanders(model);
+		rs_native_drop_helpers(model);
 	rs_native_split_restarts(model);
 	share_clocks(model);
 }

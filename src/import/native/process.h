@@ -3,8 +3,8 @@
 #define RS_IMPORT_NATIVE_PROCESS_H
 
 #include "format/catalog.h"
-#include "format/stored.h"
 #include "model/model.h"
+#include "store/stored.h"
 
 struct rs_process {
 	struct rs_model *model;
@@ -50,7 +50,7 @@ void rs_process_check_gpu_trace(const struct rs_process *process);
 /* Adds one rank to the model for each GPU that the process drives in the same group. */
 void rs_process_add_ranks(struct rs_process *process);
 /* Once all processes are in the model. */
-void rs_native_drop_bystanders(struct rs_model *model);
+void rs_native_drop_helpers(struct rs_model *model);
 void rs_native_share_readings(struct rs_model *model);
 void rs_native_split_restarts(struct rs_model *model);
 

@@ -228,9 +228,9 @@ static uint64_t key_of(const struct rs_entry *entry)
 static void set_clock(const struct rs_tail *tail, struct rs_stored *stored)
 {
 	RS_EACH(reading, tail->readings)
-		rs_timeline_add(&stored->timeline, reading->ticks, reading->monotonic_ns, 0);
-	rs_timeline_add(&stored->timeline, stored->state.status.beat.ticks,
-			stored->state.status.beat.monotonic_ns, 0);
+		rs_tick_clock_add(&stored->clock, reading->ticks, reading->monotonic_ns, 0);
+	rs_tick_clock_add(&stored->clock, stored->state.status.beat.ticks,
+			  stored->state.status.beat.monotonic_ns, 0);
 }
 
 /* An entry is logged before its slot is freed, so both may hold it, and the log's is the later. */

@@ -2,8 +2,8 @@
 #ifndef RS_IMPORT_NATIVE_TAIL_H
 #define RS_IMPORT_NATIVE_TAIL_H
 
-#include "format/stored.h"
 #include "import/import.h"
+#include "store/stored.h"
 
 /* Lends a process's tail, which is the shorter the more there are. Safe from any thread. */
 struct rs_tail *rs_tails_find(struct rs_tails *tails, const char *folder, size_t process_count);

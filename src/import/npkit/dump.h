@@ -26,12 +26,12 @@ struct rs_npkit_event {
 struct rs_npkit_file {
 	const char *folder;
 	enum rs_npkit_part part;
-	uint32_t rank, lane; /* the lane is a block's buffer, or a channel */
-	int64_t number;      /* in a clock's file; 0 if it has none */
+	uint32_t rank, track; /* the track is a block's buffer, or a channel */
+	int64_t number;       /* in a clock's file; 0 if it has none */
 	RS_ARRAY(struct rs_npkit_event) events;
 };
 
-/* Sorted by rank, part and lane. */
+/* Sorted by rank, part and track. */
 struct rs_npkit_files {
 	struct rs_npkit_file *items;
 	size_t count;

@@ -49,7 +49,7 @@ static bool parse_name(const char *name, struct rs_npkit_file *file)
 	for (file->part = 0; file->part < RS_COUNT_OF(labels); file->part++) {
 		const char *rest = name, *const *label = labels[file->part];
 		if (take_number_after(&rest, label[0], &file->rank) &&
-		    (!label[1] || take_number_after(&rest, label[1], &file->lane)))
+		    (!label[1] || take_number_after(&rest, label[1], &file->track)))
 			return !*rest || strcmp(rest, ".gz") == 0 || strcmp(rest, ".zst") == 0;
 	}
 	return false;
@@ -155,7 +155,7 @@ static int compare_files(const void *left, const void *right)
 		return strverscmp(a->folder, b->folder);
 	if (a->rank != b->rank)
 		return RS_COMPARE(a->rank, b->rank);
-	return a->part != b->part ? RS_COMPARE(a->part, b->part) : RS_COMPARE(a->lane, b->lane);
+	return a->part != b->part ? RS_COMPARE(a->part, b->part) : RS_COMPARE(a->track, b->track);
 }
 
 static int compare_headers(const void *left, const void *right)

@@ -15,7 +15,7 @@ struct conversion {
 	struct rs_model *model;
 	const struct rs_npkit_table *table;
 	const char *folder;
-	int64_t origin_ns; /* of lanes whose times are relative */
+	int64_t origin_ns; /* of tracks whose times are relative */
 	uint64_t gpu_spans, cpu_spans, unpaired, full_files;
 	bool has_relative_times, has_syncs;
 	const char *missing_file;
@@ -81,8 +81,8 @@ static size_t find_opening(const struct opening *openings, size_t count,
 	return count;
 }
 
-static void convert_lane(struct conversion *conversion, const struct rs_npkit_file *file,
-			 struct clocks clocks, struct rs_rank *rank)
+static void convert_track(struct conversion *conversion, const struct rs_npkit_file *file,
+			  struct clocks clocks, struct rs_rank *rank)
 {
 	const struct rs_npkit_meaning *ids = conversion->table->ids;
 	bool is_gpu = file->part == RS_NPKIT_GPU_EVENTS;
@@ -109,7 +109,7 @@ static void convert_lane(struct conversion *conversion, const struct rs_npkit_fi
 						  .name = ids[opening->event->id].name,
 						  .value = event->bytes ? event->bytes
 									: opening->event->bytes,
-						  .track = file->lane,
+						  .track = file->track,
 						  .op = RS_NONE,
 						  .peer = is_gpu ? 0 : RS_SET_OF_CHANNELS,
 						  .kind = RS_SPAN_DEVICE };
@@ -136,7 +136,7 @@ static bool next_rank(const struct rs_npkit_files *dump, struct rs_npkit_files *
 	return files->count;
 }
 
-/* The dump's first time of day, so that relative lanes stand beside the others; or 0. */
+/* The dump's first time of day, so that relative tracks stand beside the others; or 0. */
 static int64_t find_origin_ns(struct conversion *conversion, const struct rs_npkit_files *dump)
 {
 	int64_t origin_ns = INT64_MAX;
@@ -205,7 +205,7 @@ void rs_npkit_add_ranks(struct rs_model *model, const struct rs_npkit_files *dum
 	for (struct rs_npkit_files files = { dump->items }; next_rank(dump, &files);) {
 		struct clocks clocks = clocks_of(&files, &conversion.missing_file);
 		RS_EACH(file, files) {
-			convert_lane(&conversion, file, clocks, &rank);
+			convert_track(&conversion, file, clocks, &rank);
 			RS_CLEAR(file->events);
 		}
 		rank.rank = (int32_t)files.items->rank;

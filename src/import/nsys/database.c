@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "format/files.h"
+#include "store/files.h"
 
 /* SQLite's numbers, which its interface fixes. */
 enum {

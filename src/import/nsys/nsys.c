@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "format/files.h"
 #include "import/nsys/export.h"
 #include "import/numbering.h"
+#include "store/files.h"
 
 #define SQLITE_MAGIC "SQLite format 3"
 #define REPORT_MAGIC "NVIDIA Tegra Profiler Report"

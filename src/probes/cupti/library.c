@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "format/cupti_places.h"
-#include "format/files.h"
 #include "recorder/journal.h"
 #include "recorder/settings.h"
 #include "recorder/warn.h"
+#include "store/files.h"
 
 struct rs_cupti rs_cupti;
 

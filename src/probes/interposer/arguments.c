@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "probes/nccl/words.h"
+#include "probes/nccl/names.h"
 #include "recorder/names.h"
 
 #define NO_COLOR (-1)
@@ -12,33 +12,33 @@
 /* The places of the arguments. The stream follows the communicator; no peer is the first. */
 static const struct form {
 	uint8_t kind, count, dtype, peer, comm;
-} forms[RS_SHIM_FUNCTION_COUNT] = {
-	[RS_SHIM_ncclAllReduce] = { RS_ALL_REDUCE, 2, 3, 0, 5 },
-	[RS_SHIM_ncclAllGather] = { RS_ALL_GATHER, 2, 3, 0, 4 },
-	[RS_SHIM_ncclReduceScatter] = { RS_REDUCE_SCATTER, 2, 3, 0, 5 },
-	[RS_SHIM_ncclBroadcast] = { RS_BROADCAST, 2, 3, 4, 5 },
-	[RS_SHIM_ncclBcast] = { RS_BROADCAST, 1, 2, 3, 4 },
-	[RS_SHIM_ncclReduce] = { RS_REDUCE, 2, 3, 5, 6 },
-	[RS_SHIM_ncclSend] = { RS_SEND, 1, 2, 3, 4 },
-	[RS_SHIM_ncclRecv] = { RS_RECV, 1, 2, 3, 4 },
-	[RS_SHIM_ncclAlltoAll] = { RS_ALL_TO_ALL, 2, 3, 0, 4 },
-	[RS_SHIM_ncclGather] = { RS_GATHER, 2, 3, 4, 5 },
-	[RS_SHIM_ncclScatter] = { RS_SCATTER, 2, 3, 4, 5 },
-	[RS_SHIM_ncclAllReduceConfig] = { RS_ALL_REDUCE, 2, 3, 0, 5 },
-	[RS_SHIM_ncclAllGatherConfig] = { RS_ALL_GATHER, 2, 3, 0, 4 },
-	[RS_SHIM_ncclReduceScatterConfig] = { RS_REDUCE_SCATTER, 2, 3, 0, 5 },
-	[RS_SHIM_ncclBroadcastConfig] = { RS_BROADCAST, 2, 3, 4, 5 },
-	[RS_SHIM_ncclReduceConfig] = { RS_REDUCE, 2, 3, 5, 6 },
-	[RS_SHIM_ncclAlltoAllConfig] = { RS_ALL_TO_ALL, 2, 3, 0, 4 },
-	[RS_SHIM_ncclGatherConfig] = { RS_GATHER, 2, 3, 4, 5 },
-	[RS_SHIM_ncclScatterConfig] = { RS_SCATTER, 2, 3, 4, 5 },
-	[RS_SHIM_ncclAllToAll] = { RS_ALL_TO_ALL, 2, 3, 0, 4 },
-	[RS_SHIM_ncclAllToAllv] = { RS_ALL_TO_ALL, 1, 6, 0, 7 },
-	[RS_SHIM_ncclCustomCollective] = { RS_KIND_UNKNOWN, 2, 3, 0, 4 },
-	[RS_SHIM_mscclRunAlgo] = { RS_KIND_UNKNOWN, 6, 7, 0, 12 },
+} forms[RS_INTERPOSER_FUNCTION_COUNT] = {
+	[RS_INTERPOSER_ncclAllReduce] = { RS_ALL_REDUCE, 2, 3, 0, 5 },
+	[RS_INTERPOSER_ncclAllGather] = { RS_ALL_GATHER, 2, 3, 0, 4 },
+	[RS_INTERPOSER_ncclReduceScatter] = { RS_REDUCE_SCATTER, 2, 3, 0, 5 },
+	[RS_INTERPOSER_ncclBroadcast] = { RS_BROADCAST, 2, 3, 4, 5 },
+	[RS_INTERPOSER_ncclBcast] = { RS_BROADCAST, 1, 2, 3, 4 },
+	[RS_INTERPOSER_ncclReduce] = { RS_REDUCE, 2, 3, 5, 6 },
+	[RS_INTERPOSER_ncclSend] = { RS_SEND, 1, 2, 3, 4 },
+	[RS_INTERPOSER_ncclRecv] = { RS_RECV, 1, 2, 3, 4 },
+	[RS_INTERPOSER_ncclAlltoAll] = { RS_ALL_TO_ALL, 2, 3, 0, 4 },
+	[RS_INTERPOSER_ncclGather] = { RS_GATHER, 2, 3, 4, 5 },
+	[RS_INTERPOSER_ncclScatter] = { RS_SCATTER, 2, 3, 4, 5 },
+	[RS_INTERPOSER_ncclAllReduceConfig] = { RS_ALL_REDUCE, 2, 3, 0, 5 },
+	[RS_INTERPOSER_ncclAllGatherConfig] = { RS_ALL_GATHER, 2, 3, 0, 4 },
+	[RS_INTERPOSER_ncclReduceScatterConfig] = { RS_REDUCE_SCATTER, 2, 3, 0, 5 },
+	[RS_INTERPOSER_ncclBroadcastConfig] = { RS_BROADCAST, 2, 3, 4, 5 },
+	[RS_INTERPOSER_ncclReduceConfig] = { RS_REDUCE, 2, 3, 5, 6 },
+	[RS_INTERPOSER_ncclAlltoAllConfig] = { RS_ALL_TO_ALL, 2, 3, 0, 4 },
+	[RS_INTERPOSER_ncclGatherConfig] = { RS_GATHER, 2, 3, 4, 5 },
+	[RS_INTERPOSER_ncclScatterConfig] = { RS_SCATTER, 2, 3, 4, 5 },
+	[RS_INTERPOSER_ncclAllToAll] = { RS_ALL_TO_ALL, 2, 3, 0, 4 },
+	[RS_INTERPOSER_ncclAllToAllv] = { RS_ALL_TO_ALL, 1, 6, 0, 7 },
+	[RS_INTERPOSER_ncclCustomCollective] = { RS_KIND_UNKNOWN, 2, 3, 0, 4 },
+	[RS_INTERPOSER_mscclRunAlgo] = { RS_KIND_UNKNOWN, 6, 7, 0, 12 },
 };
 
-static int32_t int_at(const struct rs_shim_request *request, unsigned place)
+static int32_t int_at(const struct rs_interposer_request *request, unsigned place)
 {
 	return (int32_t)(uintptr_t)request->words[place];
 }
@@ -51,13 +51,13 @@ static uint8_t dtype_of(int32_t number)
 				      rs_word_of_number(RS_WORD_DTYPE, (uint32_t)number), &unused);
 }
 
-static uint64_t elements_of(const struct rs_shim_request *request, const struct form *form,
+static uint64_t elements_of(const struct rs_interposer_request *request, const struct form *form,
 			    int32_t size)
 {
 	const size_t *counts = request->words[form->count];
 	uint64_t sum = 0;
 
-	if (request->function != RS_SHIM_ncclAllToAllv)
+	if (request->function != RS_INTERPOSER_ncclAllToAllv)
 		return (uintptr_t)counts * (rs_kind_counts_shares(form->kind) ? (uint64_t)size : 1);
 	for (int32_t peer = 0; counts && peer < size; peer++)
 		sum += counts[peer];
@@ -65,38 +65,41 @@ static uint64_t elements_of(const struct rs_shim_request *request, const struct 
 }
 
 /* NCCL launches nothing for these, so the plugin never counts them. */
-static bool is_trivial(const struct rs_shim_request *request, const struct form *form, int32_t size)
+static bool is_trivial(const struct rs_interposer_request *request, const struct form *form,
+		       int32_t size)
 {
 	return !rs_kind_is_p2p(form->kind) && form->kind != RS_KIND_UNKNOWN &&
 	       ((size == 1 && form->kind != RS_ALL_TO_ALL) || !request->words[form->count]);
 }
 
-const void *rs_shim_handle_of(const struct rs_shim_request *request)
+const void *rs_interposer_handle_of(const struct rs_interposer_request *request)
 {
 	return request->words[forms[request->function].comm];
 }
 
-bool rs_shim_aborts(const struct rs_shim_request *request)
+bool rs_interposer_aborts(const struct rs_interposer_request *request)
 {
-	return request->function == RS_SHIM_ncclCommAbort ||
-	       request->function == RS_SHIM_ncclCommRevoke ||
-	       (request->function == RS_SHIM_ncclCommShrink && int_at(request, 5) & SHRINK_ABORTS);
+	return request->function == RS_INTERPOSER_ncclCommAbort ||
+	       request->function == RS_INTERPOSER_ncclCommRevoke ||
+	       (request->function == RS_INTERPOSER_ncclCommShrink &&
+		int_at(request, 5) & SHRINK_ABORTS);
 }
 
-bool rs_shim_read_task(const struct rs_shim_request *request, struct rs_shim_task *task)
+bool rs_interposer_read_task(const struct rs_interposer_request *request,
+			     struct rs_interposer_task *task)
 {
 	const struct form *form = &forms[request->function];
 	unsigned place = form->comm;
-	struct rs_shim_comm *comm = rs_shim_comm_use(request->words[place]);
+	struct rs_interposer_comm *comm = rs_interposer_comm_use(request->words[place]);
 
 	/* MSCCL's releases differ in what comes between the type and the communicator. */
-	while (!comm && request->function == RS_SHIM_ncclCustomCollective && place < 6)
-		comm = rs_shim_comm_use(request->words[++place]);
+	while (!comm && request->function == RS_INTERPOSER_ncclCustomCollective && place < 6)
+		comm = rs_interposer_comm_use(request->words[++place]);
 	if (!comm || is_trivial(request, form, comm->size))
 		return false;
 	int32_t peer = form->peer ? int_at(request, form->peer) : -1;
 	uint8_t dtype = dtype_of(int_at(request, form->dtype));
-	*task = (struct rs_shim_task){
+	*task = (struct rs_interposer_task){
 		.comm = comm,
 		.stream = request->words[place + 1],
 		.buffer = request->words[0],
@@ -114,17 +117,17 @@ static uint64_t mix(uint64_t key, uint64_t word)
 	return rs_checksum((uint64_t[]){ key, word }, 2 * sizeof(uint64_t));
 }
 
-static bool read_init(struct rs_shim_comm *comm, int32_t size, int32_t rank, const void *id)
+static bool read_init(struct rs_interposer_comm *comm, int32_t size, int32_t rank, const void *id)
 {
 	comm->size = size;
 	comm->rank = rank;
-	comm->key = id ? rs_checksum(id, sizeof(struct rs_shim_unique_id)) : 0;
+	comm->key = id ? rs_checksum(id, sizeof(struct rs_interposer_unique_id)) : 0;
 	return id;
 }
 
 /* All its members are in this process, so any fresh key will do. */
-static bool read_init_all(const struct rs_shim_request *request, int32_t index,
-			  struct rs_shim_comm *comm)
+static bool read_init_all(const struct rs_interposer_request *request, int32_t index,
+			  struct rs_interposer_comm *comm)
 {
 	static _Thread_local uint64_t key;
 
@@ -138,16 +141,16 @@ static bool read_init_all(const struct rs_shim_request *request, int32_t index,
 }
 
 /* Every member of the parent takes part in each split, but only those who stay in a shrink. */
-static bool read_child(const struct rs_shim_request *request, struct rs_shim_comm *comm)
+static bool read_child(const struct rs_interposer_request *request, struct rs_interposer_comm *comm)
 {
-	struct rs_shim_comm *parent = rs_shim_comm_use(request->words[0]);
+	struct rs_interposer_comm *parent = rs_interposer_comm_use(request->words[0]);
 
 	if (!parent)
 		return false;
 	comm->parent = parent;
 	comm->library = parent->library;
 	comm->place = request->words[3];
-	if (request->function == RS_SHIM_ncclCommSplit) {
+	if (request->function == RS_INTERPOSER_ncclCommSplit) {
 		comm->key = mix(mix(parent->key, ++parent->splits), (uint32_t)int_at(request, 1));
 		return comm->place && int_at(request, 1) != NO_COLOR;
 	}
@@ -157,24 +160,24 @@ static bool read_child(const struct rs_shim_request *request, struct rs_shim_com
 	return comm->place;
 }
 
-bool rs_shim_read_comm(const struct rs_shim_request *request, int32_t index,
-		       struct rs_shim_comm *comm)
+bool rs_interposer_read_comm(const struct rs_interposer_request *request, int32_t index,
+			     struct rs_interposer_comm *comm)
 {
-	enum rs_shim_function function = request->function;
+	enum rs_interposer_function function = request->function;
 
-	*comm = (struct rs_shim_comm){ .size = -1, .rank = -1, .device = -1 };
-	if (index && function != RS_SHIM_ncclCommInitAll)
+	*comm = (struct rs_interposer_comm){ .size = -1, .rank = -1, .device = -1 };
+	if (index && function != RS_INTERPOSER_ncclCommInitAll)
 		return false;
-	if (function == RS_SHIM_ncclCommSplit || function == RS_SHIM_ncclCommShrink)
+	if (function == RS_INTERPOSER_ncclCommSplit || function == RS_INTERPOSER_ncclCommShrink)
 		return read_child(request, comm);
-	comm->place = request->words[function == RS_SHIM_ncclCommGrow ? 4 : 0];
-	if (!comm->place || !rs_shim_library_open(&comm->library, request->real))
+	comm->place = request->words[function == RS_INTERPOSER_ncclCommGrow ? 4 : 0];
+	if (!comm->place || !rs_interposer_library_open(&comm->library, request->real))
 		return false;
-	if (function == RS_SHIM_ncclCommGrow)
+	if (function == RS_INTERPOSER_ncclCommGrow)
 		return true; /* its key is known once it is made */
-	if (function == RS_SHIM_ncclCommInitAll)
+	if (function == RS_INTERPOSER_ncclCommInitAll)
 		return read_init_all(request, index, comm);
-	if (function == RS_SHIM_ncclCommInitRankScalable)
+	if (function == RS_INTERPOSER_ncclCommInitRankScalable)
 		return read_init(comm, int_at(request, 1), int_at(request, 2), request->words[4]);
 	return read_init(comm, int_at(request, 1), int_at(request, 3), request->words[2]);
 }

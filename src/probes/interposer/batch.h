@@ -1,12 +1,12 @@
 /* batch.h - the calls that one thread has made since its outermost ncclGroupStart. */
-#ifndef RS_SHIM_BATCH_H
-#define RS_SHIM_BATCH_H
+#ifndef RS_INTERPOSER_BATCH_H
+#define RS_INTERPOSER_BATCH_H
 
 #include "probes/interposer/comm.h"
 #include "probes/nccl/calls.h"
 
-struct rs_shim_task {
-	struct rs_shim_comm *comm;
+struct rs_interposer_task {
+	struct rs_interposer_comm *comm;
 	void *stream;
 	const void *buffer;
 	uint64_t bytes;
@@ -26,19 +26,20 @@ struct rs_shim_task {
 };
 
 /* Zeroed is empty. A call outside any group is a batch of one. */
-struct rs_shim_batch {
-	struct rs_shim_task *tasks;
+struct rs_interposer_batch {
+	struct rs_interposer_task *tasks;
 	size_t count, capacity;
 };
 
-void rs_shim_batch_add(struct rs_shim_batch *batch, const struct rs_shim_task *given);
+void rs_interposer_batch_add(struct rs_interposer_batch *batch,
+			     const struct rs_interposer_task *given);
 /* Around the call that launches it. Finishing empties it. */
-void rs_shim_batch_begin(struct rs_shim_batch *batch);
-void rs_shim_batch_finish(struct rs_shim_batch *batch, int result);
+void rs_interposer_batch_begin(struct rs_interposer_batch *batch);
+void rs_interposer_batch_finish(struct rs_interposer_batch *batch, int result);
 /* Between the two: the operation for a task that the plugin reports of that rank, or 0. */
-rs_ref rs_shim_batch_find(struct rs_shim_batch *batch, int32_t rank,
-			  const struct rs_nccl_task *reported);
+rs_ref rs_interposer_batch_find(struct rs_interposer_batch *batch, int32_t rank,
+				const struct rs_nccl_task *reported);
 /* Instead of both, when nothing will run. */
-void rs_shim_batch_drop(struct rs_shim_batch *batch);
+void rs_interposer_batch_drop(struct rs_interposer_batch *batch);
 
 #endif

@@ -11,17 +11,18 @@
 #include "recorder/warn.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct rs_shim_comm *comms; /* only ever grows, so it is walked without the lock */
-static unsigned unmade_count;      /* of those with a place and no handle */
+static struct rs_interposer_comm *comms; /* only ever grows, so it is walked without the lock */
+static unsigned unmade_count;            /* of those with a place and no handle */
 
-#define EACH_COMM(comm) for (struct rs_shim_comm *comm = RS_ACQUIRE(comms); comm; comm = comm->next)
+#define EACH_COMM(comm)                                                                            \
+	for (struct rs_interposer_comm *comm = RS_ACQUIRE(comms); comm; comm = comm->next)
 
-static struct rs_shim_comm *take_locked(void)
+static struct rs_interposer_comm *take_locked(void)
 {
 	EACH_COMM(comm)
 		if (!comm->is_used)
 			return comm;
-	struct rs_shim_comm *comm = calloc(1, sizeof *comm);
+	struct rs_interposer_comm *comm = calloc(1, sizeof *comm);
 	if (comm) {
 		comm->next = comms;
 		RS_RELEASE(comms, comm);
@@ -30,18 +31,18 @@ static struct rs_shim_comm *take_locked(void)
 }
 
 /* So long, an old NCCL's plugin leaves the communicators that it is told of to us. */
-static void count_interposed_init(const struct rs_shim_comm *comm, int change)
+static void count_interposed_init(const struct rs_interposer_comm *comm, int change)
 {
 	if (!comm->library.may_use_plugin)
 		__atomic_add_fetch(&rs_nccl_policy.interposed_inits, change, __ATOMIC_RELEASE);
 }
 
-void rs_shim_comm_add(const struct rs_shim_comm *known)
+void rs_interposer_comm_add(const struct rs_interposer_comm *known)
 {
 	pthread_mutex_lock(&lock);
-	struct rs_shim_comm *comm = take_locked();
+	struct rs_interposer_comm *comm = take_locked();
 	if (comm) {
-		struct rs_shim_comm fresh = *known;
+		struct rs_interposer_comm fresh = *known;
 		fresh.next = comm->next;
 		fresh.is_used = true;
 		*comm = fresh;
@@ -53,7 +54,7 @@ void rs_shim_comm_add(const struct rs_shim_comm *known)
 	pthread_mutex_unlock(&lock);
 }
 
-static void set_handle_locked(struct rs_shim_comm *comm, void *handle)
+static void set_handle_locked(struct rs_interposer_comm *comm, void *handle)
 {
 	if (comm->place)
 		RS_BUMP(unmade_count, -1);
@@ -61,7 +62,7 @@ static void set_handle_locked(struct rs_shim_comm *comm, void *handle)
 	RS_RELEASE(comm->handle, handle);
 }
 
-static void forget_locked(struct rs_shim_comm *comm)
+static void forget_locked(struct rs_interposer_comm *comm)
 {
 	if (comm->is_used && !comm->is_open)
 		count_interposed_init(comm, -1);
@@ -76,7 +77,7 @@ static void ask(int (*getter)(void *, int *), void *handle, int32_t *answer)
 		*answer = -1;
 }
 
-static void open_witness(struct rs_shim_comm *comm)
+static void open_witness(struct rs_interposer_comm *comm)
 {
 	if (!rs_driver_find()) {
 		rs_warn(RS_TROUBLE_KERNEL_EVENTS,
@@ -89,7 +90,7 @@ static void open_witness(struct rs_shim_comm *comm)
 }
 
 /* The members of a grown communicator share no argument but its size. The plugin is told more. */
-static uint64_t key_of_grown(const struct rs_shim_comm *comm)
+static uint64_t key_of_grown(const struct rs_interposer_comm *comm)
 {
 	uint64_t id = RS_LOAD(rs_nccl_policy.last_declined_id);
 
@@ -97,11 +98,11 @@ static uint64_t key_of_grown(const struct rs_shim_comm *comm)
 }
 
 /* Only now is it certain whether NCCL has started the plugin. */
-static void open_locked(struct rs_shim_comm *comm)
+static void open_locked(struct rs_interposer_comm *comm)
 {
 	if (comm->is_open)
 		return;
-	if (!comm->handle || rs_shim_library_is_ceded(&comm->library)) {
+	if (!comm->handle || rs_interposer_library_is_ceded(&comm->library)) {
 		forget_locked(comm);
 		return;
 	}
@@ -110,7 +111,7 @@ static void open_locked(struct rs_shim_comm *comm)
 	ask(comm->library.get_device, comm->handle, &comm->device);
 	comm->size = comm->size > 0 ? comm->size : 0;
 	comm->key = comm->key ? comm->key : key_of_grown(comm);
-	rs_shim_library_introduce(&comm->library);
+	rs_interposer_library_introduce(&comm->library);
 	struct rs_live_group *group =
 		rs_group_open(&(struct rs_group_record){ .key = comm->key,
 							 .size = comm->size,
@@ -127,10 +128,10 @@ static void open_locked(struct rs_shim_comm *comm)
 	RS_RELEASE(comm->is_open, true);
 }
 
-static void conclude_locked(struct rs_shim_comm *comm, int result)
+static void conclude_locked(struct rs_interposer_comm *comm, int result)
 {
 	comm->maker = NULL;
-	if (result != RS_SHIM_SUCCESS && result != RS_SHIM_IN_PROGRESS) {
+	if (result != RS_INTERPOSER_SUCCESS && result != RS_INTERPOSER_IN_PROGRESS) {
 		forget_locked(comm);
 		return;
 	}
@@ -139,11 +140,11 @@ static void conclude_locked(struct rs_shim_comm *comm, int result)
 		return;
 	if (comm->place)
 		set_handle_locked(comm, *comm->place);
-	if (result == RS_SHIM_SUCCESS)
+	if (result == RS_INTERPOSER_SUCCESS)
 		open_locked(comm);
 }
 
-void rs_shim_comms_conclude(const void *maker, int result)
+void rs_interposer_comms_conclude(const void *maker, int result)
 {
 	if (!RS_LOAD(unmade_count))
 		return;
@@ -164,7 +165,7 @@ static void *peek(void **place)
 	return value;
 }
 
-static struct rs_shim_comm *find_made(const void *handle)
+static struct rs_interposer_comm *find_made(const void *handle)
 {
 	EACH_COMM(comm)
 		if (RS_ACQUIRE(comm->handle) == handle)
@@ -173,7 +174,7 @@ static struct rs_shim_comm *find_made(const void *handle)
 }
 
 /* What is read is only ever compared with handles that the job uses. */
-static void collect_splits_locked(const struct rs_shim_comm *parent, const void *wanted)
+static void collect_splits_locked(const struct rs_interposer_comm *parent, const void *wanted)
 {
 	EACH_COMM(comm) {
 		if (!comm->place || comm->maker || !comm->parent)
@@ -184,7 +185,7 @@ static void collect_splits_locked(const struct rs_shim_comm *parent, const void 
 	}
 }
 
-void rs_shim_comm_note_idle(struct rs_shim_comm *comm)
+void rs_interposer_comm_note_idle(struct rs_interposer_comm *comm)
 {
 	if (RS_ACQUIRE(comm->is_open) && !RS_LOAD(unmade_count))
 		return;
@@ -194,9 +195,9 @@ void rs_shim_comm_note_idle(struct rs_shim_comm *comm)
 	pthread_mutex_unlock(&lock);
 }
 
-struct rs_shim_comm *rs_shim_comm_find(const void *handle)
+struct rs_interposer_comm *rs_interposer_comm_find(const void *handle)
 {
-	struct rs_shim_comm *comm = handle ? find_made(handle) : NULL;
+	struct rs_interposer_comm *comm = handle ? find_made(handle) : NULL;
 
 	if (comm || !handle || !RS_LOAD(unmade_count))
 		return comm;
@@ -206,16 +207,16 @@ struct rs_shim_comm *rs_shim_comm_find(const void *handle)
 	return find_made(handle);
 }
 
-struct rs_shim_comm *rs_shim_comm_use(const void *handle)
+struct rs_interposer_comm *rs_interposer_comm_use(const void *handle)
 {
-	struct rs_shim_comm *comm = rs_shim_comm_find(handle);
+	struct rs_interposer_comm *comm = rs_interposer_comm_find(handle);
 
 	if (comm && !RS_ACQUIRE(comm->is_open))
-		rs_shim_comm_note_idle(comm);
+		rs_interposer_comm_note_idle(comm);
 	return comm && RS_ACQUIRE(comm->is_open) ? comm : NULL;
 }
 
-void rs_shim_comm_remove(struct rs_shim_comm *comm)
+void rs_interposer_comm_remove(struct rs_interposer_comm *comm)
 {
 	struct rs_launch *deferred = __atomic_exchange_n(&comm->deferred, NULL, __ATOMIC_ACQ_REL);
 
@@ -229,23 +230,23 @@ void rs_shim_comm_remove(struct rs_shim_comm *comm)
 	pthread_mutex_unlock(&lock);
 }
 
-struct rs_live_group *rs_shim_comm_served(const struct rs_shim_comm *comm)
+struct rs_live_group *rs_interposer_comm_served(const struct rs_interposer_comm *comm)
 {
 	return comm->served && RS_LOAD(comm->served->id) == comm->served_id ? comm->served : NULL;
 }
 
-void rs_shim_comm_serve(struct rs_shim_comm *comm, struct rs_live_group *group)
+void rs_interposer_comm_serve(struct rs_interposer_comm *comm, struct rs_live_group *group)
 {
-	if (rs_shim_comm_served(comm) == group)
+	if (rs_interposer_comm_served(comm) == group)
 		return;
 	comm->served = group;
 	comm->served_id = RS_LOAD(group->id);
 	rs_group_note(comm->group, RS_GROUP_SERVES, comm->served_id);
 }
 
-struct rs_live_group *rs_shim_comm_group(const struct rs_shim_comm *comm)
+struct rs_live_group *rs_interposer_comm_group(const struct rs_interposer_comm *comm)
 {
-	struct rs_live_group *served = rs_shim_comm_served(comm);
+	struct rs_live_group *served = rs_interposer_comm_served(comm);
 
 	return served && RS_LOAD(served->size) == comm->size ? served : comm->group;
 }

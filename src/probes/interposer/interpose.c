@@ -15,7 +15,7 @@ struct thread {
 	unsigned group_depth;
 	int jobs_errno;
 	bool is_watched;
-	struct rs_shim_batch batch;
+	struct rs_interposer_batch batch;
 };
 
 static _Thread_local struct thread this_thread;
@@ -45,7 +45,7 @@ static void watch_exit(struct thread *thread)
 	thread->is_watched = true;
 }
 
-static int forward(struct thread *thread, const struct rs_shim_request *request)
+static int forward(struct thread *thread, const struct rs_interposer_request *request)
 {
 	errno = thread->jobs_errno;
 	int result = request->forward(request);
@@ -53,72 +53,73 @@ static int forward(struct thread *thread, const struct rs_shim_request *request)
 	return result;
 }
 
-static int launch(struct thread *thread, const struct rs_shim_request *request)
+static int launch(struct thread *thread, const struct rs_interposer_request *request)
 {
-	rs_shim_batch_begin(&thread->batch);
+	rs_interposer_batch_begin(&thread->batch);
 	int result = forward(thread, request);
-	rs_shim_batch_finish(&thread->batch, result);
+	rs_interposer_batch_finish(&thread->batch, result);
 	return result;
 }
 
 static rs_ref find_launching(int32_t rank, const struct rs_nccl_task *task)
 {
-	return rs_shim_batch_find(&this_thread.batch, rank, task);
+	return rs_interposer_batch_find(&this_thread.batch, rank, task);
 }
 
 /* The plugin records this call, and cannot see which handle it is on, or whether it blocks. */
-static int forward_to_plugin(struct thread *thread, const struct rs_shim_request *request)
+static int forward_to_plugin(struct thread *thread, const struct rs_interposer_request *request)
 {
-	rs_called_nccl_handle = rs_shim_handle_of(request);
+	rs_called_nccl_handle = rs_interposer_handle_of(request);
 	int result = forward(thread, request);
 	rs_called_nccl_handle = NULL;
-	if (!thread->group_depth && (result == RS_SHIM_SUCCESS || result == RS_SHIM_IN_PROGRESS))
-		rs_streams_note_return(result == RS_SHIM_SUCCESS);
+	if (!thread->group_depth &&
+	    (result == RS_INTERPOSER_SUCCESS || result == RS_INTERPOSER_IN_PROGRESS))
+		rs_streams_note_return(result == RS_INTERPOSER_SUCCESS);
 	return result;
 }
 
-static int communicate(struct thread *thread, const struct rs_shim_request *request)
+static int communicate(struct thread *thread, const struct rs_interposer_request *request)
 {
-	struct rs_shim_task task;
+	struct rs_interposer_task task;
 
-	if (!rs_shim_read_task(request, &task))
+	if (!rs_interposer_read_task(request, &task))
 		return forward_to_plugin(thread, request);
 	if (!thread->is_watched)
 		watch_exit(thread);
-	rs_shim_batch_add(&thread->batch, &task);
+	rs_interposer_batch_add(&thread->batch, &task);
 	return thread->group_depth ? forward(thread, request) : launch(thread, request);
 }
 
-static int end_group(struct thread *thread, const struct rs_shim_request *request)
+static int end_group(struct thread *thread, const struct rs_interposer_request *request)
 {
 	if (!thread->group_depth || --thread->group_depth)
 		return forward(thread, request);
-	if (request->function == RS_SHIM_ncclGroupSimulateEnd)
-		rs_shim_batch_drop(&thread->batch);
+	if (request->function == RS_INTERPOSER_ncclGroupSimulateEnd)
+		rs_interposer_batch_drop(&thread->batch);
 	int result = launch(thread, request);
-	rs_shim_comms_conclude(thread, result);
+	rs_interposer_comms_conclude(thread, result);
 	return result;
 }
 
-static int make_comms(struct thread *thread, const struct rs_shim_request *request)
+static int make_comms(struct thread *thread, const struct rs_interposer_request *request)
 {
-	struct rs_shim_comm known;
+	struct rs_interposer_comm known;
 
 	RS_RELEASE(rs_nccl_policy.find_interposed, find_launching);
-	for (int32_t i = 0; i < MOST_DEVICES && rs_shim_read_comm(request, i, &known); i++) {
+	for (int32_t i = 0; i < MOST_DEVICES && rs_interposer_read_comm(request, i, &known); i++) {
 		known.maker = thread;
-		rs_shim_comm_add(&known);
+		rs_interposer_comm_add(&known);
 	}
 	int result = forward(thread, request);
 	if (!thread->group_depth)
-		rs_shim_comms_conclude(thread, result);
+		rs_interposer_comms_conclude(thread, result);
 	return result;
 }
 
 /* Its kernels are about to be ended, which must not pass for their having finished. */
 static void cut_short(const void *handle)
 {
-	struct rs_shim_comm *comm = rs_shim_comm_find(handle);
+	struct rs_interposer_comm *comm = rs_interposer_comm_find(handle);
 
 	if (comm)
 		rs_witness_abort(RS_ACQUIRE(comm->witness));
@@ -126,70 +127,70 @@ static void cut_short(const void *handle)
 		rs_comm_abort(handle);
 }
 
-static int end_comm(struct thread *thread, const struct rs_shim_request *request)
+static int end_comm(struct thread *thread, const struct rs_interposer_request *request)
 {
-	struct rs_shim_comm *comm = rs_shim_comm_find(request->words[0]);
+	struct rs_interposer_comm *comm = rs_interposer_comm_find(request->words[0]);
 
 	if (!comm)
 		return forward(thread, request);
 	RS_STORE(comm->handle, NULL); /* its address is free for another from now on */
 	int result = forward(thread, request);
-	rs_shim_comm_remove(comm);
+	rs_interposer_comm_remove(comm);
 	return result;
 }
 
 /* A communicator that does not block is ready, or has launched, when this first says so. */
-static int get_async_error(struct thread *thread, const struct rs_shim_request *request)
+static int get_async_error(struct thread *thread, const struct rs_interposer_request *request)
 {
-	struct rs_shim_comm *comm = rs_shim_comm_find(request->words[0]);
+	struct rs_interposer_comm *comm = rs_interposer_comm_find(request->words[0]);
 	/* A watchdog's answer may be older than another thread's launch. */
 	bool was_deferred = comm && RS_ACQUIRE(comm->deferred);
 	const int *state = request->words[1];
 	int result = forward(thread, request);
 
-	if (result != RS_SHIM_SUCCESS || !comm || !state)
+	if (result != RS_INTERPOSER_SUCCESS || !comm || !state)
 		return result;
-	if (*state == RS_SHIM_SUCCESS)
-		rs_shim_comm_note_idle(comm);
+	if (*state == RS_INTERPOSER_SUCCESS)
+		rs_interposer_comm_note_idle(comm);
 	if (was_deferred)
-		rs_shim_end_deferred_launch(comm, *state);
+		rs_interposer_end_deferred_launch(comm, *state);
 	return result;
 }
 
-static int dispatch(struct thread *thread, const struct rs_shim_request *request)
+static int dispatch(struct thread *thread, const struct rs_interposer_request *request)
 {
-	if (rs_shim_aborts(request))
+	if (rs_interposer_aborts(request))
 		cut_short(request->words[0]);
 	switch (request->function) {
-	case RS_SHIM_ncclCommInitRank:
-	case RS_SHIM_ncclCommInitRankConfig:
-	case RS_SHIM_ncclCommInitRankScalable:
-	case RS_SHIM_ncclCommInitAll:
-	case RS_SHIM_ncclCommSplit:
-	case RS_SHIM_ncclCommShrink:
-	case RS_SHIM_ncclCommGrow:
+	case RS_INTERPOSER_ncclCommInitRank:
+	case RS_INTERPOSER_ncclCommInitRankConfig:
+	case RS_INTERPOSER_ncclCommInitRankScalable:
+	case RS_INTERPOSER_ncclCommInitAll:
+	case RS_INTERPOSER_ncclCommSplit:
+	case RS_INTERPOSER_ncclCommShrink:
+	case RS_INTERPOSER_ncclCommGrow:
 		return make_comms(thread, request);
-	case RS_SHIM_ncclCommDestroy:
-	case RS_SHIM_ncclCommAbort:
+	case RS_INTERPOSER_ncclCommDestroy:
+	case RS_INTERPOSER_ncclCommAbort:
 		return end_comm(thread, request);
-	case RS_SHIM_ncclCommRevoke:
+	case RS_INTERPOSER_ncclCommRevoke:
 		return forward(thread, request);
-	case RS_SHIM_ncclCommGetAsyncError:
+	case RS_INTERPOSER_ncclCommGetAsyncError:
 		return get_async_error(thread, request);
-	case RS_SHIM_ncclGroupStart:
+	case RS_INTERPOSER_ncclGroupStart:
 		thread->group_depth++;
 		return forward(thread, request);
-	case RS_SHIM_ncclGroupEnd:
-	case RS_SHIM_ncclGroupSimulateEnd:
+	case RS_INTERPOSER_ncclGroupEnd:
+	case RS_INTERPOSER_ncclGroupSimulateEnd:
 		return end_group(thread, request);
 	default:
 		return communicate(thread, request);
 	}
 }
 
-__attribute__((visibility("default"))) rs_shim_handler ringside_private_interpose;
+__attribute__((visibility("default"))) rs_interposer_handler ringside_private_interpose;
 
-int ringside_private_interpose(const struct rs_shim_request *request)
+int ringside_private_interpose(const struct rs_interposer_request *request)
 {
 	struct thread *thread = &this_thread;
 
@@ -198,7 +199,7 @@ int ringside_private_interpose(const struct rs_shim_request *request)
 		return request->forward(request);
 	thread->jobs_errno = errno;
 	if (thread->outer_call && !thread->group_depth)
-		rs_shim_batch_finish(&thread->batch, RS_SHIM_INVALID_USAGE);
+		rs_interposer_batch_finish(&thread->batch, RS_INTERPOSER_INVALID_USAGE);
 	thread->outer_call = request;
 	int result = dispatch(thread, request);
 	thread->outer_call = NULL;

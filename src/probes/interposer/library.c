@@ -22,13 +22,13 @@ static void *symbol_in(void *handle, const char *name)
 	return symbol ? symbol : dlsym(RTLD_DEFAULT, name);
 }
 
-static struct rs_shim_library describe(const void *function)
+static struct rs_interposer_library describe(const void *function)
 {
 	Dl_info about = { 0 };
 	void *handle =
 		dladdr(function, &about) ? dlopen(about.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 	int (*get_version)(int *) = (int (*)(int *))symbol_in(handle, "ncclGetVersion");
-	struct rs_shim_library library = {
+	struct rs_interposer_library library = {
 		.get_size = (int (*)(void *, int *))symbol_in(handle, "ncclCommCount"),
 		.get_rank = (int (*)(void *, int *))symbol_in(handle, "ncclCommUserRank"),
 		.get_device = (int (*)(void *, int *))symbol_in(handle, "ncclCommCuDevice"),
@@ -52,7 +52,7 @@ static struct rs_shim_library describe(const void *function)
 	return library;
 }
 
-static bool needs_interposer(const struct rs_shim_library *library)
+static bool needs_interposer(const struct rs_interposer_library *library)
 {
 	return library->is_msccl || library->is_mscclpp ||
 	       (library->version && library->version < FIRST_WITH_PLUGINS);
@@ -71,7 +71,7 @@ __attribute__((constructor)) static void check_preload(void)
 		return;
 	const char *their_place = strstr(preload, basename(theirs.dli_fname));
 	const char *our_place = strstr(preload, INTERPOSER_FILE);
-	struct rs_shim_library library = describe(function);
+	struct rs_interposer_library library = describe(function);
 	if (their_place && (!our_place || our_place > their_place) && needs_interposer(&library) &&
 	    rs_setting_choice("RINGSIDE_INTERPOSE") != RS_CHOSEN_OFF)
 		rs_warn(RS_TROUBLE_SETTING,
@@ -82,7 +82,7 @@ __attribute__((constructor)) static void check_preload(void)
 			ours.dli_fname, preload);
 }
 
-bool rs_shim_library_open(struct rs_shim_library *library, const void *function)
+bool rs_interposer_library_open(struct rs_interposer_library *library, const void *function)
 {
 	enum rs_choice choice = rs_setting_choice("RINGSIDE_INTERPOSE");
 
@@ -98,15 +98,15 @@ bool rs_shim_library_open(struct rs_shim_library *library, const void *function)
 	library->may_use_plugin = !replaces_plugin && !is_old;
 	if (replaces_plugin)
 		RS_STORE(rs_nccl_policy.is_replaced, true);
-	return !rs_shim_library_is_ceded(library) && rs_recorder_start();
+	return !rs_interposer_library_is_ceded(library) && rs_recorder_start();
 }
 
-bool rs_shim_library_is_ceded(const struct rs_shim_library *library)
+bool rs_interposer_library_is_ceded(const struct rs_interposer_library *library)
 {
 	return library->may_use_plugin && RS_LOAD(rs_nccl_policy.has_started);
 }
 
-void rs_shim_library_introduce(const struct rs_shim_library *library)
+void rs_interposer_library_introduce(const struct rs_interposer_library *library)
 {
 	static unsigned introduced;
 	unsigned recording = rs_recorder_forks() + 1;

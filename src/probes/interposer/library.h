@@ -1,10 +1,10 @@
 /* library.h - the NCCL, MSCCL or MSCCL++ that a call goes to, and whether we are to record it. */
-#ifndef RS_SHIM_LIBRARY_H
-#define RS_SHIM_LIBRARY_H
+#ifndef RS_INTERPOSER_LIBRARY_H
+#define RS_INTERPOSER_LIBRARY_H
 
 #include <stdbool.h>
 
-struct rs_shim_library {
+struct rs_interposer_library {
 	/* Each may be NULL, and may only be given a communicator that is ready. */
 	int (*get_size)(void *comm, int *size);
 	int (*get_rank)(void *comm, int *rank);
@@ -15,10 +15,10 @@ struct rs_shim_library {
 };
 
 /* Before a communicator is made by `function`. False if it is not ours to record. */
-bool rs_shim_library_open(struct rs_shim_library *library, const void *function);
+bool rs_interposer_library_open(struct rs_interposer_library *library, const void *function);
 /* Whether the plugin has taken over since. */
-bool rs_shim_library_is_ceded(const struct rs_shim_library *library);
+bool rs_interposer_library_is_ceded(const struct rs_interposer_library *library);
 /* Notes its version and settings in the recording. */
-void rs_shim_library_introduce(const struct rs_shim_library *library);
+void rs_interposer_library_introduce(const struct rs_interposer_library *library);
 
 #endif

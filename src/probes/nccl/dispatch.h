@@ -4,11 +4,11 @@
 
 #include "probes/nccl/captured.h"
 #include "probes/nccl/kernel.h"
+#include "probes/nccl/names.h"
 #include "probes/nccl/policy.h"
 #include "probes/nccl/proxy.h"
 #include "probes/nccl/streams.h"
 #include "probes/nccl/tasks.h"
-#include "probes/nccl/words.h"
 
 #define RS_GET(field) rs_nccl_get(event, version, field)
 #define RS_WORD(field, word_class) rs_nccl_word(event, version, field, word_class)

@@ -3,10 +3,10 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
-#include "format/files.h"
-#include "probes/nccl/words.h"
+#include "probes/nccl/names.h"
 #include "recorder/settings.h"
 #include "recorder/warn.h"
+#include "store/files.h"
 
 /* Our variable hides what NCCL's configuration files say. */
 static bool named_in_file(const char *path, struct rs_path *name)

@@ -1,7 +1,6 @@
 /* The recorder's library, run as a program. Its standard input is a socket to the rank. */
 #include "recorder/helper.h"
 
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,25 +10,6 @@
 
 #include "probes/readings/readings.h"
 #include "recorder/disk.h"
-
-enum {
-	PERIOD_MS = 2000
-};
-
-void rs_helper_send(enum rs_metric metric, const char *device, uint64_t value)
-{
-	struct rs_reading_message reading = { value, (uint8_t)metric };
-
-	snprintf(reading.device, sizeof reading.device, "%s", device);
-	if (send(STDIN_FILENO, &reading, sizeof reading, MSG_NOSIGNAL) < 0)
-		_exit(0);
-}
-
-void rs_helper_rest(void)
-{
-	if (poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, PERIOD_MS) > 0)
-		_exit(0);
-}
 
 #ifdef __x86_64__
 __attribute__((force_align_arg_pointer))

@@ -1,9 +1,9 @@
 /* What the kernel's own accounts say. None of these files can wait for a device. */
 #include <unistd.h>
 
-#include "format/kernel_files.h"
 #include "probes/readings/readings.h"
 #include "recorder/clock.h"
+#include "store/kernel_files.h"
 
 enum {
 	MEMORY_ROUNDS = 5, /* the kernel sums a cgroup's figures on each read */

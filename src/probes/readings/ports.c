@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "format/kernel_files.h"
 #include "probes/readings/readings.h"
+#include "store/kernel_files.h"
 
 enum {
 	MOST_PORTS = 24,

@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "format/files.h"
-#include "format/kernel_files.h"
+#include "store/files.h"
+#include "store/kernel_files.h"
 
 enum {
 	ARGUMENTS = 6,

@@ -2,10 +2,10 @@
  */
 #include <stdlib.h>
 
-#include "format/files.h"
-#include "format/kernel_files.h"
 #include "probes/stacks/blocked.h"
 #include "probes/stacks/stacks.h"
+#include "store/files.h"
+#include "store/kernel_files.h"
 
 enum {
 	MOST_WORKERS = 32

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "format/mounts.h"
 #include "format/python_files.h"
 #include "probes/torch/frames.h"
 #include "recorder/entries.h"
@@ -13,6 +12,7 @@
 #include "recorder/spawn.h"
 #include "recorder/thread.h"
 #include "recorder/warn.h"
+#include "store/mounts.h"
 
 enum {
 	DEEPEST_STACK = 128,

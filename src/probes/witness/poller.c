@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "probes/witness/driver.h"
+#include "probes/witness/phase.h"
 #include "probes/witness/progress.h"
 #include "recorder/thread.h"
 
@@ -13,24 +14,10 @@
 #define PATIENCE_NS (300 * RS_MS)
 #define MOST_CLOSING_POLLS 25
 
-enum phase {
-	UNSTARTED,
-	POLLING,
-	ASLEEP,
-	STOPPING,
-	STOPPED,
-};
-
 struct rs_witness *rs_witnesses[RS_MOST_WITNESSES];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of opening and closing */
-static uint32_t witness_count, phase;
-
-static bool change(uint32_t *word, uint32_t from, uint32_t to)
-{
-	return __atomic_compare_exchange_n(word, &from, to, false, __ATOMIC_SEQ_CST,
-					   __ATOMIC_SEQ_CST);
-}
+static uint32_t witness_count;
 
 /* Returns whether it needs another look. */
 static bool look_at(struct rs_witness *witness, uint64_t round)
@@ -44,7 +31,8 @@ static bool look_at(struct rs_witness *witness, uint64_t round)
 		RS_STORE(witness->is_cut_short, true);
 	if (RS_LOAD(witness->is_cut_short))
 		rs_progress_give_up(witness, RS_RUNNING);
-	if (state == RS_WITNESS_ABORTING && change(&witness->state, state, RS_WITNESS_ABORTED))
+	if (state == RS_WITNESS_ABORTING &&
+	    rs_change_word(&witness->state, state, RS_WITNESS_ABORTED))
 		rs_wake(&witness->state);
 	if (state != RS_WITNESS_CLOSING)
 		return is_busy;
@@ -71,23 +59,23 @@ static bool look_at_all(void)
 
 static void sleep_until_woken(void)
 {
-	if (!change(&phase, POLLING, ASLEEP))
+	if (!rs_change_word(&rs_poller_phase, RS_POLLER_POLLING, RS_POLLER_ASLEEP))
 		return;
 	/* Either this sees a launch, or rs_poller_wake() sees that we sleep. */
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	if (!look_at_all())
-		while (!rs_wait_while(&phase, ASLEEP, 1000 * RS_MS))
+		while (!rs_wait_while(&rs_poller_phase, RS_POLLER_ASLEEP, 1000 * RS_MS))
 			;
-	change(&phase, ASLEEP, POLLING);
+	rs_change_word(&rs_poller_phase, RS_POLLER_ASLEEP, RS_POLLER_POLLING);
 }
 
 static void *run(void *unused)
 {
 	rs_driver_relax();
-	for (unsigned idle_polls = 0; RS_ACQUIRE(phase) != STOPPING;) {
+	for (unsigned idle_polls = 0; RS_ACQUIRE(rs_poller_phase) != RS_POLLER_STOPPING;) {
 		idle_polls = look_at_all() ? 0 : idle_polls + 1;
 		if (idle_polls < POLLS_BEFORE_SLEEP) {
-			rs_wait_while(&phase, POLLING, POLL_NS);
+			rs_wait_while(&rs_poller_phase, RS_POLLER_POLLING, POLL_NS);
 		} else {
 			sleep_until_woken();
 			idle_polls = 0;
@@ -96,33 +84,27 @@ static void *run(void *unused)
 	/* A replay's last operation is seen to begin in one look, and to end in the next. */
 	look_at_all();
 	look_at_all();
-	rs_set_and_wake(&phase, STOPPED);
+	rs_set_and_wake(&rs_poller_phase, RS_POLLER_STOPPED);
 	return unused;
-}
-
-void rs_poller_wake(void)
-{
-	__atomic_thread_fence(__ATOMIC_SEQ_CST);
-	if (RS_LOAD(phase) == ASLEEP && change(&phase, ASLEEP, POLLING))
-		rs_wake(&phase);
 }
 
 /* Registered after CUDA's own exit handlers, so it runs while the driver still answers. */
 static void stop(void)
 {
-	if (change(&phase, POLLING, STOPPING) || change(&phase, ASLEEP, STOPPING) ||
-	    change(&phase, POLLING, STOPPING)) {
-		rs_wake(&phase);
-		rs_wait_while(&phase, STOPPING, PATIENCE_NS);
+	if (rs_change_word(&rs_poller_phase, RS_POLLER_POLLING, RS_POLLER_STOPPING) ||
+	    rs_change_word(&rs_poller_phase, RS_POLLER_ASLEEP, RS_POLLER_STOPPING) ||
+	    rs_change_word(&rs_poller_phase, RS_POLLER_POLLING, RS_POLLER_STOPPING)) {
+		rs_wake(&rs_poller_phase);
+		rs_wait_while(&rs_poller_phase, RS_POLLER_STOPPING, PATIENCE_NS);
 	}
 }
 
 static bool start_locked(void)
 {
-	if (change(&phase, UNSTARTED, POLLING) &&
+	if (rs_change_word(&rs_poller_phase, RS_POLLER_UNSTARTED, RS_POLLER_POLLING) &&
 	    (atexit(stop) || rs_thread_start("ringside-poll", run, NULL)))
-		RS_STORE(phase, STOPPED);
-	return RS_LOAD(phase) < STOPPING;
+		RS_STORE(rs_poller_phase, RS_POLLER_STOPPED);
+	return RS_LOAD(rs_poller_phase) < RS_POLLER_STOPPING;
 }
 
 static struct rs_witness *take_witness_locked(void)
@@ -162,13 +144,13 @@ struct rs_witness *rs_witness_open(void *context)
 static void await_poller(struct rs_witness *witness, enum rs_witness_state state)
 {
 	rs_poller_wake();
-	if (RS_LOAD(phase) < STOPPING)
+	if (RS_LOAD(rs_poller_phase) < RS_POLLER_STOPPING)
 		rs_wait_while(&witness->state, state, PATIENCE_NS);
 }
 
 void rs_witness_abort(struct rs_witness *witness)
 {
-	if (!witness || !change(&witness->state, RS_WITNESS_OPEN, RS_WITNESS_ABORTING))
+	if (!witness || !rs_change_word(&witness->state, RS_WITNESS_OPEN, RS_WITNESS_ABORTING))
 		return;
 	await_poller(witness, RS_WITNESS_ABORTING);
 	/* A poller that has not had its last look by now must not have it after the abort. */
@@ -191,7 +173,7 @@ static void in_forked_child(void)
 		rs_witnesses[i]->state = RS_WITNESS_CLOSED;
 	}
 	rs_gpus_forget();
-	phase = UNSTARTED;
+	rs_poller_phase = RS_POLLER_UNSTARTED;
 }
 
 __attribute__((constructor)) static void watch_forks(void)

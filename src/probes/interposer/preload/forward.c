@@ -11,18 +11,18 @@
 
 #define VISIBLE __attribute__((visibility("default")))
 
-static int only_forward(const struct rs_shim_request *request)
+static int only_forward(const struct rs_interposer_request *request)
 {
 	return request->forward(request);
 }
 
-static rs_shim_handler *load_handler(void)
+static rs_interposer_handler *load_handler(void)
 {
 	const char *folder = getenv("RINGSIDE_DIR");
 	char path[PATH_MAX];
 	Dl_info self;
 
-	if (!folder || !*folder || !dladdr(rs_shim_names, &self))
+	if (!folder || !*folder || !dladdr(rs_interposer_names, &self))
 		return only_forward;
 	const char *slash = strrchr(self.dli_fname, '/');
 	void *recorder = NULL;
@@ -33,9 +33,9 @@ static rs_shim_handler *load_handler(void)
 			 up ? "../" : "");
 		recorder = dlopen(path, RTLD_NOW);
 	}
-	void *handler = recorder ? dlsym(recorder, RS_SHIM_HANDLER) : NULL;
+	void *handler = recorder ? dlsym(recorder, RS_INTERPOSER_HANDLER) : NULL;
 	if (handler)
-		return (rs_shim_handler *)handler;
+		return (rs_interposer_handler *)handler;
 	fprintf(stderr,
 		"ringside: warning: NCCL's calls are not recorded (%s); keep the files of lib/ "
 		"together, as 'make install' does\n",
@@ -43,7 +43,7 @@ static rs_shim_handler *load_handler(void)
 	return only_forward;
 }
 
-static int refuse(const struct rs_shim_request *request)
+static int refuse(const struct rs_interposer_request *request)
 {
 	static bool has_warned;
 
@@ -52,21 +52,21 @@ static int refuse(const struct rs_shim_request *request)
 			"ringside: warning: %s was called, but no loaded library has it; if the "
 			"job "
 			"works without Ringside, give --interpose off\n",
-			rs_shim_names[request->function]);
-	return RS_SHIM_INVALID_USAGE;
+			rs_interposer_names[request->function]);
+	return RS_INTERPOSER_INVALID_USAGE;
 }
 
-static int handle(struct rs_shim_request *request, const void *caller)
+static int handle(struct rs_interposer_request *request, const void *caller)
 {
-	static rs_shim_handler *known_handler;
-	rs_shim_handler *handler = RS_ACQUIRE(known_handler);
+	static rs_interposer_handler *known_handler;
+	rs_interposer_handler *handler = RS_ACQUIRE(known_handler);
 	int saved_errno = errno;
 
 	if (!handler) {
 		handler = load_handler();
 		RS_RELEASE(known_handler, handler);
 	}
-	request->real = rs_shim_find_real(request->function, caller);
+	request->real = rs_interposer_find_real(request->function, caller);
 	errno = saved_errno;
 	return request->real ? handler(request) : refuse(request);
 }
@@ -79,7 +79,7 @@ static int handle(struct rs_shim_request *request, const void *caller)
 	type a, type b, type c, type d, type e, type f, type g, type h, type i, type j, type k,    \
 		type l, type m, type n
 
-static int forward_words(const struct rs_shim_request *request)
+static int forward_words(const struct rs_interposer_request *request)
 {
 	void *const *w = request->words;
 
@@ -89,28 +89,28 @@ static int forward_words(const struct rs_shim_request *request)
 }
 
 #define INIT_PARAMETERS                                                                            \
-	void *comm, void *size, struct rs_shim_unique_id id, void *rank, void *config
+	void *comm, void *size, struct rs_interposer_unique_id id, void *rank, void *config
 
-static int forward_init(const struct rs_shim_request *request)
+static int forward_init(const struct rs_interposer_request *request)
 {
 	void *const *w = request->words;
 
 	return ((int (*)(INIT_PARAMETERS))request->real)(
-		w[0], w[1], *(const struct rs_shim_unique_id *)w[2], w[3], w[4]);
+		w[0], w[1], *(const struct rs_interposer_unique_id *)w[2], w[3], w[4]);
 }
 
 #define EXPORT(name, parameters, forwarder, ...)                                                   \
-	__asm__(".symver rs_shim_" #name ", " #name "@RINGSIDE");                                  \
-	VISIBLE int rs_shim_##name(parameters)                                                     \
+	__asm__(".symver rs_interposer_" #name ", " #name "@RINGSIDE");                            \
+	VISIBLE int rs_interposer_##name(parameters)                                               \
 	{                                                                                          \
-		struct rs_shim_request request = { RS_SHIM_##name,                                 \
-						   { __VA_ARGS__ },                                \
-						   .forward = (forwarder) };                       \
+		struct rs_interposer_request request = { RS_INTERPOSER_##name,                     \
+							 { __VA_ARGS__ },                          \
+							 .forward = (forwarder) };                 \
 		return handle(&request, __builtin_return_address(0));                              \
 	}
 #define EXPORT_PLAIN(name) EXPORT(name, WORDS(void *), forward_words, WORDS())
 
-RS_SHIM_PLAIN_FUNCTIONS(EXPORT_PLAIN)
+RS_INTERPOSER_PLAIN_FUNCTIONS(EXPORT_PLAIN)
 EXPORT(ncclCommInitRank, INIT_PARAMETERS, forward_init, comm, size, &id, rank, config)
 EXPORT(ncclCommInitRankConfig, INIT_PARAMETERS, forward_init, comm, size, &id, rank, config)
 

@@ -15,11 +15,11 @@ enum {
 };
 
 #define NAME_OF(name) #name,
-const char *const rs_shim_names[] = { RS_SHIM_FUNCTIONS(NAME_OF) };
+const char *const rs_interposer_names[] = { RS_INTERPOSER_FUNCTIONS(NAME_OF) };
 
 static struct caller {
 	uintptr_t start, end; /* of its code; `end` is set last */
-	void *reals[RS_SHIM_FUNCTION_COUNT];
+	void *reals[RS_INTERPOSER_FUNCTION_COUNT];
 } callers[MOST_CALLERS];
 static unsigned caller_count;
 
@@ -46,7 +46,7 @@ static int match_address(struct dl_phdr_info *object, size_t size, void *context
 	return false;
 }
 
-const ElfW(Phdr) * rs_shim_find_object(uintptr_t address, struct dl_phdr_info *object)
+const ElfW(Phdr) * rs_interposer_find_object(uintptr_t address, struct dl_phdr_info *object)
 {
 	struct search search = { address, object };
 
@@ -55,13 +55,13 @@ const ElfW(Phdr) * rs_shim_find_object(uintptr_t address, struct dl_phdr_info *o
 }
 
 /* dlsym() never finds our own symbols: see exports.map. */
-void *rs_shim_look_up(enum rs_shim_function function, const char *object)
+void *rs_interposer_look_up(enum rs_interposer_function function, const char *object)
 {
-	void *real = dlsym(RTLD_DEFAULT, rs_shim_names[function]);
+	void *real = dlsym(RTLD_DEFAULT, rs_interposer_names[function]);
 	void *library = !real && *object ? dlopen(object, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 
 	if (library)
-		real = dlsym(library, rs_shim_names[function]);
+		real = dlsym(library, rs_interposer_names[function]);
 	dlerror(); /* the job must not find our error */
 	return real;
 }
@@ -86,7 +86,7 @@ static int copy_path(struct dl_phdr_info *object, size_t size, void *context)
  * After a tail call, the return address is not in the file that was linked with NCCL. Each is asked
  * between walks, as dlopen() within one could deadlock.
  */
-static void *look_everywhere(enum rs_shim_function function)
+static void *look_everywhere(enum rs_interposer_function function)
 {
 	void *real = NULL;
 
@@ -94,7 +94,7 @@ static void *look_everywhere(enum rs_shim_function function)
 		struct listing listing = { skipped };
 		if (!dl_iterate_phdr(copy_path, &listing))
 			break;
-		real = rs_shim_look_up(function, listing.path);
+		real = rs_interposer_look_up(function, listing.path);
 	}
 	return real;
 }
@@ -107,16 +107,16 @@ static struct caller *add_caller(uintptr_t start, size_t bytes)
 	if (index >= MOST_CALLERS)
 		return NULL;
 	callers[index].start = start;
-	RS_RELEASE(callers[index].end, start + bytes); /* pairs with rs_shim_find_real() */
+	RS_RELEASE(callers[index].end, start + bytes); /* pairs with rs_interposer_find_real() */
 	return &callers[index];
 }
 
-__attribute__((noinline)) static void *learn(enum rs_shim_function function, uintptr_t address,
-					     struct caller *caller)
+__attribute__((noinline)) static void *learn(enum rs_interposer_function function,
+					     uintptr_t address, struct caller *caller)
 {
 	struct dl_phdr_info object = { .dlpi_name = "" };
-	const ElfW(Phdr) *segment = rs_shim_find_object(address, &object);
-	void *real = rs_shim_look_up(function, object.dlpi_name);
+	const ElfW(Phdr) *segment = rs_interposer_find_object(address, &object);
+	void *real = rs_interposer_look_up(function, object.dlpi_name);
 
 	real = real ? real : look_everywhere(function);
 	/* Code that was generated at run time is in no file. */
@@ -128,7 +128,7 @@ __attribute__((noinline)) static void *learn(enum rs_shim_function function, uin
 	return real;
 }
 
-void *rs_shim_find_real(enum rs_shim_function function, const void *caller)
+void *rs_interposer_find_real(enum rs_interposer_function function, const void *caller)
 {
 	uintptr_t address = (uintptr_t)caller;
 

@@ -58,17 +58,17 @@ static struct object describe(const struct dl_phdr_info *info)
 	return object;
 }
 
-/* RS_SHIM_FUNCTION_COUNT unless the symbol is a weak reference to one of our functions. */
-static enum rs_shim_function weakly_wanted(const struct object *object, size_t index)
+/* RS_INTERPOSER_FUNCTION_COUNT unless the symbol is a weak reference to one of our functions. */
+static enum rs_interposer_function weakly_wanted(const struct object *object, size_t index)
 {
 	const ElfW(Sym) *symbol = &object->symbols[index];
-	enum rs_shim_function function = 0;
+	enum rs_interposer_function function = 0;
 
 	if (ELF64_ST_BIND(symbol->st_info) != STB_WEAK || symbol->st_shndx != SHN_UNDEF ||
 	    object->strings[symbol->st_name] == '_')
-		return RS_SHIM_FUNCTION_COUNT;
-	while (function < RS_SHIM_FUNCTION_COUNT &&
-	       strcmp(rs_shim_names[function], object->strings + symbol->st_name) != 0)
+		return RS_INTERPOSER_FUNCTION_COUNT;
+	while (function < RS_INTERPOSER_FUNCTION_COUNT &&
+	       strcmp(rs_interposer_names[function], object->strings + symbol->st_name) != 0)
 		function++;
 	return function;
 }
@@ -77,7 +77,7 @@ static bool is_ours(const void *address)
 {
 	Dl_info ours, theirs;
 
-	return dladdr(rs_shim_names, &ours) && dladdr(address, &theirs) &&
+	return dladdr(rs_interposer_names, &ours) && dladdr(address, &theirs) &&
 	       ours.dli_fbase == theirs.dli_fbase;
 }
 
@@ -99,10 +99,10 @@ static void clear_in(const struct object *object)
 	for (size_t i = object->relative_count; i < object->relocation_count; i++) {
 		const ElfW(Rela) *relocation = &object->relocations[i];
 		void **place = (void **)(object->base + relocation->r_offset);
-		enum rs_shim_function function =
+		enum rs_interposer_function function =
 			weakly_wanted(object, ELF64_R_SYM(relocation->r_info));
-		if (function < RS_SHIM_FUNCTION_COUNT && is_ours(*place) &&
-		    !rs_shim_look_up(function, object->path))
+		if (function < RS_INTERPOSER_FUNCTION_COUNT && is_ours(*place) &&
+		    !rs_interposer_look_up(function, object->path))
 			clear(object, place);
 	}
 }
@@ -116,7 +116,7 @@ __attribute__((visibility("default"))) void __gmon_start__(void)
 	struct dl_phdr_info info;
 	int saved_errno = errno;
 
-	if (rs_shim_find_object((uintptr_t)__builtin_return_address(0), &info)) {
+	if (rs_interposer_find_object((uintptr_t)__builtin_return_address(0), &info)) {
 		struct object object = describe(&info);
 		if (object.relocations && object.symbols && object.strings)
 			clear_in(&object);

@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.16)
 if(POLICY CMP0177)
   cmake_policy(SET CMP0177 NEW)
 endif()
-project(ringside VERSION 0.1.0 LANGUAGES C)
+project(ringside VERSION 0.2.0 LANGUAGES C)
 
 option(RINGSIDE_TESTS "Build the tests" OFF)
 set(RINGSIDE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")

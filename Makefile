@@ -16,8 +16,10 @@ compile = MAKEFLAGS=--no-print-directory cmake --build $(1) -j $(JOBS)
 fixed_addresses = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 pytest = python=$$(scripts/venv test) && "$$python" -m pytest
 comma = ,
+QUICK_TESTS = tests/docs tests/format tests/model tests/cli/test_cli.py \
+	$(addprefix tests/analysis/test_,generated_faults.py losses.py report.py)
 
-.PHONY: all install demo test stress test-gpu bench lint format clean with-tests
+.PHONY: all install demo check test stress test-gpu bench lint format clean with-tests
 .NOTPARALLEL:
 
 all:
@@ -54,6 +56,11 @@ $(call build_sanitized,$(1),$(2),unit-tests)
 cd $(BUILD)/$(1) && $(fixed_addresses) ctest -j $(JOBS) --output-on-failure
 endef
 
+# What needs no PyTorch, browser or sanitizer.
+check: with-tests
+	cd $(BUILD) && ctest -j $(JOBS) --output-on-failure
+	$(pytest) -q -n $(JOBS) $(QUICK_TESTS)
+
 test: with-tests
 	@$(PACKAGES) monitoring
 	cd $(BUILD) && ctest -j $(JOBS) --output-on-failure
@@ -67,7 +74,7 @@ stress: with-tests
 	$(call build_sanitized,address,address$(comma)undefined,ringside-chaos)
 	$(call build_sanitized,thread,thread,ringside-chaos)
 	@scripts/venv torch-latest
-	$(pytest) tests/stress --full $(STRESS_FLAGS)
+	$(pytest) tests/stress tests/python/test_wheel.py --full $(STRESS_FLAGS)
 
 # These two install nothing, as GPU machines are often offline; python3 must be the one with PyTorch.
 # NCCL lists the libraries to test on, in place of PyTorch's own. GPU_FLAGS go to pytest.

@@ -4,7 +4,7 @@ import pytest
 
 from support import RINGSIDE, ROOT
 
-pytest.register_assert_rewrite("nccl_jobs", "pages", "running_jobs", "torch_jobs")
+pytest.register_assert_rewrite("nccl_jobs", "pages", "running_jobs", "torch_jobs", "tutorial")
 from torch_jobs import VERSIONS, Launcher, python_with  # noqa: E402
 
 

@@ -6,6 +6,7 @@ from ._marks import range as range
 from ._marks import set_step, step
 from ._operations import Operations
 from ._snapshot import Operation, Snapshot, snapshot
+from ._variables import environment
 
 # Without range, which `import *` would put in place of Python's own.
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "Operation",
     "Operations",
     "Snapshot",
+    "environment",
     "load",
     "set_step",
     "snapshot",

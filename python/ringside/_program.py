@@ -39,5 +39,7 @@ def ask(
         complaints.seek(0)
         message = complaints.read().decode(errors="replace").strip().removeprefix("ringside: ")
     if process.returncode < 0:
-        message = f"reading {operands[0]} ended by signal {-process.returncode}. {message}"
+        message = (
+            f"reading {' '.join(operands[:1])} ended by signal {-process.returncode}. {message}"
+        )
     raise Error(message.strip())

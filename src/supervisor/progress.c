@@ -1,12 +1,10 @@
 #include "supervisor/progress.h"
 
-#include "store/ring_file.h"
-
 #include <dirent.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "store/files.h"
+#include "store/ring_file.h"
 #include "store/stored.h"
 
 static uint64_t latest_ticks_of(const struct rs_entry *entry)

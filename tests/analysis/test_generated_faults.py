@@ -69,14 +69,27 @@ def test_a_death_is_found_on_clocks_that_nothing_aligns():
     assert all_but(outcomes(cases), "right") == {}
 
 
-@pytest.mark.parametrize(("witness", "least_right"), [("time", 40), ("none", 0)])
-def test_a_death_that_the_launcher_follows_with_no_exit_status(witness, least_right):
-    faults = "died-inside", "died-between"
-    seeds = outcomes(draw_cases(100, *faults, aftermath="launcher", witness=witness))
-    assert all_but(seeds, "right", "unknown", "wrong verdict") == {}
-    assert len(seeds["right"]) >= least_right
-    # A launcher that acts within a few milliseconds leaves just what a kill of all does.
-    assert len(seeds["wrong verdict"]) <= 25
+@pytest.mark.parametrize(
+    ("witness", "least_named", "most_unnoticed"), [("time", 45, 3), ("none", 0, 17)]
+)
+def test_a_death_that_the_launcher_follows_with_no_exit_status(
+    tmp_path, witness, least_named, most_unnoticed
+):
+    """Heartbeats alone cannot say who went first, but must still show that somebody did."""
+    verdicts = collections.Counter()
+    for case in draw_cases(
+        100, "died-inside", "died-between", aftermath="launcher", witness=witness
+    ):
+        folder = tmp_path / str(case["seed"])
+        truth, found = generate(folder, **case), diagnose(folder)
+        verdicts[found["verdict"]] += 1
+        if found["verdict"] == "died":
+            assert found["culprits"] == truth["culprits"], case
+        else:
+            # A launcher that acts within a few milliseconds leaves just what a kill of all does.
+            assert found["verdict"] in ("unknown", "interrupted") and not found["culprits"], case
+            assert "exit status" in " ".join([found["answer"], *found["advice"]]), case
+    assert verdicts["died"] >= least_named and verdicts["interrupted"] <= most_unnoticed
 
 
 def test_a_bystander_without_a_recording_is_not_blamed():

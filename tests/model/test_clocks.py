@@ -13,13 +13,15 @@ def share(pairs, test):
     return sum(test(error, bound) for error, bound in pairs) / len(pairs)
 
 
-@pytest.mark.parametrize("chained", ["off", "on"])
-def test_offsets_of_seconds_with_drift_are_found_to_microseconds(chained):
+@pytest.mark.parametrize(("chained", "usual_bound_us"), [("off", 50), ("on", 170)])
+def test_offsets_of_seconds_with_drift_are_found_to_microseconds(chained, usual_bound_us):
+    """The bound is about the quickest operation between two hosts, for each hop."""
     jobs = [random_job(seed, chained=chained, tensor=2) for seed in range(14)]
     errors = [pair for job in jobs for pair in offset_errors(job)]
     assert len(errors) >= 100
-    assert share(errors, lambda error, bound: error <= min(TARGET_US, bound)) >= 0.99
-    assert max(bound for _, bound in errors) < 1000
+    assert all(error <= min(TARGET_US, bound) for error, bound in errors)
+    assert share(errors, lambda _, bound: bound <= usual_bound_us) > 0.5
+    assert max(bound for _, bound in errors) < 2.5 * usual_bound_us
 
 
 @pytest.mark.parametrize("seed", range(3))

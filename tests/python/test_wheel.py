@@ -13,6 +13,7 @@ import pytest
 
 from support import ROOT, environment, ringside, run
 from torch_jobs import LOOPBACK, python_with
+from tutorial import follow_tutorial
 
 pytestmark = pytest.mark.timeout(600)
 # The routes differ in how the source arrives, so the compiler may hurry.
@@ -91,8 +92,23 @@ def test_the_wheel_records_and_reports_pytorch(prefix, tmp_path):
     assert_records_pytorch(prefix, tmp_path)
 
 
-def test_a_git_url_records_and_reports_pytorch(source, tmp_path):
-    assert_records_pytorch(install(f"git+file://{source}", tmp_path / "venv"), tmp_path)
+def test_a_git_url_runs_the_tutorial(source, tmp_path):
+    follow_tutorial(install(f"git+file://{source}", tmp_path / "venv") / "bin", tmp_path)
+
+
+def test_the_portable_wheel_needs_only_an_old_glibc_and_runs_the_tutorial(
+    request, source, tmp_path
+):
+    if not request.config.getoption("full") or not shutil.which("micromamba"):
+        pytest.skip("runs in 'make stress', and needs micromamba")
+    wheel = run(source / "scripts/wheel", tmp_path, timeout=900).stdout.strip()
+    prefix = install(wheel, tmp_path / "venv")
+    binaries = [prefix / "bin/ringside", *prefix.rglob("lib*ringside*.so")]
+    versions = re.findall(r"GLIBC_2\.(\d+)", run("readelf", "-V", *binaries, status=None).stdout)
+    assert max(map(int, versions)) <= 28
+    libraries = re.findall(r"lib(?:z|zstd|archive)\.so\S* => (\S+)", run("ldd", binaries[0]).stdout)
+    assert len(libraries) == 3 and all(path.startswith(str(prefix)) for path in libraries)
+    follow_tutorial(prefix / "bin", tmp_path)
 
 
 def test_one_wheel_serves_every_python_and_needs_little(wheel, prefix):

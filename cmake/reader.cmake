@@ -11,11 +11,12 @@ add_library(reader STATIC ${reader_sources} page_template.c)
 sources_in(hot_sources import/native model analysis)
 set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:RelWithDebInfo>:-O3>)
 find_package(ZLIB REQUIRED)
+find_package(Iconv REQUIRED)
 find_library(ZSTD_LIBRARY zstd)
 if(NOT ZSTD_LIBRARY)
   message(FATAL_ERROR "Ringside needs zstd's library and header (libzstd-dev).")
 endif()
-target_link_libraries(reader PUBLIC Threads::Threads m ${CMAKE_DL_LIBS} ZLIB::ZLIB ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
+target_link_libraries(reader PUBLIC Threads::Threads m ${CMAKE_DL_LIBS} ZLIB::ZLIB Iconv::Iconv ${ZSTD_LIBRARY})
 
 # ISA-L undoes gzip faster than zlib.
 option(RINGSIDE_ISAL "Use ISA-L if it is installed" ON)

@@ -58,7 +58,7 @@ def in_turn(folder, *jobs):
     ]
 
 
-def test_a_short_last_attempt_hides_no_straggler(tmp_path):
+def test_a_short_last_generated_attempt_hides_no_straggler(tmp_path):
     slow = {"steps": 60, "straggler": "host", "fault": "interrupted"}
     planted = in_turn(tmp_path, slow, {"steps": 4})[0]
     found = report(tmp_path)
@@ -66,7 +66,7 @@ def test_a_short_last_attempt_hides_no_straggler(tmp_path):
     assert found["accounts"]["attempt"] == 0
 
 
-def test_a_host_that_fails_again_is_given_to_exclude(tmp_path):
+def test_a_generated_host_that_fails_again_is_given_to_exclude(tmp_path):
     dies = {"fault": "died-between"}
     planted = in_turn(tmp_path, dies, dies, {"fault": "op-mismatch"}, {})
     host = f"node{planted[0]['culprits'][0] // 2}"
@@ -76,7 +76,8 @@ def test_a_host_that_fails_again_is_given_to_exclude(tmp_path):
     assert f"`sbatch --exclude={host}`" in ringside("report", tmp_path).stdout
 
 
-def test_one_failure_excludes_no_host(tmp_path):
-    in_turn(tmp_path, {"fault": "died-between"}, {})
+def test_one_generated_failure_excludes_no_host_and_costs_its_hang(tmp_path):
+    in_turn(tmp_path, {"fault": "died-between", "hang_ms": 20_000}, {})
     found = report(tmp_path)
     assert len(found["faulty_hosts"]) == 1 and found["goodput"]["exclude"] is None
+    assert [a["hanging_us"] for a in found["attempts"]] == pytest.approx([20e6, 0], rel=0.05)

@@ -30,7 +30,7 @@ function describeScope({ job, diagnosis }) {
   return [
     job.isLong && "The heat map and the timeline have only the end; `--steps` or `--from` shows another part.",
     job.window && `Narrowed by \`${job.window}\`.${diagnosis.isFault ? " The verdict is of the whole attempt." : ""}`,
-    job.attempt > 0 && `Findings, heat map and timeline are of attempt ${job.attempt}; \`--attempt\` chooses another.`,
+    job.attempt > 0 && `The heat map and the timeline are of attempt ${job.attempt}; \`--attempt\` chooses another.`,
   ].filter(Boolean);
 }
 

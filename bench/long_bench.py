@@ -24,7 +24,7 @@ VERBS = {
 
 def record(folder: Path, steps: int, recorder: Path = BUILD) -> Path:
     """The job is this build's; `recorder` is the build whose library it loads."""
-    command = [BUILD / "bin/ringside-long-job", str(steps), str(OPS_A_STEP), "-1", "hang"]
+    command = [str(BUILD / "bin/ringside-long-job"), str(steps), str(OPS_A_STEP), "-1", "hang"]
     library = recorder / "lib/libnccl-profiler-ringside.so"
     env = {**os.environ, "RINGSIDE_DIR": str(folder), "LD_PRELOAD": str(library)}
     subprocess.run(command, env=env, check=True)

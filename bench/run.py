@@ -25,7 +25,7 @@ def main() -> None:
     parser.add_argument(
         "--baseline", type=Path, metavar="BUILD", help="an older build, for `report` and `long`"
     )
-    parser.add_argument("--billion", action="store_true", help="for `long`: needs 12 GB of disk")
+    parser.add_argument("--billion", action="store_true", help="for `long`: needs 16 GB of disk")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep gpu_cure's recordings here")
     options = parser.parse_args()
     if options.rounds < 2:

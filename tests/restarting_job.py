@@ -1,4 +1,4 @@
-"""For torchrun: rank 1 fails twice, and the job resumes from its checkpoint. Rank 0 logs the truth."""
+"""For torchrun: rank 1 fails twice, the job resumes from a checkpoint, rank 0 logs the truth."""
 
 import os
 import signal

@@ -21,13 +21,12 @@ static inline bool rs_slice_is(struct rs_slice slice, const char *text)
 	return slice.length == strlen(text) && memcmp(slice.at, text, strlen(text)) == 0;
 }
 
-/* Where the text first occurs, or NULL. */
-/* For a line, memmem() spends longer on its table than a search for the first letter takes. */
+/* Where the text first occurs, or NULL. On a line, memmem() spends most of its time on a table. */
 static inline const char *rs_slice_find(struct rs_slice slice, const char *text)
 {
 	size_t length = strlen(text), key = length > 1 && *text == ' ';
 
-	if (!length || slice.length < length)
+	if (!length || !slice.at || slice.length < length)
 		return length ? NULL : slice.at;
 	const char *end = slice.at + slice.length - length + key + 1;
 	for (const char *at = slice.at + key; (at = memchr(at, text[key], (size_t)(end - at)));

@@ -170,7 +170,7 @@ def test_the_real_error_is_the_cause_even_if_its_victims_spoke_first(prefix, err
 
 def test_a_time_limit_blames_nobody():
     lines = [
-        "slurmstepd: error: *** JOB 12 ON n1 CANCELLED AT 2026-03-01T10:00:00 DUE TO TIME LIMIT ***",
+        "slurmstepd: error: *** JOB 1 ON n1 CANCELLED AT 2026-03-01T10:00:00 DUE TO TIME LIMIT ***",
         *traceback("[rank1]: ", LOST_PEER),
         "srun: error: n1: tasks 0-3: Terminated",
     ]

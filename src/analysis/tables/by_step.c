@@ -232,7 +232,7 @@ uint64_t rs_by_step_merge(struct rs_by_step *section, const struct rs_by_step *w
 		row.number += shift;
 		/* The ranks of a step are in two windows where the lowest of them lacks it. */
 		struct rs_step_row *known =
-			section->rows.count
+			section->rows.items
 				? bsearch(&row, section->rows.items, section->rows.count,
 					  sizeof row, by_attempt_then_number)
 				: NULL;

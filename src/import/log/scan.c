@@ -32,9 +32,9 @@ __attribute__((constructor)) static void index_patterns(void)
 	uint16_t count = 1;
 
 	for (const struct rs_log_pattern *pattern = rs_log_patterns; pattern->text; pattern++)
-		for (uint16_t offset = 0; offset < STRIDE; offset++) {
+		for (size_t offset = 0; offset < STRIDE; offset++) {
 			uint16_t *first = &buckets[bucket_of(pattern->text + offset)];
-			grams[count] = (struct gram){ pattern, *first, offset,
+			grams[count] = (struct gram){ pattern, *first, (uint16_t)offset,
 						      (uint16_t)strlen(pattern->text) };
 			*first = count++;
 		}

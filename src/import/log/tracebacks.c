@@ -139,16 +139,16 @@ static bool is_launchers(struct rs_slice text)
 static void conclude(struct rs_log_output *output, struct rs_traceback *traceback,
 		     struct rs_speaker speaker, struct rs_slice text, size_t drafts_before)
 {
-	struct rs_draft *earlier =
-		traceback->draft ? &output->drafts.items[traceback->draft - 1] : NULL;
 	bool is_known = output->drafts.count > drafts_before;
 
 	if (traceback->is_ignored || is_launchers(text) ||
-	    (traceback->is_chained && earlier && earlier->said.kind != RS_SAID_ERROR))
+	    (traceback->is_chained && traceback->draft &&
+	     output->drafts.items[traceback->draft - 1].said.kind != RS_SAID_ERROR))
 		return;
 	if (!is_known) {
 		rs_log_draft_of(output, RS_SAID_ERROR, speaker, text)->said.status = 1;
-		earlier = traceback->draft ? &output->drafts.items[traceback->draft - 1] : NULL;
+		struct rs_draft *earlier =
+			traceback->draft ? &output->drafts.items[traceback->draft - 1] : NULL;
 		/* One that the job got over is of no account. */
 		if (earlier && earlier->said.kind == RS_SAID_ERROR &&
 		    (traceback->is_chained || !earlier->said.is_fatal) &&

@@ -20,7 +20,7 @@ def _first_updated(optimizer: Any) -> int:
 def _steps_taken(optimizer: Any) -> int:
     """As Adam and its like count them. A count on a GPU is not worth a synchronisation."""
     state = next(iter(optimizer.state.values()), None)
-    count = state.get("step") if isinstance(state, dict) else None
+    count: Any = state.get("step") if isinstance(state, dict) else None
     if type(count) is torch.Tensor and count.device.type == "cpu" and count.numel() == 1:
         count = count.item()
     return int(count) if isinstance(count, (int, float)) and 0 < count < 2**48 else 0

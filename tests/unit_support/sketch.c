@@ -41,6 +41,10 @@ struct rs_op *sketch_op(struct rs_model *model, int rank, unsigned kind, uint32_
 	};
 	struct rs_op *op = RS_PUSH(owner->ops);
 
+	if (!owner->memberships.count)
+		*RS_PUSH(owner->memberships) = (struct rs_membership){ .index = rank,
+								       .device = -1,
+								       .closed_ns = RS_NO_TIME };
 	*op = (struct rs_op){
 		.enqueue_ns = SKETCH_EPOCH_NS + start_ns,
 		.start_ns = SKETCH_EPOCH_NS + start_ns,

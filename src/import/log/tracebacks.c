@@ -74,10 +74,13 @@ void rs_hear_relay(struct rs_log_output *output, const struct rs_log_hit *hit)
 static bool add_frame(struct rs_model *model, struct rs_traceback *traceback, struct rs_slice line)
 {
 	const char *start = rs_slice_find(line, "  File \""), *end = line.at + line.length;
-	struct rs_slice rest = { start, start ? (size_t)(end - start) : 0 };
+
+	if (!start)
+		return false;
+	struct rs_slice rest = { start, (size_t)(end - start) };
 	const char *file_end = rs_slice_find(rest, "\", line "),
 		   *name = rs_slice_find(rest, ", in ");
-	const char *file = start ? start + strlen("  File \"") : NULL;
+	const char *file = start + strlen("  File \"");
 
 	if (!file_end || file_end < file)
 		return false;
@@ -145,8 +148,10 @@ static void conclude(struct rs_log_output *output, struct rs_traceback *tracebac
 	    (traceback->is_chained && traceback->draft &&
 	     output->drafts.items[traceback->draft - 1].said.kind != RS_SAID_ERROR))
 		return;
+	struct rs_draft *draft = is_known ? &output->drafts.items[drafts_before]
+					  : rs_log_draft_of(output, RS_SAID_ERROR, speaker, text);
 	if (!is_known) {
-		rs_log_draft_of(output, RS_SAID_ERROR, speaker, text)->said.status = 1;
+		draft->said.status = 1;
 		struct rs_draft *earlier =
 			traceback->draft ? &output->drafts.items[traceback->draft - 1] : NULL;
 		/* One that the job got over is of no account. */
@@ -155,7 +160,6 @@ static void conclude(struct rs_log_output *output, struct rs_traceback *tracebac
 		    earlier->said.line > output->last_ending_line)
 			earlier->is_void = true;
 	}
-	struct rs_draft *draft = &output->drafts.items[drafts_before];
 	draft->said.frame = traceback->frame;
 	draft->said.is_fatal |= traceback->is_fatal;
 	draft->said.rank = traceback->rank;
@@ -182,7 +186,7 @@ void rs_log_follow_tracebacks(struct rs_log_output *output, struct rs_slice line
 	}
 	size_t skipped = RS_MIN(traceback->prefix_length, line.length);
 	struct rs_slice text = { line.at + skipped, line.length - skipped };
-	if (skipped == line.length || !ends_traceback(traceback, text))
+	if (!text.at || !text.length || !ends_traceback(traceback, text))
 		return;
 	conclude(output, traceback, speaker, text, drafts_before);
 	*traceback = (struct rs_traceback){ .rank = -1, .draft = traceback->draft };

@@ -272,6 +272,65 @@ static void work_beside_an_operation_that_is_then_awaited(void **state)
 	rs_model_close(model);
 }
 
+/* A step is work, a bucket, up to a millisecond of work, and a small all-reduce in another group.
+ */
+static struct rs_model *load_with_metrics(uint8_t source, const int64_t *gaps_ns)
+{
+	const int64_t step_ns = 60 * MS;
+	struct rs_model *model = rs_model_create();
+
+	for (int32_t number = 0; number < RANKS; number++) {
+		struct rs_rank rank;
+		rs_rank_init(&rank);
+		rank.rank = number;
+		rank.path = rank.host = "node";
+		for (uint64_t key = 1; key <= 2; key++)
+			*RS_PUSH(rank.memberships) =
+				(struct rs_membership){ .key = key,
+							.size = RANKS,
+							.index = number,
+							.device = -1,
+							.closed_ns = RS_NO_TIME };
+		for (int64_t step = 0, at_ns = 0; step < STEPS; step++, at_ns += step_ns) {
+			add_in_pair(&rank, 0, RS_ALL_REDUCE,
+				    at_ns + (number == LATE_RANK ? 54 : 4) * MS, at_ns + 58 * MS);
+			add_in_pair(&rank, 1, RS_ALL_REDUCE,
+				    at_ns + 58 * MS + gaps_ns[sketch_below(4)], at_ns + step_ns);
+			*RS_PUSH(rank.spans) =
+				(struct rs_span){ .start_ns = SKETCH_EPOCH_NS + at_ns,
+						  .end_ns = SKETCH_EPOCH_NS + at_ns + step_ns,
+						  .value = (uint64_t)step,
+						  .op = RS_NONE,
+						  .kind = RS_SPAN_STEP };
+		}
+		RS_EACH(op, rank.ops)
+			op->source = source;
+		rs_model_add_rank(model, &rank);
+	}
+	rs_model_join(model);
+	rs_model_find_steps(model);
+	return model;
+}
+
+/* On a busy machine the gap varies, which looks like work beside the bucket. */
+static void an_uneven_gap_after_a_wait_does_not_turn_it_into_work(void **state)
+{
+	const uint8_t sources[] = { RS_SOURCE_HOST, RS_SOURCE_EVENTS };
+	const int64_t gaps_ns[] = { 130000, 500000, 600000, 1000000 };
+
+	(void)state;
+	for (size_t trial = 0; trial < 20; trial++) {
+		struct rs_model *model = load_with_metrics(sources[trial % 2], gaps_ns);
+		struct rs_losses losses;
+		judge(&losses, model);
+		assert_int_equal(losses.stragglers.count, 1);
+		assert_int_equal(losses.stragglers.items->rank, LATE_RANK);
+		assert_in_range(lround(100 * losses.stragglers.items->share), 72, 85);
+		rs_losses_fini(&losses);
+		rs_model_close(model);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -282,6 +341,7 @@ int main(void)
 		cmocka_unit_test(a_clock_is_named_only_if_it_sets_a_slow_gpu_apart),
 		cmocka_unit_test(shifted_clocks_alone_blame_nobody),
 		cmocka_unit_test(work_beside_an_operation_that_is_then_awaited),
+		cmocka_unit_test(an_uneven_gap_after_a_wait_does_not_turn_it_into_work),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

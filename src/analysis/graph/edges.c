@@ -187,13 +187,18 @@ static inline bool is_explained_by(const struct rs_edge_finder *finder, const st
 	       fabs((double)(op->start_ns - earlier->end_ns) - slot->least_ns) < excess_ns / 4;
 }
 
-/* Work that ran beside a longer operation is hidden, and taken to be the slot's usual. */
+/*
+ * The work between an asynchronous operation and the wait for it. If the next operation starts soon
+ * after that one ends, the work was the shorter of the two, and is taken to be the slot's usual.
+ */
 static inline int64_t work_before_join_ns(const struct rs_edge_finder *finder,
 					  const struct rs_op *op, const struct rs_slot_norm *slot,
 					  int64_t end_ns)
 {
-	if (!rs_is_soon_after((double)(op->start_ns - end_ns), slot->joined_ns))
-		return op->start_ns - finder->ready_ns;
+	int64_t after_ns = op->start_ns - end_ns, whole_ns = op->start_ns - finder->ready_ns;
+
+	if (!rs_is_soon_after((double)after_ns, slot->joined_ns) && after_ns > whole_ns / 20)
+		return whole_ns;
 	return (int64_t)fmin(slot->joined_ns, (double)rs_elapsed_ns(finder->ready_ns, end_ns));
 }
 

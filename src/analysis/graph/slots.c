@@ -182,7 +182,10 @@ static void read_samples(struct learning *learning, uint32_t rank, size_t step)
 					   .is_host_paced = !rs_node_shows_gpu_pace(node, op) };
 		if (before) {
 			sample->follows_receive = rs_op_call(own->rank, before)->kind == RS_RECV;
-			sample->runs_apart = rs_calls_run_apart(rs_op_call(own->rank, op),
+			/* A host's gaps vary with the scheduler, and show no work beside an
+			 * operation. */
+			sample->runs_apart = !rs_op_time_is(before, RS_BY_HOST) &&
+					     rs_calls_run_apart(rs_op_call(own->rank, op),
 								rs_op_call(own->rank, before));
 			sample->pair = pair_of(own->rank, op, before);
 			sample->busy_ns = (float)(before->end_ns - before->start_ns);

@@ -57,7 +57,7 @@ static double overlap_ns(const struct rs_reading *reading, const struct rs_inter
 	return (double)rs_intervals_length_within_ns(when, reading->start_ns, reading->end_ns);
 }
 
-/* Of its worst device. NAN if it has no reading then. */
+/* The check's metric over `when`, on the rank's worst device. NAN if there is no reading then. */
 static double summarize(const struct rs_rank *rank, const struct check *check,
 			const struct rs_intervals *when, const char **device)
 {
@@ -108,7 +108,7 @@ static double usual_among_peers(const struct rs_attempt *attempt, const struct r
 	return count ? rs_median(values, count) : NAN;
 }
 
-/* Those that held for much of the time. */
+/* The bits of NVML's throttling reasons that were set for over a quarter of `when`. */
 static uint64_t find_reasons(const struct rs_rank *rank, const struct rs_intervals *when)
 {
 	double by_bit[8] = { 0 }, all_ns = 0;

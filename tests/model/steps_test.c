@@ -149,7 +149,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(steps_agree_with_counting_ticks),
-		cmocka_unit_test(a_step_lasts_until_its_work_has_ended),
+		cmocka_unit_test_teardown(a_step_lasts_until_its_work_has_ended, release),
 		cmocka_unit_test_teardown(pauses_name_their_rank_and_open_steps_are_left_out,
 					  release),
 		cmocka_unit_test_teardown(a_long_job_shows_its_first_last_and_slowest_steps,

@@ -3,7 +3,7 @@
 
 #define LEAST_NOISE 0.02
 
-/* All of every step counts, but for the first. */
+/* Reads each step's whole time, pauses included. Step 0 warms up, and is left out. */
 static size_t read_steps(const struct rs_arrivals *arrivals, struct rs_series *series)
 {
 	struct rs_by_step steps;

@@ -12,15 +12,16 @@ struct rs_accountant {
 };
 
 /* All from where it has reached until that moment is of this part. */
-static inline void rs_account_until(struct rs_accountant *books, int64_t until_ns,
+static inline void rs_account_until(struct rs_accountant *accountant, int64_t until_ns,
 				    enum rs_part part)
 {
-	while (until_ns > books->reached_ns && books->step < books->step_count) {
-		int64_t step_end_ns = books->bounds_ns[books->step + 1];
+	while (until_ns > accountant->reached_ns && accountant->step < accountant->step_count) {
+		int64_t step_end_ns = accountant->bounds_ns[accountant->step + 1];
 		int64_t end_ns = RS_MIN(until_ns, step_end_ns);
-		books->parts_ns[books->step][part] += (double)(end_ns - books->reached_ns);
-		books->reached_ns = end_ns;
-		books->step += end_ns == step_end_ns;
+		accountant->parts_ns[accountant->step][part] +=
+			(double)(end_ns - accountant->reached_ns);
+		accountant->reached_ns = end_ns;
+		accountant->step += end_ns == step_end_ns;
 	}
 }
 

@@ -26,7 +26,7 @@ struct rs_edge_finder {
 	uint32_t *counters; /* of each kind of call, in this step */
 	size_t counter_count;
 	uint32_t *last_seqs; /* by membership, where operations were lost; or NULL */
-	struct rs_accountant books;
+	struct rs_accountant accountant;
 
 	size_t first;       /* edges lead to no operation before this */
 	uint32_t unawaited; /* bit k: nothing has waited yet for the operation k + 1 back */
@@ -157,7 +157,9 @@ static inline bool has_ended(const struct rs_op *earlier, const struct rs_op *op
 	return earlier->end_ns <= op->start_ns + RS_MAX(touching_ns, rs_end_slack_ns(earlier));
 }
 
-/* On one stream that would be stream order. Otherwise it is no chance. */
+/*
+ * Whether op starts as the earlier one ends. On another stream, that shows that it waited for it.
+ */
 static inline bool starts_at_the_end_of(const struct rs_rank *rank, const struct rs_op *op,
 					const struct rs_op *earlier)
 {
@@ -173,7 +175,10 @@ static inline const struct rs_arrival *arrival_of(const struct rs_edge_finder *f
 	return instance == RS_NO_INSTANCE ? NULL : &finder->graph->arrivals->by_instance[instance];
 }
 
-/* The work would be far longer than the slot's, by about the time in which the earlier waited. */
+/*
+ * Whether op must have waited for the earlier one. If it had not, the work before op would be far
+ * longer than is usual in its slot, and longer by about the time that the earlier one waited.
+ */
 static inline bool is_explained_by(const struct rs_edge_finder *finder, const struct rs_op *op,
 				   const struct rs_op *earlier, const struct rs_slot_norm *slot)
 {
@@ -302,8 +307,10 @@ static inline void find_transfer(struct rs_edge_finder *finder, const struct rs_
 			node->flags |= RS_NODE_NEEDS_PEERS;
 			from_ns = arrival->last_ns;
 		}
-		finder->own->came_last += synchronizes && !has_waited && finder->books.parts_ns;
-		finder->own->came_earlier += synchronizes && has_waited && finder->books.parts_ns;
+		finder->own->came_last +=
+			synchronizes && !has_waited && finder->accountant.parts_ns;
+		finder->own->came_earlier +=
+			synchronizes && has_waited && finder->accountant.parts_ns;
 	}
 	/* An end before the last start is beyond belief once it is beyond the clocks' error. */
 	node->transfer_ns = (float)RS_MAX(op->end_ns - RS_MAX(from_ns, finder->batch_last_ns),
@@ -377,42 +384,43 @@ static inline int64_t host_part_ns(const struct rs_edge_finder *finder, const st
 static inline void account_stall(struct rs_edge_finder *finder, const struct rs_op *op,
 				 int64_t until_ns)
 {
-	struct rs_accountant *books = &finder->books;
+	struct rs_accountant *accountant = &finder->accountant;
 	const struct rs_op *oldest = RS_MAX(finder->ops + finder->first, op - RS_LOOK_BACK);
 	int64_t transfer_ns = 0, covered_from_ns = until_ns;
 	bool is_partial = false;
 
 	for (const struct rs_op *earlier = op;
-	     earlier-- > oldest && covered_from_ns > books->reached_ns;) {
+	     earlier-- > oldest && covered_from_ns > accountant->reached_ns;) {
 		const struct rs_node *node = &finder->own->nodes[earlier - finder->ops];
 		if (!(node->flags & RS_NODE_TIMED) || earlier->end_ns > until_ns)
 			continue;
-		if (earlier->end_ns <= books->reached_ns && !(node->flags & RS_NODE_BATCHED) &&
+		if (earlier->end_ns <= accountant->reached_ns && !(node->flags & RS_NODE_BATCHED) &&
 		    !(finder->unawaited >> (op - earlier)))
 			break;
-		int64_t from_ns =
-			RS_MAX(earlier->end_ns - (int64_t)node->transfer_ns, books->reached_ns);
+		int64_t from_ns = RS_MAX(earlier->end_ns - (int64_t)node->transfer_ns,
+					 accountant->reached_ns);
 		transfer_ns += RS_MAX(RS_MIN(earlier->end_ns, covered_from_ns) - from_ns, 0);
 		covered_from_ns = RS_MIN(covered_from_ns, from_ns);
-		is_partial |= node->flags & RS_NODE_PARTIAL && earlier->end_ns > books->reached_ns;
+		is_partial |=
+			node->flags & RS_NODE_PARTIAL && earlier->end_ns > accountant->reached_ns;
 	}
-	rs_account_until(books, until_ns - transfer_ns, RS_PART_WAITING);
-	rs_account_until(books, until_ns, is_partial ? RS_PART_REMAINDER : RS_PART_TRANSFER);
+	rs_account_until(accountant, until_ns - transfer_ns, RS_PART_WAITING);
+	rs_account_until(accountant, until_ns, is_partial ? RS_PART_REMAINDER : RS_PART_TRANSFER);
 }
 
 static inline void account(struct rs_edge_finder *finder, const struct rs_op *op,
 			   const struct rs_node *node, int64_t needed_ns, int64_t base_ns,
 			   int64_t host_ns)
 {
-	struct rs_accountant *books = &finder->books;
+	struct rs_accountant *accountant = &finder->accountant;
 
-	rs_account_until(books, needed_ns, RS_PART_COMPUTE);
-	if (base_ns > books->reached_ns)
+	rs_account_until(accountant, needed_ns, RS_PART_COMPUTE);
+	if (base_ns > accountant->reached_ns)
 		account_stall(finder, op, base_ns);
 	if (node->flags & RS_NODE_UNSEEN)
-		rs_account_until(books, finder->ready_ns, RS_PART_REMAINDER);
-	rs_account_until(books, base_ns + host_ns, RS_PART_HOST);
-	rs_account_until(books, finder->ready_ns, RS_PART_COMPUTE);
+		rs_account_until(accountant, finder->ready_ns, RS_PART_REMAINDER);
+	rs_account_until(accountant, base_ns + host_ns, RS_PART_HOST);
+	rs_account_until(accountant, finder->ready_ns, RS_PART_COMPUTE);
 }
 
 static inline void find_edges(struct rs_edge_finder *finder, const struct rs_op *op,
@@ -451,7 +459,7 @@ static inline void find_edges(struct rs_edge_finder *finder, const struct rs_op 
 		finder->paced_ns += rs_node_work_ns(node);
 		finder->paced_typical_ns += slot->typical_ns;
 	}
-	if (finder->books.parts_ns) {
+	if (finder->accountant.parts_ns) {
 		double gap_ns = idle_ns(finder, base_ns);
 		finder->host_ns += host_work_ns(finder, op, node, gap_ns);
 		account(finder, op, node, needed_ns, base_ns,
@@ -556,16 +564,16 @@ static void begin_at(struct rs_edge_finder *finder, size_t step)
 		memset(finder->last_seqs, 0, own->rank->memberships.count * sizeof(uint32_t));
 }
 
-static void close_books(struct rs_edge_finder *finder, size_t end_step)
+static void close_accounts(struct rs_edge_finder *finder, size_t end_step)
 {
 	const struct rs_op *end = finder->ops + finder->own->first_ops[end_step];
 	struct needs needs = { .end_ns = RS_NO_TIME };
 
 	for (uint32_t bits = finder->unawaited; bits; bits &= bits - 1)
 		await(&needs, end, bits);
-	if (needs.end_ns > finder->books.reached_ns)
+	if (needs.end_ns > finder->accountant.reached_ns)
 		account_stall(finder, end, needs.end_ns);
-	rs_account_until(&finder->books, INT64_MAX,
+	rs_account_until(&finder->accountant, INT64_MAX,
 			 finder->is_unseen ? RS_PART_REMAINDER : RS_PART_COMPUTE);
 }
 
@@ -574,12 +582,12 @@ void rs_edge_finder_run(struct rs_edge_finder *finder, size_t first_step, size_t
 {
 	const int64_t *bounds_ns = finder->own->bounds_ns;
 
-	finder->books = (struct rs_accountant){ parts_ns, bounds_ns, first_step, end_step,
-						bounds_ns[first_step] };
+	finder->accountant = (struct rs_accountant){ parts_ns, bounds_ns, first_step, end_step,
+						     bounds_ns[first_step] };
 	begin_at(finder, first_step);
 	finder->own->began_ns = finder->ready_ns;
 	for (size_t step = first_step; step < end_step; step++)
 		take_step(finder, step);
 	if (parts_ns)
-		close_books(finder, end_step);
+		close_accounts(finder, end_step);
 }

@@ -83,7 +83,7 @@ static void visit_gaps(struct search *search, uint32_t place,
 	rs_evidence_of_work_fini(&evidence);
 }
 
-/* `moment_ns` is the other's that the gap's end should coincide with. */
+/* Makes `other` the gap's releaser if the gap ends at about `moment_ns`, a moment of other's. */
 static void offer(const struct rs_graph *graph, struct gap *gap, const struct gap *other,
 		  int64_t moment_ns)
 {
@@ -142,7 +142,10 @@ static struct rs_hidden_wait *wait_at(struct rs_graph *graph, const struct gap *
 	return &hidden->waits.items[number];
 }
 
-/* It keeps as its work what it did before going idle, and what passed after the other did. */
+/*
+ * Turns a gap's idle time into waiting. The rank's work before the gap stays work, and so does the
+ * time from when the releasing rank went idle.
+ */
 static void add_wait(struct rs_graph *graph, const struct gap *gap)
 {
 	struct rs_graph_rank *own = &graph->ranks.items[gap->place];

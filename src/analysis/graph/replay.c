@@ -183,7 +183,7 @@ static void add_guest(struct pass *pass, struct meeting *meeting, struct guest g
 	meeting->first_guest = number;
 }
 
-/* A guest with no place only arrives: it does not wait for the others. */
+/* Counts a member in at a collective. One whose place is RS_NONE does not wait for the rest. */
 static inline void arrive(struct pass *pass, size_t instance, uint32_t members,
 			  const struct times *at, struct guest guest)
 {
@@ -221,7 +221,7 @@ static inline uint32_t rotate_into_ring(uint32_t back_bits, uint32_t op)
 	return bits;
 }
 
-/* What a cure takes from a late call's work, it takes from the host's first. */
+/* Replays work whose call the host made late. A cure shortens the host's part of it first. */
 static inline void call_late(struct runner *runner, const struct rs_node *node,
 			     const float *after_ns, float late_ns, float known_ns)
 {
@@ -389,12 +389,13 @@ static void arrive_as_recorded(struct pass *pass, const struct rs_rank *rank, si
 {
 	for (const struct rs_op *op = rank->ops.items + first; op < rank->ops.items + end; op++) {
 		size_t instance = rs_op_is_judged(op) ? rs_op_instance(rank, op) : RS_NO_INSTANCE;
+		if (instance == RS_NO_INSTANCE)
+			continue;
 		struct times at =
 			all_at(is_before ? (double)(op->start_ns - pass->origin_ns) : NEVER);
-		if (instance != RS_NO_INSTANCE)
-			arrive(pass, instance,
-			       rs_arrival_finishers(&pass->graph->arrivals->by_instance[instance]),
-			       &at, (struct guest){ RS_NONE });
+		arrive(pass, instance,
+		       rs_arrival_finishers(&pass->graph->arrivals->by_instance[instance]), &at,
+		       (struct guest){ RS_NONE });
 	}
 }
 

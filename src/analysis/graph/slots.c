@@ -129,7 +129,7 @@ static void lay_out_slots(struct learning *learning)
 	rs_map_fini(&numbers);
 }
 
-/* It began while the earlier could not have ended. A host may learn of an end late. */
+/* Whether op began before the earlier one can have ended. A host may record an end too late. */
 static bool passes(const struct rs_graph *graph, const struct rs_rank *rank, const struct rs_op *op,
 		   const struct rs_op *earlier)
 {
@@ -255,7 +255,10 @@ static bool is_seen_to_pass(struct samples samples)
 	return passing > 1 || (double)passing >= TELLING_SHARE * (double)samples.count;
 }
 
-/* Some start right at the earlier's end, though others show work there. */
+/*
+ * Whether the earlier operation hides the slot's work: in some samples the slot starts as soon as
+ * that operation ends, while others show that the slot has work to do.
+ */
 static bool is_seen_to_hide(struct samples samples, double *scratch)
 {
 	size_t apart = 0, hiding = 0;
@@ -429,7 +432,7 @@ static void learn_work(struct rs_slot_norm *slot, struct samples samples, double
 		       : 0);
 }
 
-/* Where a queue always hides the work, it is no longer than the least time that it had. */
+/* If every sample was queued, the slot's work is at most the shortest gap between the starts. */
 static void learn_queued_work(struct rs_slot_norm *slot, struct samples samples, double *scratch)
 {
 	double least_ns = INFINITY;

@@ -6,7 +6,7 @@ enum {
 	LEAST_REPEATS = 2,
 };
 
-/* How far an operation has got changes what is known of its call, but not these. */
+/* Compares lane, kind and site alone, as a call's other fields are filled in while it runs. */
 static bool is_same_call(const struct rs_rank *rank, const struct rs_op *one,
 			 const struct rs_op *other)
 {

@@ -72,7 +72,10 @@ static struct step step_of(const struct rs_hang_context *hang, const struct rs_w
 	return (struct step){ rs_role_of(hang->roles, wait->lane, receives), wait->seq };
 }
 
-/* How many calls the voter made the first before the second: below 0 if after, 0 if unknown. */
+/*
+ * The number of calls by which the voter made `first` before `second`: negative if after, and 0 if
+ * unknown.
+ */
 static int vote(const struct rs_hang_context *hang, const struct rs_rank *voter, struct step first,
 		struct step second)
 {
@@ -127,7 +130,10 @@ static int poll_peers(const struct rs_hang_context *hang, const struct link *lin
 	return votes[0] ? votes[0] : votes[1];
 }
 
-/* Those most outvoted; where no vote tells, those that have the fewest of the cycle with them. */
+/*
+ * Blames the ranks whose order of calls most peers contradict. If the peers show nothing, it blames
+ * the ranks in the wait that has the fewest of the cycle's members.
+ */
 static const struct link *find_culprits(struct rs_hang_context *hang, links *cycle)
 {
 	rs_rank_list *culprits = &hang->diagnosis->culprits;
@@ -160,7 +166,7 @@ static const struct link *find_culprits(struct rs_hang_context *hang, links *cyc
 	return example;
 }
 
-/* Of those in a tie, only one may have changed its ways. */
+/* If just one of the tied ranks has departed from its own call history, it is the culprit. */
 static const struct link *break_tie(struct rs_hang_context *hang, const links *cycle,
 				    const struct link *example)
 {

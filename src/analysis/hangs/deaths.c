@@ -72,14 +72,14 @@ static struct ends *survey_ends(const struct rs_hang_context *hang)
 	return by_clock;
 }
 
-/* By how long the job outlived it. */
+/* How long the other ranks went on after this rank's last sign of life. */
 static int64_t left_early_ns(const struct rs_rank_state *state, const struct ends *ends)
 {
 	return RS_MAX(rs_rank_state_outlived_ns(ends->last, state),
 		      rs_rank_state_outlived_ns(ends->quietest, state));
 }
 
-/* It had been waiting when it ended, or its call failed because of another. */
+/* Whether the rank was waiting when it ended, or its call failed because of another rank. */
 static bool is_victim(const struct rs_hang_context *hang, const struct rs_rank_state *state,
 		      const struct ends *ends)
 {
@@ -189,7 +189,7 @@ static bool ended_before_others(const struct rs_hang_context *hang,
 	return need->is_needed && broke_calls && !need->missed_ns;
 }
 
-/* For how long it lived while this wait was for it; RS_NO_TIME when unknown. */
+/* How long the rank stayed alive while this wait needed it; RS_NO_TIME when unknown. */
 static int64_t missed_ns(const struct rs_rank_state *state, const struct rs_wait_point *wait)
 {
 	int64_t since_ns = wait->op ? RS_MAX(wait->op->enqueue_ns, wait->op->start_ns)
@@ -236,7 +236,7 @@ static const struct rs_rank_state *first_dead(const struct rs_hang_context *hang
 	return first;
 }
 
-/* Ranks that end after the first death are its consequences, unless they went the same way. */
+/* Only the first death counts, with those that ended alike at about the same moment. */
 static void keep_the_first(struct rs_hang_context *hang)
 {
 	const struct rs_rank_state *first = first_dead(hang);

@@ -39,7 +39,9 @@ static int64_t own_failure_ns(const struct rs_rank_state *state)
 									      : RS_NO_TIME;
 }
 
-/* An error that came while the rank had long waited for another, or after a death, is a sequel. */
+/*
+ * Whether an error is a consequence: it followed a long wait for another rank, or a rank's death.
+ */
 static bool is_sequel(const struct rs_hang_context *hang, const struct rs_rank_state *state,
 		      int64_t failed_ns)
 {

@@ -71,7 +71,9 @@ static hosts survey_hosts(const struct rs_hang_context *hang)
 	return all;
 }
 
-/* Its neighbours still ran after it was gone, and none of them went with it. */
+/*
+ * Whether a host's other ranks ran on after its first rank vanished, so that no one kill took all.
+ */
 static bool first_was_outrun(const struct host *host)
 {
 	return host->second && has_vanished(host->first) &&
@@ -157,7 +159,9 @@ static const struct rs_wait_point *find_broken(const struct rs_hang_context *han
 	return NULL;
 }
 
-/* Whether a member may have died as the wait began: no later sign of it is known. */
+/*
+ * Whether a member may have died as the wait began, since there is no later sign of life from it.
+ */
 static bool has_lost_sight(const struct rs_hang_context *hang, const struct rs_wait_point *wait)
 {
 	const rs_rank_list *lists[] = { &wait->missing, &wait->unstarted, &wait->waiters };

@@ -133,10 +133,10 @@ static const struct rs_statement *find_first_failure(struct rs_hang_context *han
 	return first;
 }
 
-/* The kernel's word on the same process, or on none. */
-static const struct rs_statement *find_kernels_word(const struct rs_hang_context *hang,
-						    const struct rs_statement *failure,
-						    enum rs_statement_kind kind)
+/* A Linux kernel message of this kind that names the failed process, or names no process. */
+static const struct rs_statement *find_kernel_message(const struct rs_hang_context *hang,
+						      const struct rs_statement *failure,
+						      enum rs_statement_kind kind)
 {
 	RS_EACH(said, hang->model->statements.all)
 		if (said->kind == kind &&
@@ -162,14 +162,14 @@ static void explain(struct rs_hang_context *hang, const struct rs_statement *sai
 			said->status < 0 || was_killed ? RS_FAILURE_SIGNAL : RS_FAILURE_UNKNOWN;
 	}
 	if (cause->failure == RS_FAILURE_GPU_FAULT)
-		*word = find_kernels_word(hang, said, RS_SAID_XID);
+		*word = find_kernel_message(hang, said, RS_SAID_XID);
 	else if (was_killed || cause->failure == RS_FAILURE_DATA_LOADER)
-		*word = find_kernels_word(hang, said, RS_SAID_OUT_OF_MEMORY);
+		*word = find_kernel_message(hang, said, RS_SAID_OUT_OF_MEMORY);
 	if (*word && (*word)->kind == RS_SAID_OUT_OF_MEMORY)
 		cause->failure = RS_FAILURE_HOST_MEMORY;
 }
 
-/* The first of each of these kinds that the others said. */
+/* Quotes what followed the failure: the first lost peer, the first timeout and the first exit. */
 static void quote_sequels(struct rs_hang_context *hang)
 {
 	rs_quote(hang, rs_first_said(hang, RS_SAID_LOST_PEER));

@@ -191,8 +191,8 @@ static void sort_the_others(const struct rs_hang_context *hang, struct roll *rol
 	rs_map_fini(&enqueued);
 }
 
-static struct roll call_the_roll(const struct rs_hang_context *hang,
-				 const struct rs_statement *first)
+static struct roll list_absentees(const struct rs_hang_context *hang,
+				  const struct rs_statement *first)
 {
 	struct roll roll = { first, .has_one_call = true, .has_ended = has_launcher_spoken(hang) };
 
@@ -303,7 +303,7 @@ bool rs_judge_logged_hang(struct rs_hang_context *hang)
 		return true;
 	if (!timeout)
 		return false;
-	struct roll roll = call_the_roll(hang, timeout);
+	struct roll roll = list_absentees(hang, timeout);
 	conclude_on_roll(hang, &roll);
 	RS_CLEAR(roll.waiters);
 	RS_CLEAR(roll.silent);

@@ -34,7 +34,9 @@ static bool is_queued(const struct rs_rank_state *state)
 	       state->rank->ops.items[state->first_open].state == RS_QUEUED;
 }
 
-/* It is in no wait, so the rank without data may be waiting for it. */
+/*
+ * Whether a rank has long been silent outside any wait, so that an unrecorded one may wait for it.
+ */
 static bool is_idle(const struct rs_hang_context *hang, const struct rs_rank_state *state)
 {
 	return state->first_open == RS_NONE && !state->waits.count &&
@@ -59,7 +61,7 @@ static bool is_only_witness(const struct rs_hang_context *hang, const struct rs_
 	return index > 1;
 }
 
-/* It may have skipped a call in which only ranks without data would miss it. */
+/* Whether the rank may have skipped a call of a group whose other members are all unrecorded. */
 static bool may_have_skipped(const struct rs_hang_context *hang, const struct rs_rank_state *state)
 {
 	if (state->first_open == RS_NONE ||
@@ -72,7 +74,7 @@ static bool may_have_skipped(const struct rs_hang_context *hang, const struct rs
 	return false;
 }
 
-/* No other member with data is there to agree with its calls, and nor does its own past. */
+/* Whether neither a recorded peer nor the rank's own history confirms that its calls are right. */
 static bool is_unvouched(const struct rs_hang_context *hang, const struct rs_rank_state *state)
 {
 	RS_EACH(number, state->waits) {

@@ -156,7 +156,9 @@ static void drop_missing_waiters(struct rs_wait_point *wait)
 	wait->waiters.count = kept;
 }
 
-/* Its own part needs nobody, or the other end has done its part. */
+/*
+ * Whether the operation may have ended unseen: this rank needs no peer in it, or the peer is done.
+ */
 static bool may_be_over(const struct rs_wait_point *wait, size_t finished)
 {
 	unsigned kind = rs_op_call(wait->first->rank, wait->op)->kind;
@@ -167,7 +169,7 @@ static bool may_be_over(const struct rs_wait_point *wait, size_t finished)
 	       !rs_kind_synchronizes(kind);
 }
 
-static void call_the_roll(struct rs_hang_context *hang, struct rs_wait_point *wait)
+static void list_absentees(struct rs_hang_context *hang, struct rs_wait_point *wait)
 {
 	struct rs_map failures = first_failures(hang, wait);
 	size_t finished = 0;
@@ -199,8 +201,8 @@ static void call_the_roll(struct rs_hang_context *hang, struct rs_wait_point *wa
 	rs_map_fini(&failures);
 }
 
-/* Any member that is not in such a call itself may be the one that it needs. */
-static void call_the_roll_blindly(struct rs_hang_context *hang, struct rs_wait_point *wait)
+/* With the peer unknown, every member of the group that is not itself waiting counts as missing. */
+static void list_possible_absentees(struct rs_hang_context *hang, struct rs_wait_point *wait)
 {
 	const struct rs_group *group =
 		&hang->model->groups.items[rs_op_call(wait->first->rank, wait->op)->group];
@@ -214,7 +216,7 @@ static void call_the_roll_blindly(struct rs_hang_context *hang, struct rs_wait_p
 	}
 }
 
-static void call_the_roll_of_connecting(struct rs_hang_context *hang, struct rs_wait_point *wait)
+static void list_absentees_of_connecting(struct rs_hang_context *hang, struct rs_wait_point *wait)
 {
 	for (int32_t rank = 0; rank < hang->attempt.world_size; rank++) {
 		const struct rs_rank_state *state = rs_hang_state_of(hang, rank);
@@ -243,11 +245,11 @@ void rs_hang_find_waits(struct rs_hang_context *hang)
 		enter_waits(hang, &hang->states[i], &started, &numbers);
 	RS_EACH(wait, hang->waits) {
 		if (wait->lane != RS_NONE)
-			call_the_roll(hang, wait);
+			list_absentees(hang, wait);
 		else if (wait->op)
-			call_the_roll_blindly(hang, wait);
+			list_possible_absentees(hang, wait);
 		else
-			call_the_roll_of_connecting(hang, wait);
+			list_absentees_of_connecting(hang, wait);
 		rs_ranks_settle(&wait->missing);
 		rs_ranks_settle(&wait->unstarted);
 	}

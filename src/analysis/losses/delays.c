@@ -38,7 +38,10 @@ struct evidence {
 	RS_ARRAY(struct delayed_call) calls;
 };
 
-/* From there on it costs most, against half of its mean. */
+/*
+ * The step at which a delay sets in: the one that maximizes the sum, over all steps from there on,
+ * of the cost less half of the mean cost. For costs of 0, 0, 9, 9, that is the third.
+ */
 static size_t find_onset(const float *costs_ns, size_t count, double total_ns)
 {
 	double sum_ns = 0, least_ns = 0;
@@ -54,7 +57,9 @@ static size_t find_onset(const float *costs_ns, size_t count, double total_ns)
 	return onset;
 }
 
-/* Steps here count from 0. One is hit if it has a quarter of the delay in which most time goes. */
+/*
+ * Lists, counting from 0, the steps whose delay is over a quarter of the time-weighted mean delay.
+ */
 static void find_hits(const float *costs_ns, size_t count, struct rs_delay *delay)
 {
 	double *hits_ns = RS_NEW(double, count), total_ns = 0, squares = 0;
@@ -129,7 +134,7 @@ static void add_ranges(struct evidence *evidence, struct rank_step at, bool is_h
 	}
 }
 
-/* Where no slot has more than usual, the one with most work stands for all. */
+/* Sums the excess work before each call. If no call has any, the one with most work is named. */
 static void add_calls(struct evidence *evidence, struct rank_step at)
 {
 	const struct rs_graph *graph = evidence->found->graph;

@@ -89,7 +89,7 @@ static uint32_t place_to_blame(const struct rs_graph *graph, const struct rs_rou
 		       : common;
 }
 
-/* A route that costs little, or was seldom seen, accuses nobody. It counts against the accused. */
+/* A rank's entry among the suspects. A route that costs little, or was seldom seen, makes none. */
 static struct rs_link_suspect *suspect_for(struct rs_candidates *found, uint32_t place,
 					   const struct rs_route *route)
 {

@@ -92,8 +92,7 @@ static double measure_noise(const struct comparison *comparison, double usual_ns
 		       : sqrt(sum / count);
 }
 
-/* Most of its lateness comes in long runs of steps, far beyond its noise: it is slow for a while.
- */
+/* Whether a member is slow for a while: most of its lateness is in long runs of very late steps. */
 static bool is_late_in_runs(const struct rs_graph *graph, const struct member *member)
 {
 	double least_ns = RS_WORTH_SHARE * graph->total_ns / (double)graph->step_count;

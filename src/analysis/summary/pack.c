@@ -130,7 +130,7 @@ static void carry_delay(struct wire *wire, struct rs_delay *delay)
 		delay->profile.numbers = (struct rs_map){ 0 };
 }
 
-/* What it has for each rank and step stays behind. */
+/* The arrays by rank and by step are not packed. */
 static void carry_losses(struct wire *wire, struct rs_losses *losses)
 {
 	CARRY(wire, *losses);

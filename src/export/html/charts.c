@@ -42,9 +42,9 @@ static point_list gather_points(const struct rs_by_collective *collectives)
 		if (!isfinite(row->busbw_gbs) || row->busbw_gbs <= 0 || !row->bytes)
 			continue;
 		uint64_t size = (uint64_t)(SIZES_IN_AN_OCTAVE * log2((double)row->bytes));
-		uint64_t kin =
+		uint64_t family =
 			rs_hash_mix((uintptr_t)row->group->description, (uint32_t)row->group->size);
-		size_t number = rs_map_number(&numbers, rs_hash_mix(kin, size << 8 | row->kind));
+		size_t number = rs_map_number(&numbers, rs_hash_mix(family, size << 8 | row->kind));
 		if (number >= points.count)
 			*RS_PUSH(points) = (struct point){ 0 };
 		struct point *point = &points.items[number];

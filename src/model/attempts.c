@@ -45,7 +45,7 @@ static int compare_launches(const void *left, const void *right)
 					  : RS_COMPARE(a->first, b->first);
 }
 
-/* Where the launch that starts at `first` ends: at another key, or at a rank's second coming. */
+/* The end of the launch that starts at `first`: at another launch key, or where a rank repeats. */
 static size_t end_of_launch(const struct rs_model *model, size_t first)
 {
 	const struct rs_rank *ranks = model->ranks.items;
@@ -109,9 +109,9 @@ static uint64_t group_in(int32_t attempt, const struct rs_membership *membership
 	return rs_hash_mix(~(uint64_t)attempt, membership->key);
 }
 
-/* Whether it has groups that only one attempt can have, and that attempt has none of them. */
-static bool is_stranger(const struct rs_model *model, const struct launch *part, int32_t attempt,
-			const struct rs_map *taken)
+/* Whether a launch has groups with unique keys, none of which is a group of this attempt. */
+static bool has_foreign_groups(const struct rs_model *model, const struct launch *part,
+			       int32_t attempt, const struct rs_map *taken)
 {
 	bool has_groups = false;
 
@@ -134,7 +134,7 @@ static bool may_belong(const struct rs_model *model, const struct launch *part,
 	if (whole->ended_ns != RS_NO_TIME && part->began_ns != RS_NO_TIME &&
 	    part->began_ns > whole->ended_ns &&
 	    (part->began_ns - CLOCK_SLACK_NS > whole->ended_ns ||
-	     is_stranger(model, part, whole->attempt, taken)))
+	     has_foreign_groups(model, part, whole->attempt, taken)))
 		return false;
 	for (size_t i = part->first; i < part->first + part->count; i++)
 		if (rs_map_find(taken, rs_hash_mix((uint64_t)whole->attempt,

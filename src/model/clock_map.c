@@ -106,7 +106,7 @@ static void drop_unproven_drift(const struct fit *fit, size_t first, size_t coun
 	}
 }
 
-/* Moves the line inside what is certain, and returns how far the truth can then be from it. */
+/* Shifts the line to within the samples' bounds, and returns the largest error that they allow. */
 static double confine(const struct fit *fit, size_t first, size_t count, struct line *line)
 {
 	double below_ns = -INFINITY, above_ns = INFINITY;
@@ -176,7 +176,7 @@ static double change_between(const struct fit *fit, size_t from, size_t to)
 	return b->offset_ns - a->offset_ns - fit->rough_drift * (b->job_ns - a->job_ns);
 }
 
-/* A step parts every sample just before it from every one just after; an outlier does not. */
+/* Whether the clock jumped at `at`: all samples just before differ from all just after. */
 static bool steps_at(const struct fit *fit, size_t first, size_t at, size_t count, double noise_ns)
 {
 	double gap_ns = fit->samples[at].job_ns - fit->samples[at - 1].job_ns;

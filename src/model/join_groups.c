@@ -50,7 +50,7 @@ static void find_groups(struct rs_model *model)
 	rs_map_fini(&names);
 }
 
-/* One for each group. */
+/* A draft for each group, in an array to free. */
 static struct draft *draft_groups(const struct rs_model *model)
 {
 	struct draft *drafts = RS_NEW(struct draft, model->groups.count);
@@ -62,7 +62,7 @@ static struct draft *draft_groups(const struct rs_model *model)
 	return drafts;
 }
 
-/* An input that lists neither members nor places shows a group by who took part. */
+/* Where an input lists no members and no indexes, a group's members are the ranks that used it. */
 static void count_unplaced(struct rs_model *model, const struct draft *drafts)
 {
 	int32_t *counts = RS_NEW(int32_t, model->groups.count);
@@ -133,7 +133,9 @@ static void complete_if_world(struct rs_group *group, int32_t world_size)
 
 typedef RS_ARRAY(uint64_t) places;
 
-/* An operation's counter, above its seq. */
+/*
+ * A sort key: the counter that numbers the operation in the upper half, and its seq in the lower.
+ */
 static uint64_t place_of(const struct rs_call *call, uint32_t seq)
 {
 	uint64_t counter = rs_kind_is_p2p(call->kind)

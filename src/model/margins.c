@@ -47,7 +47,9 @@ bool rs_attempt_own_steps(const struct rs_attempt *attempt, uint64_t *first, uin
 	return *first <= *last;
 }
 
-/* The first step that was read has lost its beginning, and the last needs the one after it. */
+/*
+ * Whether the steps from first to last were read whole. The first and last that were read are not.
+ */
 static bool covers(const struct rs_rank *rank, uint64_t first, uint64_t last)
 {
 	if (!rank->steps.count)

@@ -69,7 +69,7 @@ static bool is_kept_waiting(const struct ends *ends, const struct rs_call *call,
 	return needs_its_peers(call->kind) && instance->started < with_data;
 }
 
-/* No later kernel vouches for this one, and its own source has not seen it end. */
+/* The state of an operation that was not seen to end, and after which no kernel has begun. */
 static enum rs_state state_of_newest(const struct ends *ends, const struct rs_rank *rank,
 				     const struct rs_op *op, const struct instance *instance)
 {

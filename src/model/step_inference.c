@@ -232,7 +232,7 @@ static void number_rank(struct numbering *numbering, struct inference *inference
 	inference->is_numbered = true;
 }
 
-/* One that has its beginning if possible, as it knows its numbers. NULL when all are numbered. */
+/* The next rank to number, preferably one whose first step was kept. NULL when all are numbered. */
 static struct inference *choose_reference(struct inference *all, size_t count)
 {
 	struct inference *best = NULL;

@@ -1,8 +1,8 @@
 /*
- * Operations alike in group, kind, peer and size are one word. A word anchors when most stretches
- * between its occurrences hold the same words. The slowest anchor is the step, as layers and
- * micro-batches repeat within it. Words that carry next to nothing are logging, and set no anchor
- * unless they are all that their group does.
+ * Operations alike in group, kind, peer and size have one signature. A signature anchors when most
+ * stretches between its occurrences hold the same signatures. The slowest anchor is the step, as
+ * layers and micro-batches repeat within it. Signatures that carry next to nothing are logging, and
+ * set no anchor unless they are all that their group does.
  */
 #include "model/step_period.h"
 
@@ -21,7 +21,7 @@ enum {
 	MOST_STRAY_ANCHORS = 8, /* in a row */
 };
 
-struct word {
+struct signature {
 	uint32_t count, first, last, longest_absence; /* in operations */
 	uint32_t membership;
 	uint8_t kind;
@@ -32,7 +32,7 @@ struct word {
 
 struct traffic {
 	double bytes, bytes_of_kind[RS_KIND_COUNT];
-	const struct word *commonest;
+	const struct signature *commonest;
 	bool is_steady;
 };
 
@@ -40,14 +40,15 @@ struct reading {
 	const struct rs_rank *rank;
 	bool heeds_sizes;
 	double light_bytes;
-	RS_ARRAY(struct word) words;
-	uint32_t *word_of_op;
+	RS_ARRAY(struct signature) signatures;
+	uint32_t *signature_of_op;
 	struct traffic *traffic; /* by membership */
 	uint32_t *sums;          /* of the hashes of the steady operations before each place */
-	uint32_t *places;        /* of each word's operations among the steady ones, side by side */
+	uint32_t *places; /* of each signature's operations among the steady ones, side by side */
 };
 
-static uint32_t find_word(struct reading *reading, struct rs_map *numbers, const struct rs_op *op)
+static uint32_t find_signature(struct reading *reading, struct rs_map *numbers,
+			       const struct rs_op *op)
 {
 	const struct rs_call *call = rs_op_call(reading->rank, op);
 	bool is_light = (double)op->bytes < reading->light_bytes;
@@ -56,8 +57,8 @@ static uint32_t find_word(struct reading *reading, struct rs_map *numbers, const
 				   call->kind * 2U + is_light);
 	size_t number = rs_map_number(numbers, rs_hash_mix(key, by_size ? op->bytes : 0));
 
-	if (number == reading->words.count)
-		*RS_PUSH(reading->words) = (struct word){
+	if (number == reading->signatures.count)
+		*RS_PUSH(reading->signatures) = (struct signature){
 			.membership = call->membership,
 			.kind = call->kind < RS_KIND_COUNT ? call->kind : RS_KIND_UNKNOWN,
 			.is_light = is_light,
@@ -65,83 +66,91 @@ static uint32_t find_word(struct reading *reading, struct rs_map *numbers, const
 	return (uint32_t)number;
 }
 
-static void read_words(struct reading *reading)
+static void read_signatures(struct reading *reading)
 {
 	const struct rs_rank *rank = reading->rank;
 	uint32_t *previous = RS_NEW(uint32_t, rank->calls.count); /* a call's last operation + 1 */
 	struct rs_map numbers = { 0 };
 
-	RS_RESERVE(reading->words, rank->calls.count);
+	RS_RESERVE(reading->signatures, rank->calls.count);
 	for (uint32_t i = 0; i < rank->ops.count; i++) {
 		const struct rs_op *op = &rank->ops.items[i];
 		uint32_t before = previous[op->call];
-		reading->word_of_op[i] = before && rank->ops.items[before - 1].bytes == op->bytes
-						 ? reading->word_of_op[before - 1]
-						 : find_word(reading, &numbers, op);
+		reading->signature_of_op[i] =
+			before && rank->ops.items[before - 1].bytes == op->bytes
+				? reading->signature_of_op[before - 1]
+				: find_signature(reading, &numbers, op);
 		previous[op->call] = i + 1;
-		struct word *word = &reading->words.items[reading->word_of_op[i]];
-		if (!word->count++)
-			word->first = word->last = i;
-		word->longest_absence = RS_MAX(word->longest_absence, i - word->last);
-		word->last = i;
-		word->bytes += op->bytes == RS_NO_BYTES ? 1 : (double)op->bytes + 1;
+		struct signature *signature =
+			&reading->signatures.items[reading->signature_of_op[i]];
+		if (!signature->count++)
+			signature->first = signature->last = i;
+		signature->longest_absence =
+			RS_MAX(signature->longest_absence, i - signature->last);
+		signature->last = i;
+		signature->bytes += op->bytes == RS_NO_BYTES ? 1 : (double)op->bytes + 1;
 	}
 	rs_map_fini(&numbers);
 	free(previous);
 }
 
-static bool recurs_throughout(const struct word *word, size_t op_count)
+static bool recurs_throughout(const struct signature *signature, size_t op_count)
 {
-	double reach = (double)(word->last - word->first) * word->count / fmax(word->count - 1, 1);
+	double reach = (double)(signature->last - signature->first) * signature->count /
+		       fmax(signature->count - 1, 1);
 
-	return word->count >= LEAST_ANCHORS && 2 * reach >= (double)op_count &&
-	       word->longest_absence <= op_count / 2;
+	return signature->count >= LEAST_ANCHORS && 2 * reach >= (double)op_count &&
+	       signature->longest_absence <= op_count / 2;
 }
 
-static void choose_steady_words(struct reading *reading)
+static void choose_steady_signatures(struct reading *reading)
 {
 	size_t op_count = reading->rank->ops.count;
 
-	RS_EACH(word, reading->words) {
-		struct traffic *traffic = &reading->traffic[word->membership];
-		if (!recurs_throughout(word, op_count))
+	RS_EACH(signature, reading->signatures) {
+		struct traffic *traffic = &reading->traffic[signature->membership];
+		if (!recurs_throughout(signature, op_count))
 			continue;
-		word->is_steady = !word->is_light;
-		traffic->bytes += word->bytes;
-		traffic->bytes_of_kind[word->kind] += word->bytes;
-		if (!traffic->commonest || word->count > traffic->commonest->count)
-			traffic->commonest = word;
+		signature->is_steady = !signature->is_light;
+		traffic->bytes += signature->bytes;
+		traffic->bytes_of_kind[signature->kind] += signature->bytes;
+		if (!traffic->commonest || signature->count > traffic->commonest->count)
+			traffic->commonest = signature;
 	}
-	RS_EACH(word, reading->words) {
-		struct traffic *traffic = &reading->traffic[word->membership];
-		word->is_steady &=
-			traffic->bytes_of_kind[word->kind] * MINOR_KIND_RATIO >= traffic->bytes;
-		traffic->is_steady |= word->is_steady;
+	RS_EACH(signature, reading->signatures) {
+		struct traffic *traffic = &reading->traffic[signature->membership];
+		signature->is_steady &=
+			traffic->bytes_of_kind[signature->kind] * MINOR_KIND_RATIO >=
+			traffic->bytes;
+		traffic->is_steady |= signature->is_steady;
 	}
 }
 
-static void place_words(struct reading *reading, struct rs_places *steady)
+static void place_signatures(struct reading *reading, struct rs_places *steady)
 {
 	uint32_t *places = reading->places;
 
-	RS_EACH(word, reading->words) {
-		word->places_end = places;
-		places += word->count;
+	RS_EACH(signature, reading->signatures) {
+		signature->places_end = places;
+		places += signature->count;
 	}
 	steady->count = 0;
 	RS_RESERVE(*steady, reading->rank->ops.count);
 	for (uint32_t i = 0; i < reading->rank->ops.count; i++) {
-		struct word *word = &reading->words.items[reading->word_of_op[i]];
-		*word->places_end++ = (uint32_t)steady->count;
-		if (!word->is_steady)
+		struct signature *signature =
+			&reading->signatures.items[reading->signature_of_op[i]];
+		*signature->places_end++ = (uint32_t)steady->count;
+		if (!signature->is_steady)
 			continue;
-		reading->sums[steady->count + 1] = reading->sums[steady->count] +
-						   (uint32_t)rs_hash_mix(1, reading->word_of_op[i]);
+		reading->sums[steady->count + 1] =
+			reading->sums[steady->count] +
+			(uint32_t)rs_hash_mix(1, reading->signature_of_op[i]);
 		steady->items[steady->count++] = i;
 	}
 }
 
-/* The length of the stretches between anchors, if most of them hold the same words; or else 0. */
+/* The length of the stretches between anchors, if most of them hold the same signatures; or else 0.
+ */
 static uint32_t usual_period(const uint32_t *sums, const struct rs_places *anchors)
 {
 	const uint32_t *at = anchors->items;
@@ -162,7 +171,7 @@ static uint32_t usual_period(const uint32_t *sums, const struct rs_places *ancho
 	return 2 * votes > anchors->count - 1 ? period : 0;
 }
 
-/* A word that comes once a layer, but only in one part of the step, anchors once a burst. */
+/* Of an operation that repeats in bursts, such as once a layer, keeps each burst's first. */
 static void keep_first_of_bursts(struct rs_places *anchors)
 {
 	size_t count = anchors->count - 1, longer = 0, kept = 1;
@@ -201,12 +210,13 @@ static void offer(struct rs_step_period *pattern, const uint32_t *sums, struct r
 	}
 }
 
-static void offer_word(struct rs_step_period *pattern, const uint32_t *sums,
-		       const struct word *word)
+static void offer_signature(struct rs_step_period *pattern, const uint32_t *sums,
+			    const struct signature *signature)
 {
 	struct rs_places anchors = { 0 };
 
-	for (const uint32_t *at = word->places_end - word->count; at < word->places_end; at++)
+	for (const uint32_t *at = signature->places_end - signature->count;
+	     at < signature->places_end; at++)
 		if (!anchors.count || *at != at[-1])
 			*RS_PUSH(anchors) = *at;
 	if (anchors.count >= LEAST_ANCHORS)
@@ -215,7 +225,7 @@ static void offer_word(struct rs_step_period *pattern, const uint32_t *sums,
 	RS_CLEAR(anchors);
 }
 
-static void offer_words(struct rs_step_period *pattern, const struct reading *reading)
+static void offer_signatures(struct rs_step_period *pattern, const struct reading *reading)
 {
 	uint32_t rarest = UINT32_MAX;
 	size_t heavy_groups = 0;
@@ -224,16 +234,16 @@ static void offer_words(struct rs_step_period *pattern, const struct reading *re
 		const struct traffic *traffic = &reading->traffic[i];
 		heavy_groups += traffic->is_steady && !rs_kind_is_p2p(traffic->commonest->kind);
 	}
-	RS_EACH(word, reading->words)
-		if (word->is_steady)
-			rarest = RS_MIN(rarest, word->count);
-	RS_EACH(word, reading->words) {
-		const struct traffic *traffic = &reading->traffic[word->membership];
+	RS_EACH(signature, reading->signatures)
+		if (signature->is_steady)
+			rarest = RS_MIN(rarest, signature->count);
+	RS_EACH(signature, reading->signatures) {
+		const struct traffic *traffic = &reading->traffic[signature->membership];
 		/* Of two groups that move data, one moves the gradients: that is the step. */
 		bool speaks_for_group =
-			!traffic->is_steady && word == traffic->commonest && heavy_groups < 2;
-		if (speaks_for_group || (word->is_steady && word->count / 4 <= rarest))
-			offer_word(pattern, reading->sums, word);
+			!traffic->is_steady && signature == traffic->commonest && heavy_groups < 2;
+		if (speaks_for_group || (signature->is_steady && signature->count / 4 <= rarest))
+			offer_signature(pattern, reading->sums, signature);
 	}
 }
 
@@ -246,7 +256,9 @@ static double between_issues_ns(const struct rs_op *before, const struct rs_op *
 		       : (double)rs_elapsed_ns(rs_op_issued_ns(before), rs_op_issued_ns(op));
 }
 
-/* Starts are spaced by transfers and by waiting, so without the calls' times idling says more. */
+/*
+ * The idle time before an operation. Without enqueue times, it shows pauses better than starts do.
+ */
 static double idle_ns(const struct rs_op *before, const struct rs_op *op)
 {
 	return op->enqueue_ns != RS_NO_TIME || before->end_ns == RS_NO_TIME
@@ -307,7 +319,9 @@ static void offer_pauses_over(struct rs_step_period *pattern, const struct readi
 	RS_CLEAR(anchors);
 }
 
-/* Equal buckets are one word, and only the pauses between their bursts show the step. */
+/*
+ * Finds steps by pauses, for jobs whose operations all have one signature, such as equal buckets.
+ */
 static void offer_pauses(struct rs_step_period *pattern, const struct reading *reading,
 			 spacing *measure)
 {
@@ -340,22 +354,22 @@ static void listen(struct rs_step_period *pattern, const struct rs_rank *rank, b
 		.rank = rank,
 		.heeds_sizes = heeds_sizes,
 		.light_bytes = light_bytes,
-		.word_of_op = RS_NEW(uint32_t, rank->ops.count),
+		.signature_of_op = RS_NEW(uint32_t, rank->ops.count),
 		.traffic = RS_NEW(struct traffic, rank->memberships.count + 1),
 		.sums = RS_NEW(uint32_t, rank->ops.count + 1),
 		.places = RS_NEW(uint32_t, rank->ops.count),
 	};
 
-	read_words(&reading);
-	choose_steady_words(&reading);
-	place_words(&reading, &pattern->steady);
-	offer_words(pattern, &reading);
+	read_signatures(&reading);
+	choose_steady_signatures(&reading);
+	place_signatures(&reading, &pattern->steady);
+	offer_signatures(pattern, &reading);
 	if (pattern->period == 1)
 		offer_pauses(pattern, &reading, idle_ns);
 	if (pattern->period == 1)
 		offer_pauses(pattern, &reading, between_issues_ns);
-	RS_CLEAR(reading.words);
-	free(reading.word_of_op);
+	RS_CLEAR(reading.signatures);
+	free(reading.signature_of_op);
 	free(reading.traffic);
 	free(reading.sums);
 	free(reading.places);

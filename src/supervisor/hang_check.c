@@ -212,7 +212,7 @@ static void look_again_unless_hung(struct watchdog *watchdog, const struct findi
 }
 
 /* Of the wrappers that share a folder, the first to make the file judges for all. */
-static void speak(struct watchdog *watchdog)
+static void judge_once(struct watchdog *watchdog)
 {
 	struct finding finding;
 	struct rs_path path =
@@ -269,11 +269,11 @@ static void look(struct watchdog *watchdog)
 	} else if (watchdog->progress.marks.count && !watchdog->has_spoken &&
 		   began_ms - watchdog->moved_ms >= watchdog->setup->hang_timeout_ms) {
 		watchdog->has_spoken = true;
-		speak(watchdog);
+		judge_once(watchdog);
 	}
 }
 
-/* False once `run` has gone. */
+/* Sleeps, and takes the folders that `run` announces meanwhile. False once `run` has gone. */
 static bool rest(struct watchdog *watchdog, int64_t ms)
 {
 	char folder[PATH_MAX];

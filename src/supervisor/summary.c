@@ -64,7 +64,7 @@ static bool note_earlier(void *summary, const char *path)
 	return true;
 }
 
-/* Not so for a process whose launcher dropped the variable: that may be of any `run`. */
+/* False for a process whose launcher dropped the watcher's variable, as its `run` is unknown. */
 static bool is_of_another_run(const struct rs_setup *setup, const char *folder)
 {
 	struct rs_stored stored;

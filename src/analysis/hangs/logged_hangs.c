@@ -223,7 +223,7 @@ static bool needs_them(const struct roll *roll)
 	       (roll->silent.count == 1 && roll->silent.items[0] == 0 && roll->has_one_call);
 }
 
-/* One rank; or a few in a row, as on a node that is gone, if the log is whole. */
+/* Whether the silent ranks are to blame: just one, or a few in a row, as when a node is gone. */
 static bool is_silence_proof(const struct rs_hang_context *hang, const struct roll *roll)
 {
 	const struct rs_statements *statements = &hang->model->statements;

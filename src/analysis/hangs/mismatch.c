@@ -250,7 +250,9 @@ static disputes find_disputes(const struct scan *scan)
 	return all;
 }
 
-/* A rank's own order of calls holds whatever the clocks say. */
+/*
+ * Marks a mismatch as a consequence if one of its ranks was in another before, by order of calls.
+ */
 static void mark_sequels(const struct rs_hang_context *hang, disputes *all)
 {
 	const struct rs_op **earliest = RS_NEW(const struct rs_op *, hang->attempt.count);

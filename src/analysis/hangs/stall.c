@@ -44,7 +44,10 @@ static const struct rs_link *other_end(const struct rs_hang_context *hang,
 	return NULL;
 }
 
-/* Downstream of a break receivers starve, and upstream of it senders find no room. */
+/*
+ * How surely a stopped link is itself the break, from 0 to 4. Other links stop too: receivers
+ * downstream get no data, and senders upstream find no room.
+ */
 static int weigh(const struct rs_hang_context *hang, const struct rs_wait_point *wait,
 		 const struct stop *stop)
 {

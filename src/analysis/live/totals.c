@@ -2,7 +2,7 @@
 
 #include "analysis/live_totals.h"
 
-/* `now` sums a process's ranks within one reading. */
+/* The rise in a process's count since the last reading. `now` sums its ranks in this reading. */
 static uint64_t gain(struct rs_map *counted, struct rs_map *now, uint64_t process, uint64_t count)
 {
 	uint64_t sum = *rs_map_at(now, process) += count, *before = rs_map_at(counted, process);

@@ -102,7 +102,7 @@ static int compare_ranks(const void *left, const void *right)
 	return RS_COMPARE(*(const int32_t *)left, *(const int32_t *)right);
 }
 
-/* The late ranks are one loss, told as the worst of them is. */
+/* Lists all late ranks as one loss, with the cause and the place of the worst of them. */
 static void list_suspects(struct rs_losses *result, const struct rs_candidates *found,
 			  const struct rs_prices *prices)
 {

@@ -142,7 +142,7 @@ static void add_straggler(const struct adding *adding, const struct rs_straggler
 	}
 }
 
-/* A rank that is late only as a pipeline's stage is not among them. */
+/* Collects the ranks that the window's losses call late, which leaves out a heavy stage's. */
 static void note_late_ranks(struct rs_loss_sum *sum, const struct rs_losses *window)
 {
 	RS_EACH(loss, window->losses)

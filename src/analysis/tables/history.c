@@ -57,8 +57,8 @@ static void explain(struct rs_step_run *run, const struct rs_attempt *attempt,
 }
 
 /*
- * Ranks wait for the one that is least in its operations. In a pipeline some always are, so it must
- * stand apart from the next.
+ * The late rank is the one that spends least time in operations, as the others wait for it there.
+ * In a pipeline some stage always does, so it must also stand apart from the runner-up.
  */
 static void compare_ranks(struct rs_step_run *run, const struct rs_attempt *attempt,
 			  struct rs_outline_run *sums)

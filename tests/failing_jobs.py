@@ -116,7 +116,7 @@ def compute(seconds):
 
 
 def slow(fault):
-    """For "hog", each rank has a core, and the culprit shares its own."""
+    """For "hog", the culprit shares its core. Its peer sleeps, so other load cannot starve it."""
     with joined() as rank:
         model = torch.nn.parallel.DistributedDataParallel(layers())
         optimizer = torch.optim.SGD(model.parameters(), 0.01)
@@ -127,7 +127,7 @@ def slow(fault):
             hogs = [subprocess.Popen(spin) for _ in range(8 * (rank == CULPRIT))]
         try:
             for _ in range(20):
-                compute(0.03) if fault == "hog" else time.sleep(0.05)
+                compute(0.03) if hogs else time.sleep(0.05)
                 if fault == "checkpoint" and rank == CULPRIT:
                     write_checkpoint()
                 model(torch.ones(8)).sum().backward()

@@ -88,7 +88,7 @@ def test_a_death_that_the_launcher_follows_with_no_exit_status(
         else:
             # A launcher that acts within a few milliseconds leaves just what a kill of all does.
             assert found["verdict"] in ("unknown", "interrupted") and not found["culprits"], case
-            assert "exit status" in " ".join([found["answer"], *found["advice"]]), case
+            assert "launcher" in " ".join([found["answer"], *found["advice"]]), case
     assert verdicts["died"] >= least_named and verdicts["interrupted"] <= most_unnoticed
 
 

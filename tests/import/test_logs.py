@@ -217,3 +217,10 @@ def test_the_logs_with_known_answers(shared, folder):
     command = [shared / "tools/score", ringside("--version").args[0], shared / "cases" / folder]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout
+
+
+def test_one_line_of_a_mismatch_names_nobody_while_more_ranks_may_follow():
+    call = "Rank {} is running collective: CollectiveFingerPrint(SequenceNumber=4, OpType={})"
+    line = "[rank1]: RuntimeError: Detected mismatch between collectives on ranks. {}, but {}."
+    lines = [line.format(call.format(1, "BROADCAST"), call.format(0, "ALLREDUCE"))]
+    assert judged(lines) == ("op-mismatch", [])

@@ -177,7 +177,7 @@ def test_running_out_of_memory_is_an_exception(big):
     script = """
 import resource, subprocess, functools, ringside
 limit = functools.partial(resource.setrlimit, resource.RLIMIT_DATA, (2**21, 2**21))
-subprocess.run = functools.partial(subprocess.run, preexec_fn=limit)
+subprocess.Popen = functools.partial(subprocess.Popen, preexec_fn=limit)
 try:
     ringside.load(".")
 except ringside.Error as error:

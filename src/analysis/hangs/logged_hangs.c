@@ -65,6 +65,21 @@ static int compare_sides(const void *left, const void *right)
 						: RS_COMPARE(a->ranks.items[0], b->ranks.items[0]);
 }
 
+static bool has_launcher_spoken(const struct rs_hang_context *hang)
+{
+	return rs_first_said(hang, RS_SAID_EXIT) || rs_first_said(hang, RS_SAID_DISMISSAL) ||
+	       rs_first_said(hang, RS_SAID_STOP);
+}
+
+/* Without a stated size, the highest rank seen stands for it only once the job has ended. */
+static bool may_lack_ranks(const struct rs_hang_context *hang, size_t heard)
+{
+	const struct rs_statements *statements = &hang->model->statements;
+
+	return heard < (size_t)statements->world_size ||
+	       (!statements->knows_world_size && !has_launcher_spoken(hang));
+}
+
 static bool judge_mismatch(struct rs_hang_context *hang)
 {
 	struct rs_diagnosis *diagnosis = hang->diagnosis;
@@ -100,8 +115,8 @@ static bool judge_mismatch(struct rs_hang_context *hang)
 	finding->said = odd->said;
 	finding->other_said = most->said;
 	/* A log that is cut short may lack the ranks that would break a tie. */
-	bool is_partial = diagnosis->is_tie && heard < (size_t)hang->model->statements.world_size &&
-			  most->said->is_on_default_group;
+	bool is_partial =
+		diagnosis->is_tie && may_lack_ranks(hang, heard) && most->said->is_on_default_group;
 	finding->tie_break = diagnosis->is_tie ? RS_TIE_UNBROKEN : RS_TIE_NONE;
 	diagnosis->cause.failure = most->said->op != odd->said->op || odd->said->elements <= 1 ||
 						   most->said->elements <= 1
@@ -119,12 +134,6 @@ static bool judge_mismatch(struct rs_hang_context *hang)
 	rs_ranks_settle(&diagnosis->culprits);
 	RS_CLEAR(sides);
 	return true;
-}
-
-static bool has_launcher_spoken(const struct rs_hang_context *hang)
-{
-	return rs_first_said(hang, RS_SAID_EXIT) || rs_first_said(hang, RS_SAID_DISMISSAL) ||
-	       rs_first_said(hang, RS_SAID_STOP);
 }
 
 /* One that the job caught is no failure. */

@@ -22,7 +22,8 @@ def training_line(rank: int, step: int, chance: random.Random) -> str:
         return f"\x1b[33m[rank{rank}]: model.py:88: UserWarning: this will be removed\x1b[0m\n"
     return (
         f"{rank:4}: [2026-03-01 10:{step % 60:02}:00] iteration {step:7}/ 500000 | consumed"
-        f" samples: {step * 1024} | elapsed time per iteration (ms): {chance.uniform(900, 990):.1f} |"
+        f" samples: {step * 1024} | elapsed time per iteration (ms):"
+        f" {chance.uniform(900, 990):.1f} |"
         f" lm loss: {chance.random():.6E} | grad norm: {chance.random():.3f} |\n"
     )
 

@@ -25,7 +25,7 @@ def main(recording: str) -> None:
         browser = playwright.chromium.launch(
             executable_path="/usr/bin/chromium", args=["--disable-gpu"]
         )
-        page = browser.new_page(viewport={"width": WIDTH, "height": 1200}, device_scale_factor=2)
+        page = browser.new_page(viewport={"width": WIDTH, "height": 1600}, device_scale_factor=2)
         page.goto(html.as_uri())
         page.wait_for_function("() => performance.getEntriesByName('drawn').length")
         page.evaluate("document.querySelector('[data-zoom=end]').click()")  # past warming up

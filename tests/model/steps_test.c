@@ -145,6 +145,26 @@ static void a_group_is_labelled_by_description_and_members(void **state)
 	assert_string_equal(rs_group_make_label(&group).text, "tp");
 }
 
+static void steps_of_ranks_that_drift_apart_merge_once(void **state)
+{
+	enum {
+		AHEAD = 50,
+		WINDOWS = 200
+	};
+	struct rs_by_step whole = { 0 };
+
+	(void)state;
+	for (uint64_t i = 0; i < WINDOWS; i++) {
+		struct rs_step_row rows[] = {
+			{ .number = i, .ranks = 1, .duration = { 1 } },
+			{ .number = i + AHEAD, .ranks = 1, .duration = { 1 } }
+		};
+		rs_by_step_merge(&whole, &(struct rs_by_step){ .rows = { rows, 2, 2 } });
+	}
+	assert_int_equal(whole.count, WINDOWS + AHEAD);
+	rs_by_step_fini(&whole);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -155,6 +175,7 @@ int main(void)
 		cmocka_unit_test_teardown(a_long_job_shows_its_first_last_and_slowest_steps,
 					  release),
 		cmocka_unit_test_teardown(sites_sum_over_ranks_and_keep_what_has_none, release),
+		cmocka_unit_test(steps_of_ranks_that_drift_apart_merge_once),
 		cmocka_unit_test(a_group_is_labelled_by_description_and_members),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -221,6 +221,8 @@ uint64_t rs_by_step_merge(struct rs_by_step *section, const struct rs_by_step *w
 {
 	const struct rs_step_row *last =
 		section->rows.count ? &section->rows.items[section->rows.count - 1] : NULL;
+	size_t sorted = section->rows.count;
+	bool is_in_order = true;
 	uint64_t shift = 0;
 
 	if (last && window->are_inferred && window->rows.count &&
@@ -231,19 +233,23 @@ uint64_t rs_by_step_merge(struct rs_by_step *section, const struct rs_by_step *w
 		struct rs_step_row row = *own;
 		row.number += shift;
 		/* The ranks of a step are in two windows where the lowest of them lacks it. */
-		struct rs_step_row *known =
-			section->rows.items
-				? bsearch(&row, section->rows.items, section->rows.count,
-					  sizeof row, by_attempt_then_number)
-				: NULL;
+		struct rs_step_row *known = section->rows.items
+						    ? bsearch(&row, section->rows.items, sorted,
+							      sizeof row, by_attempt_then_number)
+						    : NULL;
 		if (known) {
 			add_row(known, &row);
 			continue;
 		}
+		is_in_order &= !sorted || !section->rows.items ||
+			       by_attempt_then_number(&section->rows.items[sorted - 1], &row) < 0;
 		*RS_PUSH(section->rows) = row;
 		section->count++;
 		rs_histogram_add(&section->durations, row.duration.ns);
 	}
+	/* A rank that is far ahead gives its steps before another gives earlier ones. */
+	if (!is_in_order)
+		RS_SORT(section->rows, by_attempt_then_number);
 	if (section->rows.count > RS_MOST_STEP_ROWS)
 		fold_oldest(section, section->rows.count - RS_MOST_STEP_ROWS);
 	return shift;

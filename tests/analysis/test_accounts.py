@@ -83,7 +83,7 @@ def test_an_optimizer_that_steps_in_parts_makes_one_step(launcher, tmp_path):
 def test_diff_gates_on_the_whole_run(launcher, tmp_path):
     """With fewer steps, a few milliseconds of scheduling would leave the change in doubt."""
     a, b = (
-        launcher.run("torch_paced:lose", tmp_path / kind, kind, 1, ranks=3).recording
+        launcher.run("torch_paced:lose", tmp_path / kind, kind, 41, ranks=3).recording
         for kind in ("none", "pause")
     )
     ringside("diff", a, b, "--fail-above", 30, status=1)

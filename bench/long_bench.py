@@ -57,24 +57,16 @@ def compare_lengths(folder: Path, baseline: Path | None) -> Path:
 
 def compare_workers(job: Path) -> None:
     """Each worker is held to one core, as each would otherwise use both."""
-    from distributed import Client, LocalCluster
+    from distributed import Client
 
     os.environ["PYTHONPATH"] = str(BUILD / "python")
     sys.path.insert(0, str(BUILD / "python"))
     import ringside
+    from ringside._dask import local_cluster
 
     rows, cores = [["workers", "seconds"]], sorted(os.sched_getaffinity(0))
     for count in 1, 2:
-        with (
-            LocalCluster(
-                n_workers=count,
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address=None,
-                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            ) as cluster,
-            Client(cluster) as client,
-        ):
+        with local_cluster(count) as cluster, Client(cluster) as client:
             for core, worker in zip(cores, client.nthreads()):
                 client.submit(os.sched_setaffinity, 0, [core], workers=[worker]).result()
             began = time.perf_counter()

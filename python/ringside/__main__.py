@@ -10,6 +10,7 @@ import sys
 from typing import Any
 
 from . import Error, load
+from ._dask import local_cluster
 
 
 def _parse() -> argparse.Namespace:
@@ -32,20 +33,12 @@ def _connect(options: argparse.Namespace, stack: contextlib.ExitStack) -> Any:
     if options.verb == "history" and not options.scheduler:
         return None
     try:
-        from distributed import Client, LocalCluster
+        from distributed import Client
     except ImportError as error:
         raise Error("this needs Dask; run 'pip install ringside-profiler[dask]'") from error
     # Each window is read by two threads or more.
     workers = getattr(options, "workers", None) or max(len(os.sched_getaffinity(0)) // 2, 1)
-    cluster = options.scheduler or stack.enter_context(
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        )
-    )
+    cluster = options.scheduler or stack.enter_context(local_cluster(workers))
     try:
         return stack.enter_context(Client(cluster))
     except (OSError, ValueError) as error:

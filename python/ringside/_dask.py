@@ -14,6 +14,19 @@ _MOST_WINDOWS_A_TASK = 8
 _TASKS_A_WORKER = 4
 
 
+def local_cluster(workers: int) -> Any:
+    """On loopback, with no dashboard."""
+    from distributed import LocalCluster
+
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    )
+
+
 def _summarize(plan: bytes, first: int, end: int) -> bytes:
     return ask(["_windows"], ["summarize", str(first), str(end)], None, [plan])
 

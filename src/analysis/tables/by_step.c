@@ -257,7 +257,6 @@ uint64_t rs_by_step_merge(struct rs_by_step *section, const struct rs_by_step *w
 
 void rs_by_step_finish(struct rs_by_step *section)
 {
-	RS_SORT(section->rows, by_attempt_then_number);
 	section->p50_ns = rs_histogram_quantile(&section->durations, 0.5);
 	section->p99_ns = rs_histogram_quantile(&section->durations, 0.99);
 	if (section->count == section->rows.count)

@@ -86,7 +86,7 @@ static size_t read_member(void *context, void *into, size_t room, const char **t
 	return (size_t)RS_MAX(count, 0);
 }
 
-/* libarchive could skip it, but then nothing would bound the work. */
+/* Reads a member to its end. libarchive could skip it, but would not count what it unpacks. */
 static void pass_over_rest(struct level *level)
 {
 	char *piece = RS_NEW(char, PIECE_BYTES);

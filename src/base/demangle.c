@@ -19,7 +19,7 @@ static void find_runtime(void)
 		*(void **)&runtime_demangle = dlsym(library, "__cxa_demangle");
 }
 
-/* The scopes and the name alone. The runtime refuses long symbols, and those that were cut. */
+/* Gives a symbol's scopes and name alone, for long or cut symbols that the C++ runtime refuses. */
 static char *outline(const char *symbol)
 {
 	const char *at = symbol + 2 + strspn(symbol + 2, "NKL");

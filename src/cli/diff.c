@@ -21,7 +21,7 @@ static double parse_percent(const char *text)
 	return is_whole && isfinite(percent) && percent >= 0 ? percent : NAN;
 }
 
-/* A gate that cannot judge must not pass. */
+/* The exit status for --fail-above. With too few steps to compare, it must not pass. */
 static int judge(const struct rs_change *step_time, double most_percent)
 {
 	if (step_time->trend == RS_TREND_UNKNOWN) {

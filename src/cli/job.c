@@ -55,7 +55,10 @@ static void seek_step(struct rs_job *job)
 	}
 }
 
-/* An operation starts some time after the call by which it has its window. */
+/*
+ * Narrows the windows to a time, with slack: an operation starts later than its call, which decides
+ * its window.
+ */
 static void choose_windows(struct rs_job *job, struct rs_interval time)
 {
 	const struct rs_plan *plan = &job->plan;
@@ -87,7 +90,7 @@ static void find_extent(struct rs_job *job)
 		rs_extent_cover(&job->extent, rank->began_ns);
 }
 
-/* A window can only estimate how many steps came before it. */
+/* Numbers inferred steps on from the last window, as a window alone can only estimate them. */
 static void number_on(struct rs_job *job, struct rs_model *model)
 {
 	struct rs_attempt attempt = rs_model_main_attempt(model);
@@ -150,7 +153,7 @@ static const struct rs_model *next_window(struct rs_models *models)
 	return NULL;
 }
 
-/* The tail gets the choice of attempt and ranks, so that a wrong one is told at once. */
+/* The choice of attempt and ranks is first applied to the tail, so a wrong one fails at once. */
 static int plan_windows(struct rs_job *job, struct rs_diagnosis *diagnosis, struct rs_error *error)
 {
 	struct rs_window whole = { .ranks = job->window.ranks,

@@ -25,7 +25,7 @@ static const char closing[] =
 	"output that cannot be written. Verbs that have others name them above.\n"
 	".SH SEE ALSO\nThe pages in the folder \\fIdocs\\fR of Ringside's source.\n";
 
-/* So that what is copied from the page can be typed into a shell. */
+/* Escapes text for roff, so that what is copied from the page can be typed into a shell. */
 static void print_escaped(const char *text)
 {
 	static const char special[] = "\\-'`\"^~";

@@ -49,7 +49,7 @@ void rs_report_write_text(const struct rs_report *report, const struct rs_diagno
 	rs_prose_fini(&findings);
 }
 
-/* The same for a job that has since run on or been moved. */
+/* An id for the job that stays the same when it runs on or its folder is moved. */
 static struct rs_path identify(const struct rs_rank *first)
 {
 	const char *path = first->path ? first->path : "", *name = strrchr(path, '/');

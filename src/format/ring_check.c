@@ -12,7 +12,7 @@ static int compare_tags(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-/* Sorted by ticket. With too little memory there are none. */
+/* Lists the operations by ticket; none if memory runs out. */
 static size_t list_ops(struct rs_cursor in, struct rs_buffer *ops)
 {
 	struct rs_codec *codec = calloc(1, sizeof *codec);

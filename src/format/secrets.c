@@ -31,7 +31,9 @@ static bool is_number(const char *value)
 	return strlen(value) < 8 && !value[strspn(value, "-0123456789")];
 }
 
-/* Names that only match a family, such as GIN_*, may be anyone's. */
+/*
+ * A name that only matches a prefix, such as GIN_*, may be anyone's, so its value must be a number.
+ */
 static bool is_listed(const char *names, const char *name, const char *value)
 {
 	size_t length;

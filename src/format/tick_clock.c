@@ -1,9 +1,9 @@
 #include "format/tick_clock.h"
 
-/* Over a shorter piece, the error of the readings would show in the rate. */
+/* Readings closer together than this would put their own error into the rate. */
 #define SHORTEST_PIECE_NS 20000000
 #define LATEST_READING_NS ((int64_t)1 << 61)
-/* Within both of these a time needs no bound. */
+/* Below both of these limits, converting ticks to nanoseconds cannot overflow. */
 #define MOST_TICKS_AT_HAND ((uint64_t)1 << 49)
 #define SLOWEST_TICK_NS 1024
 

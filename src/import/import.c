@@ -84,7 +84,7 @@ static void load_and_note(struct batch *batch, struct rs_found *found)
 		found->failure = rs_model_string(batch->model, error.message);
 }
 
-/* Of members with one path, the first counts. */
+/* An archive may hold one path twice. Only the first such member is loaded. */
 static void load_member(void *context, const char *path, struct rs_stream *stream)
 {
 	struct batch *batch = context;
@@ -133,7 +133,7 @@ static void list_inputs(struct batch *batch, const struct rs_search *search)
 	rs_map_fini(&archives);
 }
 
-/* One window and its margins would take as much memory. */
+/* Whether the recording needs more memory than one window and its margins would. */
 static bool is_too_long(const struct batch *batch)
 {
 	uint64_t bytes = 0;
@@ -177,7 +177,7 @@ static int worth_of(const struct rs_importer *importer, const struct rs_import_o
 	return options->is_about_a_hang ? importer->worth_for_hangs : importer->worth_for_timing;
 }
 
-/* The importer that is worth the most below the given one, which may be NULL. */
+/* The importer that ranks next after `last`, or the best of all if that is NULL. */
 static const struct rs_importer *next_best(const struct rs_importer *last,
 					   const struct rs_import_options *options)
 {

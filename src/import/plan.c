@@ -14,7 +14,7 @@ enum {
 	WEIGHTS_A_SLICE = 4,
 };
 
-/* So many bytes of the whole job were logged until then, since the weight before. */
+/* The bytes that the whole job logged between the previous weight's time and this one's. */
 struct weight {
 	int64_t ns;
 	double bytes;
@@ -50,7 +50,7 @@ static void weigh(const struct rs_rank *rank, double scale, double least_bytes, 
 	RS_CLEAR(heads);
 }
 
-/* Of each run of ranks, only the one with the most bytes is looked into. */
+/* Estimates when an attempt logged its bytes, from the fullest rank of each MOST_ALIKE. */
 static void weigh_attempt(struct rs_plan *plan, const struct rs_attempt *attempt,
 			  double slice_bytes, weights *found)
 {

@@ -38,7 +38,7 @@ static const struct rs_importer *claimant(const char *folder)
 	return NULL;
 }
 
-/* Our processes' names are unique, so a second of one is a copy. Other names need not be. */
+/* Our process folders have unique names, so a repeated name is a copy and is skipped. */
 static void add_folder(struct rs_search *search, const char *path,
 		       const struct rs_importer *importer)
 {

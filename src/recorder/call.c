@@ -17,7 +17,7 @@ void rs_call_enter(rs_ref op, struct rs_live_group *group, uint16_t site)
 	call->joined = false;
 }
 
-/* Keeps the latest, without those that have been joined or have gone since. */
+/* A full list drops its oldest quarter, and the operations that have since left the ring. */
 static void remember_unjoined(struct rs_open_call *call)
 {
 	if (call->unjoined_count == RS_MOST_UNJOINED) {

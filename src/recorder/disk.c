@@ -9,7 +9,7 @@
 
 #include "store/files.h"
 
-/* Sent with its bytes after it, and sent back without. */
+/* A request to the I/O helper. Its data follows it, and the reply is the same with no data. */
 struct call {
 	enum rs_disk_action action;
 	int err;
@@ -62,7 +62,7 @@ static int perform(struct call *call, const void *bytes)
 	}
 }
 
-/* By system calls: a library that wraps sockets would take our number for one of the job's. */
+/* Uses raw system calls: a library that wraps sockets would take our descriptor for the job's. */
 static bool transfer(long system_call, int socket, const void *bytes, size_t length)
 {
 	for (size_t done = 0; done < length;) {

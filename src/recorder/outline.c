@@ -36,8 +36,8 @@ static void join(struct rs_outline_run *run, const struct rs_outline_run *next)
 }
 
 /*
- * Joins the short pairs of the older three quarters, of which there are always some. It goes by
- * steps alone, so all ranks have the same runs. The first step stays apart.
+ * Makes room by joining short neighbouring runs in the older three quarters. Only step counts
+ * decide, so all ranks have the same runs. The first step stays apart.
  */
 static void coarsen(struct rs_outline *outline)
 {
@@ -77,7 +77,7 @@ static void end_step(struct rs_outline *outline, const struct rs_span_slot *span
 		coarsen(outline);
 }
 
-/* Deals a share of a stretch of time out to the runs that it covers. */
+/* Adds a share of a span's time to each run of steps that it overlaps. */
 static void spread(struct rs_outline *outline, const struct rs_span_slot *span,
 		   enum rs_outline_part part, float share, uint32_t troubles)
 {

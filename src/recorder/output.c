@@ -207,7 +207,7 @@ size_t rs_output_block_bytes(const struct rs_output *output)
 	return least(LARGEST_BLOCK_BYTES, output->log_limit_bytes / 4);
 }
 
-/* On a full disk, live within what we hold: the oldest log makes room, and we take no more. */
+/* On a full disk, drops the oldest log and lowers the budget to what is already used. */
 static int give_up_room(struct rs_output *output, int err)
 {
 	if ((err == -ENOSPC || err == -EDQUOT) && output->next_log - output->oldest_log > 1) {

@@ -47,7 +47,7 @@ static int compare_tickets(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-/* Leaves what is in flight and the latest others, in the order of issue. */
+/* Keeps the operations in flight and the latest finished ones, in the order of issue. */
 static void prune(struct reading *reading)
 {
 	struct rs_op_slot *slots = (void *)reading->slots.bytes;
@@ -255,7 +255,7 @@ void ringside_snapshot_free(ringside_snapshot *snapshot)
 	free(snapshot);
 }
 
-/* Both start with their size. The caller's may be of an older or a newer version. */
+/* Both structures start with their size. The caller's may be of an older or a newer version. */
 static int copy_out(void *theirs, const void *ours, size_t our_size)
 {
 	size_t size = theirs ? *(size_t *)theirs : 0;

@@ -47,7 +47,8 @@ uint32_t rs_thread_id(void)
 
 bool rs_wait_while(uint32_t *word, uint32_t value, int64_t timeout_ns)
 {
-	/* In slices, so that the job's signals neither end the wait early nor stretch it for good.
+	/*
+	 * Waits in slices, so the job's signals neither end the wait early nor stretch it for good.
 	 */
 	for (int wakings = 0; timeout_ns > 0 && RS_ACQUIRE(*word) == value;) {
 		int64_t slice_ns = timeout_ns < 100 * RS_MS ? timeout_ns : 100 * RS_MS;

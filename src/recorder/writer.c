@@ -14,7 +14,7 @@
 #define SHORTEST_PAUSE_NS RS_MS
 #define STATE_PERIOD_NS (500 * RS_MS)
 #define RETRY_PAUSE_NS (250 * RS_MS)
-/* A block has an overhead, so few entries wait for company. The states cover them meanwhile. */
+/* A block has an overhead, so it waits for this many entries. States hold them meanwhile. */
 #define WORTH_A_BLOCK 64
 #define LONGEST_BLOCK_WAIT_NS (10000 * RS_MS)
 
@@ -51,7 +51,7 @@ static int write_state(struct rs_session *session)
 	return err ? err : rs_output_state(&session->output, &session->state);
 }
 
-/* Aims to find a table an eighth full. */
+/* Adapts the writer's pause, so that it wakes to a table about an eighth full. */
 static int64_t next_pause(int64_t pause_ns, uint64_t begun)
 {
 	uint64_t aim = (rs_tables[RS_OPS].mask + 1) / 8;

@@ -64,7 +64,9 @@ static int capture(const struct rs_ring_file *ring, const struct rs_exit *seen_e
 	return rs_state_capture(&ring->view, &status, NULL, &remains->state);
 }
 
-/* Frees a ring on the node without a look at its folder, which may be full or never answer. */
+/*
+ * Saves a node's ring as a pending state. It leaves the folder alone, which may be full or stalled.
+ */
 static int gather(struct remains *remains, const struct rs_exit *seen_exit)
 {
 	struct rs_ring_file ring;
@@ -75,7 +77,7 @@ static int gather(struct remains *remains, const struct rs_exit *seen_exit)
 	err = ring.writer_lives ? -EBUSY : err ? err : capture(&ring, seen_exit, remains);
 	rs_ring_file_close(&ring);
 	if (!err && *rs_pending_path(remains->ring_path).text)
-		rs_park(remains->ring_path, &remains->state, remains->folder.text);
+		rs_pending_write(remains->ring_path, &remains->state, remains->folder.text);
 	return err;
 }
 
@@ -122,7 +124,9 @@ int rs_finalize(const char *process_folder, const struct rs_exit *seen_exit)
 	return err;
 }
 
-/* Its maker was killed, or has yet to lock it, and will then see that it has gone. */
+/*
+ * Removes a half-made ring that nobody has locked. A maker that is still alive notices and retries.
+ */
 static void remove_unfinished(const char *path)
 {
 	int fd = rs_file_open(path, O_RDONLY);
@@ -196,14 +200,14 @@ bool rs_has_orphans(void)
 	return has_any;
 }
 
-void rs_park_orphans(void)
+void rs_make_orphans_pending(void)
 {
 	visit_node_rings(collect_orphan, &(bool){ false });
 }
 
-/* All are pending first, as the first folder that stalls ends the round. */
+/* Every ring is made pending first, as one stalled folder blocks the rest of the round. */
 void rs_finalize_orphans(void)
 {
-	rs_park_orphans();
+	rs_make_orphans_pending();
 	visit_node_rings(collect_orphan, &(bool){ true });
 }

@@ -31,7 +31,7 @@ int rs_finalize(const char *process_folder, const struct rs_exit *seen_exit);
 /* Whether this node has a ring or a pending state whose process has ended. */
 bool rs_has_orphans(void);
 /* Parks this user's orphaned rings on this node. It waits for no output folder. */
-void rs_park_orphans(void);
+void rs_make_orphans_pending(void);
 /* Finalizes, or removes if their folder is gone, this user's orphaned rings on this node. */
 void rs_finalize_orphans(void);
 

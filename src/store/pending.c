@@ -32,7 +32,8 @@ static int write_pending(int fd, const struct rs_buffer *state, const char *proc
 }
 
 /* The lock makes two commands take turns, and the second finds the ring gone. */
-int rs_park(const char *ring_path, const struct rs_buffer *state, const char *process_folder)
+int rs_pending_write(const char *ring_path, const struct rs_buffer *state,
+		     const char *process_folder)
 {
 	struct rs_path path = rs_pending_path(ring_path);
 	int fd = rs_file_open(path.text, O_WRONLY | O_CREAT), err = 0;

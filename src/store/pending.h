@@ -15,7 +15,8 @@
 struct rs_path rs_pending_path(const char *ring_path);
 
 /* Puts the state in the ring's place. Touches no other folder, and a failure leaves the ring. */
-int rs_park(const char *ring_path, const struct rs_buffer *state, const char *process_folder);
+int rs_pending_write(const char *ring_path, const struct rs_buffer *state,
+		     const char *process_folder);
 
 /* Gives a whole state file and its folder. -ENOENT if none is pending; else as rs_state_parse(). */
 int rs_pending_read(const char *ring_path, struct rs_buffer *state, struct rs_path *process_folder);

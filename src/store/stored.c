@@ -81,7 +81,9 @@ static int read_state_files(struct rs_stored *stored)
 	stored->has_state = !err;
 	if (stored->has_state)
 		stored->alive = status->ending == RS_ENDING_UNKNOWN && beat_is_fresh(status);
-	/* A state that tells of the end is the last, so nothing is lost with the other. */
+	/*
+	 * A state that records the process's end is the last, so damage to the other loses nothing.
+	 */
 	if (err || (broken && !stored->alive && status->ending == RS_ENDING_UNKNOWN))
 		rs_stored_note_damage(stored, RS_DAMAGED_STATE,
 				      broken ? rs_path_of(RS_STATE_FILE, !(broken & 1)).text
@@ -229,7 +231,7 @@ static bool is_known_dead(const struct rs_stored *stored)
 	       errno == ENOENT;
 }
 
-static bool start_timeline(struct rs_stored *stored)
+static bool start_tick_clock(struct rs_stored *stored)
 {
 	int64_t ticks_per_second = rs_stored_number(stored, "clock.ticks_per_second", 0);
 
@@ -255,8 +257,8 @@ int rs_stored_open_with(struct rs_stored *stored, const char *process_folder, co
 
 	if (err)
 		return err;
-	/* With the rank among what was lost, its operations might be shown as another's. */
-	if (!start_timeline(stored) ||
+	/* If the catalog has lost the rank, its operations might be shown as another rank's. */
+	if (!start_tick_clock(stored) ||
 	    (stored->damage & RS_DAMAGED_CATALOG && !rs_stored_fact(stored, "rank")))
 		return -ENODATA;
 	if (rs_stored_is_foreign(stored, rs_folder_name_of(process_folder)))

@@ -50,7 +50,7 @@ static void serve(const struct rs_setup *setup)
 	struct rs_summary summary;
 
 	if (!setup->launch.local_task)
-		rs_park_orphans(); /* this job's folder may be as stalled as theirs */
+		rs_make_orphans_pending(); /* this job's folder may be as stalled as theirs */
 	int err = make_folder(setup->folder);
 	/* A job that records nothing should leave no litter; its first recorder makes it again. */
 	if (setup->folder_is_fresh && !setup->launch.has_siblings)

@@ -40,7 +40,7 @@ static void ask_python(const char *script)
 	execlp("python3", "python3", "-B", "-c", script, (char *)NULL);
 }
 
-/* NULL if it is missing or empty. */
+/* A line of the text by its number, or NULL if it is missing or empty. */
 static const char *line_of(struct rs_checkup *checkup, const char *text, int number)
 {
 	for (; text && number; number--)

@@ -18,7 +18,9 @@ struct exporter {
 	struct rs_error error;
 };
 
-/* By its spelling, unless that says nothing: a folder that is yet to come keeps its name. */
+/*
+ * The job's name is the path's last part. Only "." and ".." are resolved, as it may not exist yet.
+ */
 static char *name_of(const char *path)
 {
 	char real[PATH_MAX];
@@ -84,8 +86,7 @@ static void tell_of_trouble(const struct exporter *exporter, int write_err)
 	free(cause);
 }
 
-/* Only a file that could never be written is a mistake. Other trouble may pass, and is told once.
- */
+/* Fails only if the file can never be written. Later errors may pass, and are reported once. */
 static int keep_up_to_date(struct exporter *exporter)
 {
 	static const int signals[] = { SIGINT, SIGTERM, SIGHUP, 0 };
@@ -107,7 +108,7 @@ static int keep_up_to_date(struct exporter *exporter)
 			tell_of_trouble(exporter, write_err);
 		told = trouble;
 	}
-	/* Left behind, it would be served as the state of the job for good. */
+	/* A file left behind would be served as the job's state for good. */
 	if (exporter->wrote_a_file)
 		unlink(exporter->path);
 	return 0;

@@ -17,7 +17,9 @@ static void mark_rank(const struct rs_page *page, const char **marks, int32_t nu
 		marks[rank - page->attempt.items] = mark;
 }
 
-/* By place. Of many, the first `most` of each kind. */
+/*
+ * A mark for each rank, by its place in the attempt: at most `most` culprits and stragglers each.
+ */
 static const char **make_marks(const struct rs_page *page, size_t most)
 {
 	const char **marks = RS_NEW(const char *, page->attempt.count);

@@ -16,7 +16,7 @@ struct point {
 };
 typedef RS_ARRAY(struct point) point_list;
 
-/* The transfer's where it is known, as waiting is no fault of the network's. */
+/* The transfer's bandwidth where it is known, as waiting is no fault of the network's. */
 static double pace_of(const struct rs_collective_row *row)
 {
 	return isfinite(row->transfer_busbw_gbs) ? row->transfer_busbw_gbs : row->busbw_gbs;

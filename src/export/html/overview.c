@@ -50,7 +50,7 @@ static size_t bin_of(const struct rs_overview *overview, int64_t ns)
 	return (size_t)(rs_page_ns(overview->page, ns) / overview->bin_ns);
 }
 
-/* Of a column that holds many steps, the worst is looked up on its rank. */
+/* The middle of the step in which a rank was latest, among the steps of one column. */
 static int64_t middle_of_step(const struct rs_page *page, size_t place, size_t column)
 {
 	const struct rs_lateness *lateness = page->lateness;
@@ -64,7 +64,9 @@ static int64_t middle_of_step(const struct rs_page *page, size_t place, size_t c
 	return time.start_ns / 2 + time.end_ns / 2;
 }
 
-/* A rank that a finding names goes before any other, and warming up does not count. */
+/*
+ * When the worst lateness was. A rank that a finding names wins, and the first column is skipped.
+ */
 static int64_t find_worst_ns(const struct rs_page *page)
 {
 	const struct rs_lateness *lateness = page->lateness;
@@ -129,7 +131,7 @@ static struct rs_interval stretch_around(const moment_list *starts, int64_t ns, 
 	return (struct rs_interval){ shift_ns(ns, -reach_ns), shift_ns(ns, reach_ns) };
 }
 
-/* All of a short run. Of a long one, its end, where a hang is, and the time of its latest step. */
+/* Chooses the times drawn in detail: all of a short run, or a long one's end and its worst step. */
 static void choose_details(struct rs_overview *overview)
 {
 	const struct rs_page *page = overview->page;

@@ -56,7 +56,7 @@ static bool is_wait(const struct rs_evidence *evidence)
 	return evidence->kind == RS_EVIDENCE_WAIT;
 }
 
-/* When all have come, as after a mismatch, it is the culprits in the call that hold it up. */
+/* If every member has made the call, as in a mismatch, the culprits among them hold it up. */
 static bool holds_up(const struct member *member, const struct rs_evidence *wait)
 {
 	if (wait->awaited.count || !wait->call.group || !member->is_culprit)

@@ -31,7 +31,7 @@ static void note_use(struct uses *uses, const char *name, int32_t rank)
 	*RS_PUSH(uses->items[at].ranks) = rank;
 }
 
-/* Ranks are named where not all have the same. Empties the uses. */
+/* Lists the uses, with their ranks unless all ranks have them, and then empties the list. */
 static void write_uses(const char *label, struct uses *uses, size_t rank_count, struct rs_out *out)
 {
 	struct rs_text line = { 0 };

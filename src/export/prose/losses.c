@@ -176,7 +176,9 @@ static void tell_of_late_group(rs_prose *prose, const struct rs_losses *losses,
 	rs_map_fini(&steps);
 }
 
-/* Where no rank's cure pays alone, the news is the group, and one member is example enough. */
+/*
+ * If curing one straggler alone gains nothing, tells of the group, with one member as an example.
+ */
 static void tell_of_stragglers(rs_prose *prose, const struct rs_losses *losses,
 			       const struct rs_loss *loss)
 {

@@ -113,7 +113,10 @@ static bool is_troubled(const struct rs_rank_row *row)
 	return row->lost_ops || row->in_flight || ended_badly(row->latest);
 }
 
-/* Up to half are of the rarer sort, troubled or not; the rest have the least and the most comm. */
+/*
+ * Chooses the rows to show. Up to half are the minority, troubled ranks or untroubled; the rest are
+ * those with the least and the most communication time.
+ */
 static void choose_rows(const struct rs_rank_row *rows, size_t count, bool *chosen)
 {
 	RS_ARRAY(const struct rs_rank_row *) others = { 0 };
@@ -135,7 +138,7 @@ static void choose_rows(const struct rs_rank_row *rows, size_t count, bool *chos
 	RS_CLEAR(others);
 }
 
-/* Said only when some times are not of the best kind. */
+/* Notes where times came from, if some are from a less exact source. */
 static void note_sources(const struct rs_by_rank *section, struct rs_sheet *sheet)
 {
 	static const char *const phrases[RS_SOURCE_COUNT] = {

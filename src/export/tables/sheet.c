@@ -95,7 +95,7 @@ void rs_sheet_format(struct rs_sheet *sheet, const char *title, bool is_number, 
 	rs_table_add(&sheet->table, style, rs_text_take(&cell));
 }
 
-/* Nothing, unless the value is finite. */
+/* Leaves the cell empty unless the value is finite. */
 static void show_figure(struct rs_sheet *sheet, const char *title, double value, const char *text)
 {
 	rs_sheet_format(sheet, title, true, RS_PLAIN, "%s", isfinite(value) ? text : "");

@@ -186,7 +186,7 @@ static void find_flow_ends(struct walk *walk)
 	}
 }
 
-/* Instances are numbered anew in each window. */
+/* A flow's id comes from its lane and number, as instances are numbered anew in each window. */
 static uint64_t lasting_flow(const struct walk *walk, const struct mark *mark)
 {
 	const struct rs_op *op = &walk->rank->ops.items[mark->index];

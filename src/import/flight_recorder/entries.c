@@ -5,7 +5,7 @@
 
 #define LATEST_NS ((int64_t)1 << 62)
 
-/* The entries since the last that could not be of one coalesced call with them. */
+/* The latest run of entries that may all be members of one coalesced call. */
 struct batch {
 	size_t first_op;
 	uint32_t membership, seq, entries;
@@ -72,7 +72,7 @@ static uint32_t membership_of(struct reader *reader, const struct rs_value *fiel
 	return (uint32_t)number;
 }
 
-/* Only a root has the whole of a gather or a scatter, so those go by the share. */
+/* Only the root holds all of a gather's or scatter's data, so their size is one rank's share. */
 static uint64_t size_of(struct reader *reader, const struct rs_value *fields, struct rs_call *call)
 {
 	struct rs_group_use *use = &reader->dump->uses.items[call->membership];
@@ -92,7 +92,7 @@ static uint64_t size_of(struct reader *reader, const struct rs_value *fields, st
 	return output;
 }
 
-/* Gloo retires a call whether it succeeds or fails, and leaves it "scheduled". */
+/* Gloo retires an entry whether its call succeeds or fails, and leaves it "scheduled". */
 static unsigned state_of(const struct reader *reader, const struct rs_value *fields)
 {
 	const char *state = rs_tree_text(reader->tree, fields[RS_KEY_STATE]);
@@ -105,7 +105,7 @@ static unsigned state_of(const struct reader *reader, const struct rs_value *fie
 	return is_retired ? RS_UNVERIFIED : RS_QUEUED;
 }
 
-/* Starts and ends are when a watchdog noticed them. Only a duration is the GPU's own. */
+/* A dump's starts and ends are when the watchdog noticed them. Only durations come from the GPU. */
 static void read_progress(const struct reader *reader, const struct rs_value *fields,
 			  struct rs_op *op)
 {
@@ -119,7 +119,10 @@ static void read_progress(const struct reader *reader, const struct rs_value *fi
 		op->state == RS_DONE ? time_of(reader, fields[RS_KEY_COMPLETED], 1) : RS_NO_TIME;
 	if (op->end_ns == RS_NO_TIME)
 		return;
-	/* The watchdog retires what it finds finished, so it was the dump that found this. */
+	/*
+	 * A finished entry that is not retired was found finished by the dump, which dates the
+	 * dump.
+	 */
 	if (!rs_dump_integer(reader->tree, fields[RS_KEY_RETIRED], 1))
 		reader->dump->written_ns = RS_MAX(reader->dump->written_ns, op->end_ns);
 	if (duration_ns > 0 && duration_ns < (double)op->end_ns)
@@ -177,7 +180,7 @@ static bool join_batch(struct reader *reader, struct batch own, bool is_message)
 	return false;
 }
 
-/* The members of a coalesced call never change state: the entry after them speaks for all. */
+/* PyTorch never updates a coalesced call's members. The entry after them has their state. */
 static void end_batch(struct reader *reader, const struct rs_value *fields, uint32_t membership)
 {
 	struct rs_rank *rank = &reader->dump->rank;

@@ -1,7 +1,7 @@
 /* The members of each group: as a table lists them, or else the ranks that made calls on it. */
 #include "import/flight_recorder/dump.h"
 
-/* What all dumps say of a name. */
+/* What all the dumps together say of the group with one name. */
 struct named {
 	const char *members, *backend;
 	int64_t local_id; /* on the first rank that used it */
@@ -80,8 +80,8 @@ static void survey_roles(struct survey *survey, const struct rs_dump *dump)
 }
 
 /*
- * A group that others use and this dump has no entry for. Its status is filed under a number that
- * only entries explain, but the members of a group mostly give it the same one.
+ * Adds a group that other ranks use and this dump has no entry for. Its status is filed under a
+ * local id that only entries map to a name, but a group's members mostly share that id.
  */
 static void add_unused(struct rs_dump *dump, const struct rs_listed_group *row,
 		       const struct named *group)

@@ -46,7 +46,10 @@ static struct numbers numbers_of(const struct rs_dump *dump)
 	return numbers;
 }
 
-/* How many dumps the numbers at a place tell apart, where `PLACES` stands for the labelled. */
+/*
+ * Scores the numbers at one place in the paths as ranks, by how many dumps they tell apart. The
+ * place `PLACES` means the number after the word "rank".
+ */
 static size_t merit_of(const struct numbers *numbers, size_t count, size_t place)
 {
 	struct rs_map seen = { 0 };
@@ -80,7 +83,7 @@ static size_t best_place(const struct numbers *numbers, size_t count)
 	return best;
 }
 
-/* By the groups that it lists, or by its place in one, which a message's name gives; or -1. */
+/* A dump's rank, from the groups that it lists or its index in a message's name; or -1. */
 static int32_t rank_by_content(const struct rs_dump *dump)
 {
 	if (dump->candidates.count == 1)
@@ -182,7 +185,7 @@ static bool has_sites(const struct rs_dump *dump)
 	return dump->rank.calls.count && dump->rank.calls.items[0].site;
 }
 
-/* By rank, the one to use first. A job with both backends dumps each apart. */
+/* Sorts by rank, and a rank's best dump first. A job with NCCL and Gloo writes one for each. */
 static int compare_worth(const void *left, const void *right)
 {
 	const struct rs_dump *a = left, *b = right;

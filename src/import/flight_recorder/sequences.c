@@ -108,7 +108,9 @@ static void renumber(const struct job *job, struct rs_rank *rank)
 	rs_map_fini(&counts);
 }
 
-/* A retired call succeeded if all members made it and the rank went on, or if it went on for long.
+/*
+ * Marks a retired call done if all members made it and the rank went on, or if the rank made more
+ * later calls than could have failed with it.
  */
 static void vouch_for_retired(const struct job *job, struct rs_dump *dump)
 {
@@ -132,7 +134,7 @@ static void settle_dump(void *context, size_t index)
 	renumber(job, &job->dumps->items[index].rank);
 }
 
-/* Others have finished a call that needs this rank, and its dump has not come to it. */
+/* A dump is outdated if other ranks have finished a collective with its rank that it lacks. */
 static bool is_outdated(const struct job *job, const struct rs_dump *dump)
 {
 	for (size_t i = 0; i < dump->uses.count; i++) {

@@ -57,7 +57,7 @@ static int compare_times(const void *left, const void *right)
 	return RS_COMPARE(*(const int64_t *)left, *(const int64_t *)right);
 }
 
-/* Roughly how far its clock is ahead, by the collectives that it shares with earlier ranks. */
+/* Estimates a rank's clock offset from the collectives that it shares with earlier ranks. */
 static int64_t offset_of(const struct ordering *ordering, const struct rs_rank *rank)
 {
 	static const int64_t most_ns = (int64_t)1 << 58;
@@ -153,7 +153,7 @@ static void place_plain_ops(struct ordering *ordering, struct rs_rank *rank)
 	rs_map_fini(&next_starts);
 }
 
-/* Those that its counters passed over. */
+/* Counts the operations that Inspector numbered but did not log. */
 static uint64_t count_unlogged(const struct rs_rank *rank)
 {
 	struct rs_map highest = { 0 };
@@ -203,7 +203,7 @@ static int compare_ops(const void *left, const void *right)
 	return a_ns != b_ns ? RS_COMPARE(a_ns, b_ns) : RS_COMPARE(a->seq, b->seq);
 }
 
-/* Returns whether it has plain lines. */
+/* Gives a rank's operations their final numbers and times. True if any came from plain lines. */
 static bool settle(struct ordering *ordering, struct rs_rank *rank, int64_t offset_ns)
 {
 	bool is_plain = false;

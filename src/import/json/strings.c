@@ -12,7 +12,7 @@ enum {
 	LOOKAHEAD_BYTES = 4096
 };
 
-/* In all of these a zero is the end of what can be seen, and gets the benefit of the doubt. */
+/* In the checks below a zero byte is the end of the buffer, and counts as a match. */
 static bool is_key(const char *at)
 {
 	if (*at != '"')

@@ -63,7 +63,7 @@ static int64_t sum_of(int64_t a, int64_t b)
 	return a < 0 || b < 0 || a + b >= RS_KINETO_MOST_ELEMENTS ? -1 : a + b;
 }
 
-/* Of a shape, or of a list of shapes; -1 if that is unknown. */
+/* The number of elements in a shape or a list of shapes; -1 if that is unknown. */
 static int64_t read_elements(struct rs_json_reader *json) // NOLINT(misc-no-recursion)
 {
 	int64_t product = 1, sum = 0;
@@ -96,7 +96,7 @@ static void read_shapes(struct rs_json_reader *json, struct rs_kineto_account *a
 	}
 }
 
-/* After true, use the text and then leave the array. */
+/* Reads an array's first item. If this returns true, the caller must leave the array. */
 static bool enter_first_item(struct rs_json_reader *json, struct rs_slice *text)
 {
 	if (!rs_json_array(json) || !rs_json_item(json))

@@ -271,7 +271,10 @@ void rs_kineto_find_calls(struct rs_kineto_process *process, struct rs_kineto_ca
 	RS_EACH(account, process->accounts)
 		if (account->role == RS_KINETO_COMM_KERNEL)
 			place_kernel(process, calls, made, &launches, account);
-	/* What is left of no kind and no time only closed a batch. */
+	/*
+	 * A call that still has no kind and no time only marked the end of a batch, so it is
+	 * dropped.
+	 */
 	RS_EACH(call, *calls)
 		if (call->kind != RS_KIND_UNKNOWN || call->start_ns != RS_NO_TIME)
 			calls->items[kept++] = *call;

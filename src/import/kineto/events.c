@@ -28,7 +28,7 @@ struct reading {
 	enum category category;
 };
 
-/* Those with capitals are from before PyTorch 1.12. */
+/* The categories with capitals are from before PyTorch 1.12. */
 static enum category category_of(struct rs_slice name)
 {
 	if (rs_slice_is(name, "cpu_op") || rs_slice_is(name, "Operator"))
@@ -46,7 +46,7 @@ static enum category category_of(struct rs_slice name)
 	return rs_slice_is(name, "user_annotation") ? ANNOTATION : OTHER;
 }
 
-/* Old traces file annotations under operators, so these go by name. */
+/* Old traces file annotations as operators, so an event's role is read from its name. */
 static enum rs_kineto_role role_on_host(struct rs_slice name, enum category category)
 {
 	if (rs_slice_starts(name, "aten::"))
@@ -204,7 +204,7 @@ static bool needs_care(const struct rs_kineto_event *event)
 	return event->role == RS_KINETO_PROCESS_NAME || event->role >= RS_KINETO_OPERATOR;
 }
 
-/* False, with nothing kept, if the event has to be read with care. */
+/* The fast path. It returns false and keeps nothing if the event needs the tolerant reader. */
 static bool read_plainly(struct rs_kineto_trace *trace, struct rs_json_plain *object)
 {
 	struct reading reading = nothing_read;

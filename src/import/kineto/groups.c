@@ -5,7 +5,7 @@
 
 typedef RS_ARRAY(int32_t) rank_list;
 
-/* Empty unless the list is whole. */
+/* Returns no ranks for a list that PyTorch has shortened with "...". */
 static rank_list parse_ranks(const char *text)
 {
 	rank_list ranks = { 0 };
@@ -32,7 +32,7 @@ static const struct rs_kineto_group *listed_as(const struct rs_kineto_trace *tra
 	return NULL;
 }
 
-/* As the model writes them; NULL unless the list is whole. */
+/* A list of ranks in the model's notation, or NULL if PyTorch has shortened it. */
 static const char *members_in(struct rs_model *model, const char *list)
 {
 	rank_list members = parse_ranks(list);
@@ -85,7 +85,7 @@ int32_t rs_kineto_implied_rank(const struct rs_kineto_trace *trace,
 	return -1;
 }
 
-/* The only group of the backend, if the table has one; or else the job, which is then a guess. */
+/* The group of a call that names none: the backend's only group, or else, as a guess, the world. */
 static struct rs_kineto_group assume_group(const struct rs_kineto_trace *trace,
 					   struct rs_kineto_rank *rank, const char *backend)
 {

@@ -27,7 +27,7 @@ static uint64_t process_key(const char *host, int32_t pid)
 			   (uint64_t)pid);
 }
 
-/* 0 if its labels do not single a process out. */
+/* A key for the process that a line's launcher labels identify; 0 if they fit several. */
 static uint64_t labels_key(const struct attribution *all, const struct rs_draft *draft,
 			   int32_t local_rank)
 {
@@ -62,8 +62,10 @@ static void learn_process(struct attribution *all, const char *host, int32_t pid
 	learn(all, process_key(host, pid), rank);
 }
 
-/* A task is a rank if a label agrees with one beyond 0, or a host has several, or there are as
- * many. */
+/*
+ * Whether the launcher's task numbers are ranks. They are if a line's task equals its rank (other
+ * than 0), if a host has several tasks, or if there are as many tasks as ranks.
+ */
 static bool are_tasks_ranks(const struct attribution *all, bool has_node_launcher)
 {
 	int32_t most_task = -1, most_rank = -1;
@@ -89,7 +91,7 @@ static bool are_tasks_ranks(const struct attribution *all, bool has_node_launche
 	return !differs && (agrees || (most_rank > 0 && most_task >= most_rank));
 }
 
-/* In a job of several groups, one number would time out twice. */
+/* With several groups, ranks local to a group repeat, so one number would time out twice. */
 static bool are_group_ranks_global(const struct attribution *all)
 {
 	struct rs_map texts = { 0 };
@@ -126,7 +128,7 @@ static void count_workers(struct attribution *all)
 	rs_map_fini(&agents);
 }
 
-/* A lone agent, some of whose ranks are the job's first, is the first node's. */
+/* Local ranks are global if there is one agent, and it has some of the job's first ranks. */
 static bool are_local_ranks_global(const struct attribution *all)
 {
 	bool has_first = false;
@@ -175,8 +177,8 @@ static bool is_near(const struct rs_draft *one, const struct rs_draft *other)
 }
 
 /*
- * An error with no rank's prefix was fatal if a process then ended as it would. It is that
- * process's, unless others that name no rank have spoken too: a launcher may notice a victim first.
+ * Ties an error with no rank prefix to a process that then exited as that error would make it. Not
+ * if other unlabelled ranks also printed errors: a launcher may notice a victim first.
  */
 static void tie_to_exit(const struct attribution *all, struct rs_draft **place)
 {
@@ -312,7 +314,7 @@ static void add_statement(struct attribution *all, const struct rs_draft *draft)
 	statements->knows_world_size |= draft->group_size && said->is_on_default_group;
 }
 
-/* With a file for each rank, or output of only one local rank, silence may be a file's absence. */
+/* Whether a rank's silence may only mean that its file, or its output, was not given to us. */
 static bool may_hide_ranks(const struct attribution *all, const rs_log_outputs *outputs)
 {
 	struct rs_map files = { 0 }, ranks = { 0 }, local_ranks = { 0 };

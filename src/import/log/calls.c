@@ -91,8 +91,7 @@ static void end_communicator(struct rs_log_process *process, uint64_t address, b
 
 	if (!place)
 		return;
-	/* Any time but RS_NO_TIME says that its calls finished; rs_log_add_ranks() takes it back.
-	 */
+	/* Any time but RS_NO_TIME marks its calls finished. rs_log_add_ranks() clears the time. */
 	if (is_finished)
 		membership_at(process, place)->closed_ns = 0;
 	*rs_map_at(&process->communicators, address) = 0;

@@ -142,7 +142,7 @@ void rs_hear_spawn_exit(struct rs_log_output *output, const struct rs_log_hit *h
 	output->has_node_launcher = true;
 }
 
-/* It names no rank. */
+/* DeepSpeed's launcher names no rank. */
 void rs_hear_deepspeed(struct rs_log_output *output, const struct rs_log_hit *hit)
 {
 	struct rs_draft *draft = rs_log_draft(output, hit);

@@ -175,7 +175,7 @@ void rs_hear_fingerprint(struct rs_log_output *output, const struct rs_log_hit *
 	draft->said.elements = elements_in(call);
 }
 
-/* An exception of C++ that nothing caught. Those with patterns of their own are left to these. */
+/* An uncaught C++ exception. One that has a pattern of its own is left to that pattern. */
 void rs_hear_abort(struct rs_log_output *output, const struct rs_log_hit *hit)
 {
 	static const char *const known[] = { "Watchdog caught", "terminated with exception",

@@ -65,7 +65,7 @@ static size_t length_from_first_letter(struct rs_slice name)
 	return at < name.length ? name.length - at : name.length;
 }
 
-/* Until a spelling has been confirmed, both may have a number stuck to their fronts. */
+/* Compares two host names from their ends, as other output may have left digits before either. */
 static bool ends_alike(const struct rs_log_process *process, const struct rs_log_message *message)
 {
 	struct rs_slice known = { process->common.host, strlen(process->common.host) };
@@ -136,7 +136,9 @@ static struct rs_log_process *speaker_of(struct log *log, const struct rs_log_me
 		rs_map_at(&log->by_spelling,
 			  rs_hash_mix(rs_hash_bytes(message->host.at, message->host.length),
 				      (uint64_t)message->pid));
-	/* A process says this once. A restarted container has the same host and process id. */
+	/*
+	 * NCCL prints this once a process. A restarted container repeats the host and process id.
+	 */
 	bool begins = rs_slice_starts(message->text, "cudaDriverVersion");
 
 	if (!*number)
@@ -333,7 +335,7 @@ static int compare_outputs(const void *left, const void *right)
 			  ((const struct rs_log_output *)right)->path);
 }
 
-/* Those that only a statement names. A diagnosis needs a rank, even of a log that names none. */
+/* Adds ranks that appear only in errors and exits. A log that names none still gets one. */
 static void add_named_ranks(struct rs_model *model, const struct job *job, int32_t restarts)
 {
 	struct rs_map present = { 0 };

@@ -76,7 +76,10 @@ static void settle_states(struct rs_rank *rank)
 		membership->closed_ns = RS_NO_TIME;
 }
 
-/* A lost line shifts a rank's count, so only groups whose members all tell the same keep theirs. */
+/*
+ * A lost line shifts a rank's numbers, so a group's collectives are matched only if all its members
+ * logged the same calls.
+ */
 static void unmatch_what_differs(const rank_list *ranks)
 {
 	struct rs_map stories = { 0 }, differing = { 0 };
@@ -182,7 +185,7 @@ static bool add_by_process(struct rs_model *model, const rank_list *ranks)
 	return has_matched;
 }
 
-/* Of several launches in the logs, the last is the one that left a trace or a dump. */
+/* Joins logged ranks to those of a trace or dump, which is taken to be of the log's last launch. */
 static void add_by_number(struct rs_model *model, const rank_list *ranks)
 {
 	struct rs_map places = { 0 };

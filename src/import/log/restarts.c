@@ -12,7 +12,7 @@ static bool is_ending(const struct rs_draft *draft)
 	       draft->said.kind <= RS_SAID_NODE_FAILURE;
 }
 
-/* What can happen once in an attempt; 0 for the rest. */
+/* A key for an event that happens once in an attempt, so a repeat shows a restart; else 0. */
 static uint64_t once_key(const struct rs_draft *draft)
 {
 	if (draft->said.kind != RS_SAID_EXIT)
@@ -67,7 +67,7 @@ static int32_t keep_last_of_file(struct rs_log_output *output)
 	return dropped;
 }
 
-/* Whether a rank says something else in it than in an earlier file, which is then another run's. */
+/* Whether a rank fails differently here than in an earlier file, which is then of another run. */
 static bool contradicts(const struct rs_log_output *output, const struct rs_map *texts)
 {
 	RS_EACH(draft, output->drafts) {

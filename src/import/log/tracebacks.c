@@ -119,7 +119,7 @@ static bool is_exception(struct rs_slice text)
 	return rs_slice_starts(text, "Exception");
 }
 
-/* Under PyTorch's own prefix, nothing else can stand there. */
+/* Under PyTorch's "[rankN]: " prefix, the first unindented line can only be the exception. */
 static bool ends_traceback(const struct rs_traceback *traceback, struct rs_slice text)
 {
 	bool is_prefixed = traceback->is_fatal && traceback->prefix_length >= 3 &&
@@ -138,7 +138,10 @@ static bool is_launchers(struct rs_slice text)
 	       rs_slice_find(type, "CalledProcessError");
 }
 
-/* Of a chain, the first counts if it is of the communication, as the others came in its handler. */
+/*
+ * Records a traceback's exception. In a chain that starts with a communication error, that error is
+ * kept, as the later ones were raised in its handler.
+ */
 static void conclude(struct rs_log_output *output, struct rs_traceback *traceback,
 		     struct rs_speaker speaker, struct rs_slice text, size_t drafts_before)
 {
@@ -154,7 +157,7 @@ static void conclude(struct rs_log_output *output, struct rs_traceback *tracebac
 		draft->said.status = 1;
 		struct rs_draft *earlier =
 			traceback->draft ? &output->drafts.items[traceback->draft - 1] : NULL;
-		/* One that the job got over is of no account. */
+		/* An earlier exception that the job survived is no cause. */
 		if (earlier && earlier->said.kind == RS_SAID_ERROR &&
 		    (traceback->is_chained || !earlier->said.is_fatal) &&
 		    earlier->said.line > output->last_ending_line)

@@ -404,7 +404,7 @@ static void take_split_ends(struct reading *reading)
 	RS_CLEAR(reading->split_ends);
 }
 
-/* Groups on one GPU share its timer. Where the GPU is unknown, each starts alone. */
+/* Groups on one GPU share its timer. A group whose GPU is unknown gets its own at first. */
 static void assign_timers(struct reading *reading)
 {
 	for (size_t i = 0; i < reading->rank->memberships.count * CLOCKS; i++) {

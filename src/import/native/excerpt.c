@@ -31,7 +31,7 @@ struct walk {
 	bool skipped_shapes[RS_SHAPE_PLACES], has_skipped_ops;
 };
 
-/* A cut after the process's end has all of it before. */
+/* Puts a cut on the process's own clock. A cut after its last heartbeat takes in everything. */
 static struct cut cut_at(const struct rs_stored *stored, int64_t ns, int64_t offset_ns)
 {
 	if (ns == INT64_MIN)
@@ -114,7 +114,7 @@ static void walk_block(struct walk *walk, struct rs_block *block)
 	walk->at.passed_ns = RS_MAX(walk->at.passed_ns, block->monotonic_ns);
 }
 
-/* False once it has read enough. */
+/* Walks the current log. Returns false once it is past the window's last margin. */
 static bool walk_log(struct walk *walk)
 {
 	struct rs_block_reader reader = { walk->stored->folder.text, walk->at.log,
@@ -131,7 +131,7 @@ static bool walk_log(struct walk *walk)
 	return walk->last.bytes_since < SOON_BYTES;
 }
 
-/* The window that reads up to a hole as its own counts it. */
+/* Notes operations missing from the logs. Only the window that owns the hole counts them. */
 static void count_hole(struct walk *walk, uint64_t promised_ops, bool is_owned)
 {
 	struct rs_stored *stored = walk->stored;
@@ -190,7 +190,10 @@ static void index_state(struct walk *walk)
 	}
 }
 
-/* A sample that never changed is only there, and holds for every window since it began. */
+/*
+ * Walks the state's entries. A sample that is still open is in no log, and belongs to every window
+ * since it began.
+ */
 static void walk_state(struct walk *walk)
 {
 	struct rs_stored *stored = walk->stored;

@@ -9,7 +9,9 @@
 #define STRETCH_NS 30e9 /* drift is taken as steady for this long */
 #define MOST_DRIFT 200e-6
 #define LAUNCH_DELAY_NS 5e3
-/* Over this long, a timer's rate shows to within this share, whatever the delays in seeing it. */
+/*
+ * Samples that span this long give a timer's rate to within the tolerance, however late they are.
+ */
 #define SHORTEST_RATE_NS 20e6
 #define RATE_TOLERANCE 0.2
 
@@ -148,8 +150,7 @@ static void fit_stretch(struct rs_gpu_window *windows, size_t count, struct rs_g
 						    *drift * (at_ns - window->lower.at_ns));
 		has_prompt |= window->has_prompt;
 	}
-	/* Repaired samples are seen late, so with only those we keep our course within the bounds.
-	 */
+	/* Repaired samples are seen late, so without prompt ones the last fit is only clamped. */
 	double offset_ns =
 		has_prompt ? upper : fmin(upper, fmax(expected, lower + LAUNCH_DELAY_NS));
 	*line = (struct rs_gpu_sample){ at_ns, isfinite(offset_ns) ? offset_ns : 0 };

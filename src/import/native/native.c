@@ -42,7 +42,7 @@ static bool has_our_files(const char *path)
 	       starts_with_magic("", rs_pending_path(ring.text).text);
 }
 
-/* One that is named as ours are is looked into only when it is loaded. */
+/* A folder with a name of our form is trusted here, and opened only when it is loaded. */
 static bool is_process_folder(const char *path)
 {
 	return rs_folder_name_of(path).pid || has_our_files(path);
@@ -136,7 +136,7 @@ static void prefer_own_steps(struct rs_process *process)
 	rank->spans.count = kept;
 }
 
-/* Only a step's end is stored. The first that was kept starts with the first thing that was. */
+/* Only steps' ends are stored. Each starts at the last one's end, the first at the first entry. */
 static void stretch_steps(struct rs_rank *rank)
 {
 	RS_ARRAY(struct rs_span *) steps = { 0 };

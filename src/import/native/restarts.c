@@ -7,7 +7,7 @@
 	RS_EACH(item, from)                                                                        \
 	*RS_PUSH(to) = *item
 
-/* When the start after this one came: once all of its groups were closed. */
+/* When one start of a process ended: as the last of its groups was closed. */
 static int64_t end_of(const struct rs_rank *whole, uint16_t start)
 {
 	int64_t end_ns = RS_NO_TIME;

@@ -42,7 +42,9 @@ static const struct rs_frame *frame_of(struct rs_process *process, uint64_t numb
 	return frame;
 }
 
-/* The first that was fatal, as later ones follow from it; or else the last that is pending. */
+/*
+ * Keeps a rank's first fatal exception, as later ones follow from it; or else its last pending one.
+ */
 static void add_error(struct rs_process *process, const struct rs_span *span)
 {
 	struct rs_exception *known = &process->rank.samples.exception;

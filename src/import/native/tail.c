@@ -13,7 +13,7 @@ enum {
 	READING_GAP_NS = 1000000000,
 };
 
-/* Each has a queue of its own, so that a flood of one cannot push out the others. */
+/* Each sort of entry has its own queue, so that a flood of one cannot push out the others. */
 enum sort {
 	OPS,
 	HOST_MARKS,
@@ -199,7 +199,7 @@ static bool read_piece(struct rs_tail *tail, const struct rs_stored *stored, uin
 	return file->length == PIECE_BYTES && rs_cursor_left(&in) < PIECE_BYTES;
 }
 
-/* Starts at its place, or at the latest log from which on there is enough to fill it. */
+/* Reads on from where the tail stopped, skipping logs older than it needs to fill its queues. */
 static void catch_up(struct rs_tail *tail, const struct rs_stored *stored)
 {
 	struct rs_buffer list = { 0 }, file = { 0 };

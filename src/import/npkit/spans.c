@@ -69,7 +69,10 @@ static int64_t gpu_time_ns(struct clocks *clocks, const struct rs_npkit_event *e
 		       (int64_t)(event->ticks - clocks->base_ticks) * clocks->gpu_tick_ns);
 }
 
-/* The latest that an exit can close, counted from 1; or 0. A CPU's overlap, and have slots. */
+/*
+ * The latest open span that an exit event can close, counted from 1; or 0. CPU spans overlap, so
+ * they must also match by slot.
+ */
 static size_t find_opening(const struct opening *openings, size_t count,
 			   const struct rs_npkit_event *exit, unsigned entry, bool is_gpu)
 {

@@ -41,7 +41,7 @@ static double offset_of(const struct stream *stream, ptrdiff_t first, ptrdiff_t 
 	return rs_median(offsets_ns, count);
 }
 
-/* Whether they agree on each kind, and ran nine operations in ten at the same time. */
+/* Whether a stream has its leader's kinds of collective, nine in ten of them at the same time. */
 static bool follows_leader(const struct stream *stream, bool fits_clock)
 {
 	ptrdiff_t first = RS_MAX(-stream->shift, 0), count = (ptrdiff_t)stream->ops.count;

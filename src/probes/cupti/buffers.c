@@ -44,7 +44,7 @@ static void append(struct queue *queue, struct buffer *buffer)
 	queue->count++;
 }
 
-/* Takes out the buffer that has these bytes, or with NULL the first. */
+/* Removes from the queue the buffer that owns `bytes`, or the first if that is NULL. */
 static struct buffer *extract(struct queue *queue, const uint8_t *bytes)
 {
 	struct buffer *before = NULL, *found = queue->first;
@@ -117,7 +117,7 @@ static void empty(struct buffer *buffer, bool was_forced)
 		free(buffer);
 }
 
-/* CUPTI may write meanwhile, so it is read a whole word at a time. */
+/* CUPTI may be writing to the buffer, so it is copied a whole word at a time. */
 static void draft(struct buffer *buffer)
 {
 	static uint64_t copy[BUFFER_BYTES / sizeof(uint64_t)];
@@ -154,7 +154,9 @@ static void draft_overdue(void)
 void rs_cupti_empty_buffers(bool was_forced)
 {
 	rs_cupti_begin_round();
-	/* No more than are there now, or a busy job would keep the collector here. */
+	/*
+	 * Takes only the buffers that are there now, or a busy job would keep the collector here.
+	 */
 	pthread_mutex_lock(&lock);
 	for (size_t left = returned.count; left; left--) {
 		struct buffer *buffer = extract(&returned, NULL);

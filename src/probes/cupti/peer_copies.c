@@ -5,7 +5,7 @@
 
 #define FIRST_SAFE_VERSION 130200
 
-/* Each side sets its own and then reads the other's, so at least one sees the other. */
+/* Two threads each set one flag and then read the other, so at least one sees both. */
 static bool is_wanted, has_graphs;
 
 int rs_peer_copies_watch_graphs(void *subscriber)

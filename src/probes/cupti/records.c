@@ -186,7 +186,10 @@ void rs_cupti_record(const struct rs_cupti_batch *batch)
 	}
 }
 
-/* CUPTI's walk stops at the first of them, and only it knows where records begin. */
+/*
+ * Clears the mark of unfinished records in our copy, as CUPTI's walk would stop at the first. Only
+ * CUPTI knows where records begin, so every word is tried.
+ */
 static void unmark_unfinished(const struct rs_cupti_batch *copy)
 {
 	for (size_t at = 0; at + sizeof(uint32_t) <= copy->filled; at += sizeof(uint64_t)) {

@@ -9,7 +9,7 @@
 #define NO_COLOR (-1)
 #define SHRINK_ABORTS 1
 
-/* The places of the arguments. The stream follows the communicator; no peer is the first. */
+/* Each function's argument positions. The stream follows the communicator; peer 0 means none. */
 static const struct form {
 	uint8_t kind, count, dtype, peer, comm;
 } forms[RS_INTERPOSER_FUNCTION_COUNT] = {
@@ -64,7 +64,7 @@ static uint64_t elements_of(const struct rs_interposer_request *request, const s
 	return sum;
 }
 
-/* NCCL launches nothing for these, so the plugin never counts them. */
+/* NCCL launches nothing for an empty or one-rank collective, so the plugin never counts it. */
 static bool is_trivial(const struct rs_interposer_request *request, const struct form *form,
 		       int32_t size)
 {
@@ -125,7 +125,7 @@ static bool read_init(struct rs_interposer_comm *comm, int32_t size, int32_t ran
 	return id;
 }
 
-/* All its members are in this process, so any fresh key will do. */
+/* All members of ncclCommInitAll are in this process, so any fresh key will do. */
 static bool read_init_all(const struct rs_interposer_request *request, int32_t index,
 			  struct rs_interposer_comm *comm)
 {

@@ -30,7 +30,7 @@ static struct rs_interposer_comm *take_locked(void)
 	return comm;
 }
 
-/* So long, an old NCCL's plugin leaves the communicators that it is told of to us. */
+/* While this count is above zero, the plugin leaves new communicators to the interposer. */
 static void count_interposed_init(const struct rs_interposer_comm *comm, int change)
 {
 	if (!comm->library.may_use_plugin)
@@ -155,7 +155,7 @@ void rs_interposer_comms_conclude(const void *maker, int result)
 	pthread_mutex_unlock(&lock);
 }
 
-/* The caller's variable may be gone by now, so the kernel reads it for us. */
+/* The caller's variable may be gone by now. Read through the kernel, that cannot crash. */
 static void *peek(void **place)
 {
 	void *value = NULL;
@@ -173,7 +173,7 @@ static struct rs_interposer_comm *find_made(const void *handle)
 	return NULL;
 }
 
-/* What is read is only ever compared with handles that the job uses. */
+/* Finds the handles of finished splits. A stale value is harmless, as it is only compared. */
 static void collect_splits_locked(const struct rs_interposer_comm *parent, const void *wanted)
 {
 	EACH_COMM(comm) {

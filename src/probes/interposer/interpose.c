@@ -116,7 +116,7 @@ static int make_comms(struct thread *thread, const struct rs_interposer_request 
 	return result;
 }
 
-/* Its kernels are about to be ended, which must not pass for their having finished. */
+/* An abort ends the communicator's kernels, which must not be recorded as finished. */
 static void cut_short(const void *handle)
 {
 	struct rs_interposer_comm *comm = rs_interposer_comm_find(handle);

@@ -89,9 +89,10 @@ bool rs_interposer_library_open(struct rs_interposer_library *library, const voi
 	if (choice == RS_CHOSEN_OFF)
 		return false;
 	*library = describe(function);
-	/* Their own algorithms bypass the plugin, even where the NCCL beneath them loads it. */
+	/* MSCCL's and MSCCL++'s algorithms bypass the plugin, even where their NCCL loads it. */
 	bool replaces_plugin = choice == RS_CHOSEN_ON || library->is_msccl || library->is_mscclpp;
-	/* Until it names the stream, the plugin can have no witness, and only adds to our record.
+	/*
+	 * An old NCCL names no stream to the plugin, which so has no witness and only adds detail.
 	 */
 	bool is_old =
 		library->version && library->version < FIRST_TO_NAME_STREAMS && !library->is_rccl;

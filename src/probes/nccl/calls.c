@@ -67,7 +67,7 @@ void rs_calls_conclude(struct rs_comm *comm)
 	}
 }
 
-/* With the next batch it is certain that the last one's calls have returned. */
+/* A new batch has begun, so all calls of the last one have returned. */
 RS_RARE static void leave_batch(struct rs_comm *comm)
 {
 	struct rs_nccl_op *stand_in = rs_nccl_op_find(comm->stand_in);
@@ -213,7 +213,7 @@ RS_HOT rs_handle rs_calls_collective(struct rs_comm *comm, const struct rs_nccl_
 	return rs_handle_make(RS_HANDLE_CALL, 0, rs_slot_ref(op));
 }
 
-/* These events name no peer, so one operation stands in for the batch until it launches. */
+/* NCCL's API events name no peer, so one operation stands in for the batch until it launches. */
 static rs_handle add_to_stand_in(struct rs_comm *comm, const struct rs_nccl_task *task)
 {
 	struct rs_nccl_op *op = rs_nccl_op_find(comm->stand_in);

@@ -100,7 +100,7 @@ rs_handle rs_chain_greet(const struct rs_nccl_greeting *given, rs_handle our_con
 		failed = next->init.v5(&theirs, given->id, &chain.their_mask, given->name,
 				       given->nodes, given->size, given->rank, given->logger);
 	publish_mask();
-	/* A context may be NULL and still get events, so a pair is made of a stand-in. */
+	/* The next plugin's context may be NULL and still get events, so it has a placeholder. */
 	return failed ? our_context
 		      : pair_up(our_context, theirs ? theirs : &chain, true, given->id);
 }

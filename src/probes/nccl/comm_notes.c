@@ -3,7 +3,7 @@
 
 RS_RARE void rs_comm_hide_replays(struct rs_comm *comm)
 {
-	/* A witness may have seen others, which must not pass for all. */
+	/* A witness may have seen some replays, and that count must not pass for all of them. */
 	if (!comm->hides_replays)
 		rs_group_note(comm->group,
 			      comm->streams.witness ? RS_GROUP_MISCOUNTS_REPLAYS

@@ -15,7 +15,7 @@ void rs_kernel_expect_self_copy(struct rs_comm *comm, unsigned channels)
 		RS_STORE(comm->stale_channels, (uint16_t)(stale ? stale : 1));
 }
 
-/* The event that came with the operation says nothing of it, and no end is worth waiting for. */
+/* Drops a stale kernel event, which belongs to another operation, and stops waiting for its end. */
 RS_RARE static void doubt(struct rs_nccl_op *op, rs_ref ref)
 {
 	RS_STORE(op->is_doubted, true);
@@ -26,7 +26,10 @@ RS_RARE static void doubt(struct rs_nccl_op *op, rs_ref ref)
 	rs_settle(op, ref);
 }
 
-/* Units of one launch may share their times, or be reported out of order; launches may not. */
+/*
+ * Whether a channel's start stamp is new. Within one launch stamps may repeat or come out of order;
+ * from launch to launch they must rise.
+ */
 static bool advances(const struct rs_comm *comm, struct rs_channel *channel,
 		     const struct rs_nccl_op *op, uint64_t start_ns)
 {
@@ -34,7 +37,7 @@ static bool advances(const struct rs_comm *comm, struct rs_channel *channel,
 
 	if (!is_later && start_ns && (int16_t)(RS_LOAD(op->launch) - channel->last_launch) <= 0)
 		return true;
-	/* A replay that the host did not count never mends; a poll that came a lap late does. */
+	/* A channel that missed a replay stays out of step. One that was polled late recovers. */
 	channel->is_broken = !is_later && (!start_ns || comm->has_graphs);
 	channel->last_start_ns = start_ns;
 	channel->last_launch = RS_LOAD(op->launch);

@@ -125,7 +125,7 @@ void rs_next_plugin_translate(const void *event, int version, void *out, int out
 								 104, 112, 112, 136 };
 	uint64_t type = rs_nccl_type(event, version);
 
-	/* Only these two have moved their fields; the others have only grown. */
+	/* Only collectives' and messages' fields have moved; other events have only grown. */
 	if (version == out_version || out_version >= 5 ||
 	    (type != RS_NCCL_COLL && type != RS_NCCL_P2P)) {
 		memcpy(out, event, event_bytes[version]);

@@ -12,7 +12,7 @@ uint64_t rs_handle_salt;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* Another thread may have held it, and the child has no such thread. */
+/* Another thread may have held the lock, and the child has no such thread. */
 static void in_forked_child(void)
 {
 	pthread_mutex_init(&lock, NULL);

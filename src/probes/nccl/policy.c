@@ -99,8 +99,8 @@ static bool kernel_events_do_harm(int version)
 }
 
 /*
- * Beside a witness they only sharpen its starts. They would add a host function to a graph's first
- * launch, as NCCL reads the mask before it tells of a capture, so another probe must tell sooner.
+ * Beside a witness, kernel events only sharpen its times. They would add a host function to a
+ * graph, as NCCL reads the mask before it reports a capture, so another probe must watch captures.
  */
 static bool kernel_events_help(const struct rs_nccl_greeting *greeting,
 			       const struct rs_witness *witness)
@@ -138,7 +138,7 @@ static void decide_on_kernels(const struct rs_nccl_greeting *greeting,
 	}
 }
 
-/* Once for each recording, which a forked child has its own of. */
+/* Records NCCL's version once for each recording. A forked child has its own. */
 static void introduce(const struct rs_nccl_greeting *greeting)
 {
 	static unsigned introduced;
@@ -212,7 +212,7 @@ void rs_python_watches_captures(void)
 void rs_python_capture_begins(void)
 {
 	RS_STORE(captures_are_watched, false); /* for communicators that are yet to be made */
-	/* With no witness, they are all that sees a replay. */
+	/* With no witness, kernel events are the only sign of a replay. */
 	if (RS_LOAD(mask.ours) & RS_NCCL_KERNEL_LAUNCH)
 		rs_policy_spare_kernel_events();
 }

@@ -9,7 +9,7 @@ static void conclude(struct rs_nccl_op *op, rs_ref ref, enum rs_state state, enu
 	rs_slot_rehold(op, ref, RS_HOLD_WORK | RS_HOLD_LINGER, may_learn_more ? RS_HOLD_LINGER : 0);
 }
 
-/* The proxy and the GPU's poller may be two threads; one must see the other's last word. */
+/* The proxy and the GPU's poller may be two threads; one must see the other's last update. */
 static bool has_open_links(struct rs_nccl_op *op)
 {
 	return __atomic_fetch_add(&op->links_open, 0, __ATOMIC_SEQ_CST) > 0;

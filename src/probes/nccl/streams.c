@@ -42,7 +42,7 @@ static void add_unreported(struct rs_comm *comm, struct rs_launch *launch, struc
 	rs_slot_rehold(op, rs_slot_ref(op), RS_HOLD_LAUNCH, 0);
 }
 
-/* Its tasks are never reported, or by a host function behind a replay, so it takes the batch's. */
+/* Submits a launch with the batch's operations, as NCCL reports its own tasks late or never. */
 static void submit_with_batch(struct rs_comm *comm)
 {
 	struct rs_launch *launch = take_launch(&comm->streams);

@@ -32,7 +32,7 @@ struct rs_nccl_op *rs_task_find_op(struct rs_comm *comm, const struct rs_nccl_ta
 	return op ? op : rs_calls_join_returned(comm, task);
 }
 
-/* True unless NCCL's own reports will have to do. */
+/* Hands the operation to the witness. False if only NCCL's own events can time it. */
 static bool leave_to_witness(struct rs_comm *comm, struct rs_nccl_op *op)
 {
 	if (rs_streams_add(comm, op)) {
@@ -140,12 +140,12 @@ RS_RARE rs_handle rs_task_interposed(int32_t rank, const struct rs_nccl_task *ta
 	return rs_handle_make(RS_HANDLE_TASK, 0, ref);
 }
 
-/* Its events time only the enqueue, and no kernel or proxy follows. */
+/* A copy-engine collective's events time only its enqueue, and no kernel or proxy follows. */
 void rs_task_copy_engine(struct rs_comm *comm, const struct rs_nccl_task *task)
 {
 	static uint16_t name;
 
-	/* The event of a captured one comes now and never again. */
+	/* A captured collective's event comes at capture, and never at a replay. */
 	if (rs_handle_type(task->parent) == RS_HANDLE_CAPTURED ||
 	    rs_handle_type(task->parent) == RS_HANDLE_MARKED)
 		return;

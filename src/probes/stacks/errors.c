@@ -84,7 +84,7 @@ void rs_errors_add_fatal(const struct rs_interpreter *own, uintptr_t exception, 
 	    true);
 }
 
-/* Without running its code, the message is the first argument that is a str. */
+/* We cannot run an exception's __str__, so its message is its first argument that is a str. */
 static bool describe(const struct rs_interpreter *python, uintptr_t exception, char *text,
 		     size_t size)
 {

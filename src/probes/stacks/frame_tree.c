@@ -35,7 +35,7 @@ static struct cell *cell_for(const struct rs_frame_record *frame)
 	}
 }
 
-/* 0 if there is no room. Groups and names need the rest of the catalog. */
+/* A frame's number, or 0 if there is no room. Groups and names need the rest of the catalog. */
 static uint32_t number_of(const struct rs_frame_record *frame, bool matters)
 {
 	struct cell *cell = cell_for(frame);

@@ -20,7 +20,9 @@ static void add_children(const struct rs_interpreter *own, pid_t parent, size_t 
 	char *at = children.text;
 
 	for (pid_t child; *count < MOST_WORKERS && (child = (pid_t)strtol(at, &at, 10)) > 0;) {
-		/* A forked one has our addresses, which its type of code shows by its name. */
+		/*
+		 * A forked worker has our addresses: its code type's name points where ours does.
+		 */
 		uintptr_t ours[4], theirs[4];
 		bool is_forked = rs_peek(own->pid, own->code_type, ours, sizeof ours) &&
 				 rs_peek(child, own->code_type, theirs, sizeof theirs) &&

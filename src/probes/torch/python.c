@@ -66,7 +66,7 @@ struct known_code {
 
 static _Thread_local struct known_code known_codes[KNOWN_CODES];
 
-/* Its own place, or a free one, or else one to take over. */
+/* A code object's slot in the cache: its own, a free one, or else one to evict. */
 static struct known_code *place_for(struct known_code *codes, uintptr_t code)
 {
 	size_t first = code * 0x9e3779b97f4a7c15U >> 48;
@@ -211,7 +211,7 @@ struct site {
 	bool is_from_c10d;
 };
 
-/* Has no frame unless all the code up to there is known. */
+/* The call site from the cache alone. It has no frame if any code on the way is not cached. */
 static struct site known_site(const void *thread)
 {
 	const struct rs_python_layout *layout = attached.layout;
@@ -249,7 +249,7 @@ static bool recall_site(const void *thread, char *site, size_t size, bool *is_fr
 	return false;
 }
 
-/* Only where the frames as we read them lead to the same code as Python's own functions did. */
+/* Caches a line only if our reading of the frames found the same code as Python's own functions. */
 static void remember_line(const void *thread, const void *code, int line)
 {
 	struct site known = known_site(thread);

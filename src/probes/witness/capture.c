@@ -90,7 +90,10 @@ static bool is_event_node(void *node)
 	       (type == WAIT_EVENT_NODE || type == RECORD_EVENT_NODE);
 }
 
-/* With no work between two launches, a rank that has begun the first is not held up elsewhere. */
+/*
+ * Whether no work lies between this launch and the last. If none does, a rank that has begun the
+ * last cannot be held up by anything else.
+ */
 static bool follows_directly(struct rs_capture *capture, const struct frontier *frontier)
 {
 	bool follows = false, has_other_work = false;
@@ -168,7 +171,7 @@ bool rs_capture_begin(struct rs_witness *witness, const struct rs_launch_site *s
 	return capture->is_open;
 }
 
-/* Where the marker came before NCCL's call, NCCL's event nodes came after it. */
+/* Whether the stream's last node waits for one of NCCL's event nodes, which follow our marker. */
 static bool waits_for_event(void *stream)
 {
 	struct frontier frontier;

@@ -38,7 +38,7 @@ _Static_assert(sizeof(struct rs_mark) == 16, "as the marker writes it");
 
 static struct rs_gpu *gpus;
 
-/* Memory of our own, as the driver's would be unmapped with the context while we read it. */
+/* The marks are in our own memory, as the driver's would be unmapped with the context. */
 static bool map_marks(struct rs_gpu *gpu)
 {
 	size_t bytes = MARK_COUNT * sizeof *gpu->marks;
@@ -117,7 +117,7 @@ struct rs_gpu *rs_gpu_open(void *context)
 
 void rs_gpu_close(struct rs_gpu *gpu)
 {
-	/* With no id, a reset after the last communicator would go unnoticed. */
+	/* Without context ids, a device reset after the last communicator would go unnoticed. */
 	if (!__atomic_sub_fetch(&gpu->users, 1, __ATOMIC_RELAXED) && !rs_driver.get_context_id)
 		RS_STORE(gpu->is_lost, true);
 }

@@ -32,7 +32,10 @@ bool rs_grow(void *items, uint32_t count, uint32_t *capacity, size_t item_bytes)
 	return grown;
 }
 
-/* Each launch spends its gap, and sampling lasts from an empty budget until half is back. */
+/*
+ * A token bucket: each launch spends one gap. Once the budget is empty only a sample is timed,
+ * until half of it is back.
+ */
 static bool is_worth_timing(struct rs_witness *witness, uint64_t bytes)
 {
 	uint64_t now = rs_ticks(), gap = (uint64_t)(TIMED_LAUNCH_GAP_NS / rs_ns_per_tick());
@@ -116,7 +119,10 @@ void rs_launch_restart(struct rs_launch *launch, const struct rs_launch_site *si
 		uint64_t before = rs_ticks();
 		progress->has_start = record(&launch->timed.start, true, site->stream);
 		uint64_t after = rs_ticks();
-		/* The event is sent as that call ends, unless the thread was held up in it. */
+		/*
+		 * The event reaches the GPU as its call returns, unless the thread was held up in
+		 * the call.
+		 */
 		bool was_held_up = (double)(after - before) * rs_ns_per_tick() > LONGEST_RECORD_NS;
 		progress->start_ticks = was_held_up ? before : after;
 	} else {
@@ -150,7 +156,9 @@ void rs_launch_note_kernel(struct rs_launch *launch)
 		launch->progress.kernel_ticks = rs_ticks();
 }
 
-/* On an idle stream the start event comes at once, and the kernel only when it has been launched.
+/*
+ * Asks if the start event has already happened. On an idle stream it has, before the kernel's
+ * launch, and so does not mark the kernel's start.
  */
 static void ask_if_prompt(struct rs_launch *launch)
 {
@@ -170,7 +178,7 @@ static void add_anchor(struct rs_launch *launch)
 	struct rs_gpu *gpu = launch->witness->gpu;
 	uint64_t due_ticks = RS_LOAD(gpu->anchor_due_ticks);
 
-	/* One at a time: the poller sets the next date. */
+	/* Only one anchor is in flight. The poller sets when the next is due. */
 	if (launch->progress.end_ticks < due_ticks ||
 	    !__atomic_compare_exchange_n(&gpu->anchor_due_ticks, &due_ticks, UINT64_MAX, false,
 					 __ATOMIC_RELAXED, __ATOMIC_RELAXED))

@@ -153,7 +153,7 @@ void rs_witness_abort(struct rs_witness *witness)
 	if (!witness || !rs_change_word(&witness->state, RS_WITNESS_OPEN, RS_WITNESS_ABORTING))
 		return;
 	await_poller(witness, RS_WITNESS_ABORTING);
-	/* A poller that has not had its last look by now must not have it after the abort. */
+	/* If the poller's last look has not happened yet, it must not happen after the abort. */
 	RS_STORE(witness->is_cut_short, true);
 }
 

@@ -72,7 +72,7 @@ static void retire_first(struct rs_witness *witness, enum rs_state state)
 	}
 }
 
-/* It has no time, but readers must see that the rank made progress. */
+/* An untimed launch still gets an end tick, so that readers see the rank make progress. */
 static void note_end_seen(const struct rs_launch *launch)
 {
 	struct rs_op_slot *op = launch->op_count ? rs_op_find(launch->ops[0].ref) : NULL;

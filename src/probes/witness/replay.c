@@ -164,7 +164,7 @@ void rs_replay_take_marks(struct rs_witness *witness)
 		rs_replay_conclude(witness, RS_DONE);
 }
 
-/* Its count of replays is wrong from here on, so readers must match without them. */
+/* The group's count of replays is wrong from here on, so readers must match without it. */
 static void lose_count(struct rs_witness *witness)
 {
 	struct rs_live_group *group = RS_LOAD(witness->capture.group);

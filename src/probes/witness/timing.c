@@ -27,10 +27,10 @@
 #define MOST_DRIFT 100e-6
 /* For so long after an idle stream was seen, the drift stays within 2 us. */
 #define PROMPT_LIFE_NS (20 * RS_MS)
-/* The host's time from the start event to the launch, until some have been seen. */
+/* The host's time from start event to launch, assumed until some have been measured. */
 #define FIRST_SPAN_NS 30000
 
-/* A duration is given if the doubt about it is within either of these. */
+/* A duration is reported if its error bound is within either of these. */
 #define TOLERATED_DOUBT_NS 16000
 #define TOLERATED_SHARE 0.02
 
@@ -278,7 +278,7 @@ void rs_timing_take_stamps(struct rs_witness *witness)
 		uint64_t stamp = witness->stamps[taken % RS_STAMP_QUEUE];
 		int64_t since_ns = (int64_t)(stamp - anchor->other);
 		bool is_placed = since_ns > -ANCHOR_LIFE_NS && since_ns < ANCHOR_LIFE_NS;
-		/* Its launch, or an anchor, may be yet to finish. */
+		/* A stamp waits if its launch, or the next anchor, may be yet to finish. */
 		bool may_wait = is_placed ? anchor->event_ns + since_ns > witness->last_end_ns
 					  : stamp > anchor->other;
 		if (may_wait && offered - taken < RS_STAMP_QUEUE / 2)

@@ -114,7 +114,7 @@ RS_INTERPOSER_PLAIN_FUNCTIONS(EXPORT_PLAIN)
 EXPORT(ncclCommInitRank, INIT_PARAMETERS, forward_init, comm, size, &id, rank, config)
 EXPORT(ncclCommInitRankConfig, INIT_PARAMETERS, forward_init, comm, size, &id, rank, config)
 
-/* AddressSanitizer ends a program if any library is loaded before it. We replace none of its. */
+/* AddressSanitizer ends a program if a library is loaded before it. We override nothing of its. */
 VISIBLE const char *__asan_default_options(void)
 {
 	return "verify_asan_link_order=0";

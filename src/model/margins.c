@@ -1,6 +1,14 @@
-/* Which steps are a window's own. All ranks go by the lowest that has steps, so no step is split.
- */
+/* Which steps are a window's own. The lowest rank with steps decides, so no step is split. */
 #include "model/steps.h"
+
+enum {
+	/*
+	 * The margins of a window with so many steps hold several each. Ranks that lie further
+	 * apart than that have drifted, and wider margins would only make memory grow with the
+	 * job's length.
+	 */
+	MANY_STEPS = 64
+};
 
 static const struct rs_rank *first_with_steps(const struct rs_attempt *attempt)
 {
@@ -67,8 +75,10 @@ bool rs_model_has_whole_steps(const struct rs_model *model, unsigned spare_steps
 	for (struct rs_attempt attempt = { 0 }; rs_model_next_attempt(model, &attempt);) {
 		if (!rs_attempt_own_steps(&attempt, &first, &last))
 			continue;
+		const struct rs_rank *leader = first_with_steps(&attempt);
 		RS_EACH(rank, attempt)
-			if (!covers(rank, first, last + spare_steps))
+			if ((rank == leader || last - first < MANY_STEPS) &&
+			    !covers(rank, first, last + spare_steps))
 				return false;
 	}
 	return true;

@@ -144,9 +144,9 @@ struct rs_rank {
 	struct rs_map call_numbers;
 
 	uint64_t lost[RS_LOST_COUNT];
-	uint64_t unread_ops; /* older than the tail, where only that was read; in a window, 1 for
-				any */
+	uint64_t unread_ops; /* those before a tail; before a window, 1 if there are any */
 	bool has_unread_spans;
+	bool has_damaged_log; /* in what was read, though another window may count the loss */
 	uint64_t drifted_ops; /* whose stamps turned out to be other operations' */
 	int64_t began_ns;
 	int64_t last_seen_ns; /* its last heartbeat, or its end; RS_NO_TIME when unknown */

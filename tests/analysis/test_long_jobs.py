@@ -170,6 +170,15 @@ def test_every_operation_of_many_logs_is_counted_once(flood):
     assert found["step_time"]["count"] == 3000 and "damaged" not in warning_codes(found)
 
 
+@pytest.mark.parametrize("behind", [0, 1])
+def test_ranks_that_drift_windows_apart_count_each_collective_once(tmp_path, behind):
+    env = {"RINGSIDE_DIR": tmp_path, "RINGSIDE_MEMORY": "64M", "DRIFTING_RANK": behind}
+    run(LONG_JOB, 1000, 200, env=env)
+    found = report(tmp_path, 40_000)
+    assert [row["count"] for row in found["collectives"]] == [200_000]
+    assert [step["step"] for step in found["steps"]] == list(range(1000))
+
+
 def test_a_window_of_time_opens_only_its_logs(flood, tmp_path):
     copy = shutil.copytree(flood, tmp_path / "copy")
     for log in copy.glob("*/log-000001"):

@@ -1,6 +1,7 @@
 /*
  * ringside-long-job STEPS OPS [SLOW_FROM [hang]]: two ranks take steps of so many quick calls.
- * From that step on, rank 1 spends 3 ms in its loader, and with it both keep in step.
+ * From that step on, rank 1 spends 3 ms in its loader, and with it both keep in step. Otherwise
+ * neither waits for the other, and the rank that DRIFTING_RANK names falls ever further behind.
  */
 #include <pthread.h>
 #include <stdlib.h>
@@ -35,12 +36,14 @@ static void train(const struct plan *plan, int rank)
 	struct ringside_op_info op = { sizeof op, .group = ringside_group_open(&group),
 				       .kind = RINGSIDE_ALL_REDUCE, .bytes = 8,
 				       .site = "train.py:10" };
+	const char *drifting = getenv("DRIFTING_RANK");
+	int drifts = drifting && *drifting == '0' + rank;
 
 	for (long step = 0; step < plan->steps; step++) {
 		if (plan->barrier)
 			meet(plan, rank, step, &op);
 		else
-			usleep(500); /* for the writer to keep up */
+			usleep(drifts ? 1000 : 500); /* for the writer to keep up */
 		for (long i = plan->barrier != NULL; i < plan->ops; i++)
 			ringside_op_end(ringside_op_begin(&op), 0);
 		ringside_step();

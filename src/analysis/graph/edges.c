@@ -28,11 +28,13 @@ struct rs_edge_finder {
 	uint32_t *last_seqs; /* by membership, where operations were lost; or NULL */
 	struct rs_accountant accountant;
 
-	size_t first;       /* edges lead to no operation before this */
-	uint32_t unawaited; /* bit k: nothing has waited yet for the operation k + 1 back */
-	uint32_t batch;     /* likewise: the operations that started last */
-	uint32_t due;       /* likewise: the work needs them, as soon as they have ended */
-	int64_t ready_ns;   /* when the last batch was ready */
+	size_t first;         /* edges lead to no operation before this */
+	uint32_t unawaited;   /* bit k: nothing has waited yet for the operation k + 1 back */
+	uint32_t batch;       /* likewise: the operations that started last */
+	uint32_t due;         /* likewise: the work needs them, as soon as they have ended */
+	uint32_t of_group;    /* likewise: those of its own group, back to one that is not */
+	int64_t ready_ns;     /* when the last batch was ready */
+	int64_t all_ended_ns; /* the latest end so far */
 	int64_t called_ns, batch_last_ns;
 	int64_t quiet_until_ns; /* from called_ns on, the host neither loads nor collects */
 	bool is_unseen, is_first_in_step;
@@ -175,19 +177,23 @@ static inline const struct rs_arrival *arrival_of(const struct rs_edge_finder *f
 	return instance == RS_NO_INSTANCE ? NULL : &finder->graph->arrivals->by_instance[instance];
 }
 
-/*
- * Whether op must have waited for the earlier one. If it had not, the work before op would be far
- * longer than is usual in its slot, and longer by about the time that the earlier one waited.
- */
-static inline bool is_explained_by(const struct rs_edge_finder *finder, const struct rs_op *op,
-				   const struct rs_op *earlier, const struct rs_slot_norm *slot)
+/* By how much the work before op would exceed its slot's if it awaited nothing; 0 unless by far. */
+static inline double excess_work_ns(const struct rs_edge_finder *finder, const struct rs_op *op,
+				    const struct rs_slot_norm *slot)
 {
-	double excess_ns = slot ? (double)(op->start_ns - finder->ready_ns) - slot->least_ns : 0;
+	if (!slot || !slot->sets_pace || slot->least_ns <= 0)
+		return 0;
+	double excess_ns = (double)(op->start_ns - finder->ready_ns) - slot->least_ns;
+	return excess_ns < slot->least_ns + RS_HOST_TOUCHING_NS ? 0 : excess_ns;
+}
 
-	if (!slot || excess_ns <= 0 || slot->least_ns <= 0 ||
-	    excess_ns < slot->least_ns + RS_HOST_TOUCHING_NS || !slot->sets_pace)
-		return false;
+/* Whether op must have waited for the earlier one: the excess is about what that one waited. */
+static inline bool is_explained_by(const struct rs_edge_finder *finder, const struct rs_op *op,
+				   const struct rs_op *earlier, const struct rs_slot_norm *slot,
+				   double excess_ns)
+{
 	const struct rs_arrival *arrival = arrival_of(finder, earlier);
+
 	return arrival && (double)(arrival->last_ns - finder->ready_ns) > excess_ns / 2 &&
 	       fabs((double)(op->start_ns - earlier->end_ns) - slot->least_ns) < excess_ns / 4;
 }
@@ -217,7 +223,9 @@ static inline struct needs find_needs(struct rs_edge_finder *finder, const struc
 	finder->due |= finder->is_first_in_step                     ? finder->unawaited
 		       : slot && slot->overlaps && !slot->joined_ns ? 0
 								    : finder->batch;
-	for (uint32_t bits = finder->unawaited; bits; bits &= bits - 1)
+	if (finder->all_ended_ns <= op->start_ns + touching_ns)
+		candidates = finder->unawaited;
+	for (uint32_t bits = finder->unawaited & ~candidates; bits; bits &= bits - 1)
 		if (has_ended(op_back(op, bits), op, touching_ns))
 			candidates |= bits & -bits;
 	if (finder->evidence.waits.count && op->enqueue_ns != RS_NO_TIME)
@@ -225,10 +233,14 @@ static inline struct needs find_needs(struct rs_edge_finder *finder, const struc
 	if (!candidates ||
 	    (finder->evidence.kernels.count && await_by_kernels(finder, op, candidates, &needs)))
 		return needs;
+	double excess_ns = excess_work_ns(finder, op, slot);
+	/* With no excess, one that is not due is awaited only if it is of another group. */
+	if (!excess_ns)
+		candidates &= finder->due | ~finder->of_group;
 	for (uint32_t bits = candidates; bits; bits &= bits - 1)
 		if (bits & -bits & finder->due ||
 		    starts_at_the_end_of(finder->own->rank, op, op_back(op, bits)) ||
-		    is_explained_by(finder, op, op_back(op, bits), slot))
+		    (excess_ns && is_explained_by(finder, op, op_back(op, bits), slot, excess_ns)))
 			await(&needs, op, bits);
 	if (slot && slot->joined_ns && needs.awaits & 1 && !needs.before_ns)
 		needs.before_ns = work_before_join_ns(finder, op, slot, needs.end_ns);
@@ -489,6 +501,10 @@ static inline void take_op(struct rs_edge_finder *finder, const struct rs_op *op
 	*node = (struct rs_node){ .slot = nth < slots->count ? (uint16_t)(slots->first + nth)
 							     : RS_NO_SLOT };
 	finder->is_unseen |= finder->last_seqs && follows_a_hole(finder, op);
+	bool keeps_group = op > finder->ops + finder->first &&
+			   rs_op_call(finder->own->rank, op)->group ==
+				   rs_op_call(finder->own->rank, op - 1)->group;
+	finder->of_group = keeps_group ? finder->of_group << 1 | 1 : 0;
 	if (!rs_op_is_judged(op) || op->end_ns < op->start_ns) {
 		/* A replayed operation with no marker follows the one before directly. */
 		finder->is_unseen |= !rs_op_call(finder->own->rank, op)->replayed;
@@ -510,6 +526,7 @@ static inline void take_op(struct rs_edge_finder *finder, const struct rs_op *op
 	}
 	find_transfer(finder, op, node);
 	finder->called_ns = op->enqueue_ns;
+	finder->all_ended_ns = RS_MAX(finder->all_ended_ns, op->end_ns);
 	finder->unawaited = (finder->unawaited << 1 | 1) & UINT16_MAX;
 	finder->batch = (finder->batch << 1 | 1) & UINT16_MAX;
 	finder->due <<= 1;
@@ -556,7 +573,7 @@ static void begin_at(struct rs_edge_finder *finder, size_t step)
 	finder->first = own->first_ops[step];
 	finder->unawaited = finder->batch = finder->due = 0;
 	finder->is_unseen = false;
-	finder->quiet_until_ns = RS_NO_TIME;
+	finder->quiet_until_ns = finder->all_ended_ns = RS_NO_TIME;
 	finder->ready_ns = has_before && step ? first[-1].end_ns : own->bounds_ns[step];
 	finder->ready_ns = RS_MIN(finder->ready_ns, own->bounds_ns[step]);
 	finder->called_ns = has_before ? first[-1].enqueue_ns : finder->ready_ns;

@@ -33,6 +33,7 @@ struct builder {
 	struct rs_map row_numbers;
 	uint32_t *row_of_op;        /* over all ranks, in order */
 	uint32_t *row_of_instance;  /* plus one: the first row that counted it */
+	uint32_t *kept_from_seq;    /* by group: from where a lower member has every call, or 0 */
 	struct rs_map further_rows; /* of instances whose members disagree */
 	uint64_t *all_to_all_bytes; /* by instance, plus one, so that unknown is least */
 };
@@ -130,6 +131,35 @@ static bool is_new_to_row(struct builder *builder, size_t instance, uint32_t row
 	return true;
 }
 
+/*
+ * Ranks may drift further apart than a window's margins. A finished collective that a lower member
+ * lacks here was still made by that member, so the window that has its part counts it.
+ */
+static bool is_counted_elsewhere(const struct builder *builder, const struct rs_call *call,
+				 const struct rs_op *op, size_t instance)
+{
+	uint32_t from_seq = builder->kept_from_seq[call->group];
+
+	return !builder->row_of_instance[instance] && from_seq && op->seq >= from_seq &&
+	       op->state == RS_DONE && rs_kind_synchronizes(call->kind);
+}
+
+static void note_kept_calls(struct builder *builder, const struct rs_rank *rank)
+{
+	if (rank->lost[RS_LOST_OPS_OVERWRITTEN] || rank->lost[RS_LOST_OPS_NO_SLOT] ||
+	    rank->has_damaged_log || rank->ends_early)
+		return;
+	bool begins_here = rank->lost[RS_LOST_OPS_DISK_LIMIT] && !rank->unread_ops;
+	RS_EACH(membership, rank->memberships)
+		if (!begins_here && !membership->hides_replays && !membership->miscounts_replays)
+			builder->kept_from_seq[membership->group] = 1;
+	for (size_t i = 0; begins_here && i < rank->ops.count; i++) {
+		const struct rs_call *call = rs_op_call(rank, &rank->ops.items[i]);
+		if (!builder->kept_from_seq[call->group] && !rs_kind_is_p2p(call->kind))
+			builder->kept_from_seq[call->group] = rank->ops.items[i].seq;
+	}
+}
+
 static uint32_t count_op(struct builder *builder, const struct rs_rank *rank,
 			 const struct rs_op *op, struct shortcut *shortcut)
 {
@@ -148,7 +178,8 @@ static uint32_t count_op(struct builder *builder, const struct rs_rank *rank,
 		builder->tallies.items[shortcut->row].has_unmatched = true;
 	shortcut->ops++;
 	shortcut->timed_ops += rs_op_has_duration(op);
-	shortcut->instances += is_matched && is_new_to_row(builder, instance, shortcut->row);
+	shortcut->instances += is_matched && !is_counted_elsewhere(builder, call, op, instance) &&
+			       is_new_to_row(builder, instance, shortcut->row);
 	return shortcut->row;
 }
 
@@ -175,6 +206,8 @@ static void count_ops(struct builder *builder)
 		for (size_t call = 0; call < rank->calls.count; call++)
 			flush(builder, rank, &shortcuts[call]);
 		free(shortcuts);
+		if (builder->model->is_window && !builder->model->is_cut)
+			note_kept_calls(builder, rank);
 	}
 }
 
@@ -287,7 +320,9 @@ void rs_by_collective_init(struct rs_by_collective *section, const struct rs_arr
 	RS_RESERVE(builder.tallies, 1);
 	builder.row_of_op = RS_NEW(uint32_t, op_count);
 	builder.row_of_instance = RS_NEW(uint32_t, model->instance_count);
+	builder.kept_from_seq = RS_NEW(uint32_t, model->groups.count);
 	count_ops(&builder);
+	free(builder.kept_from_seq);
 	free(builder.all_to_all_bytes);
 	free(builder.row_of_instance);
 	rs_map_fini(&builder.further_rows);

@@ -452,6 +452,7 @@ int rs_process_read_entries(struct rs_process *process)
 	else
 		err = rs_stored_walk(&process->stored, add_entry, &reading);
 	process->rank.has_unread_spans = process->tail && rs_tail_has_dropped_spans(process->tail);
+	process->rank.has_damaged_log = process->stored.damage & RS_DAMAGED_LOG;
 	if (!reading.is_in_order)
 		restore_order(&reading);
 	resolve_refs(&reading);

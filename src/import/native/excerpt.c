@@ -241,6 +241,8 @@ bool rs_excerpt_walk(const struct rs_excerpt *excerpt, struct rs_stored *stored,
 		index_state(walk);
 		walk_logs(walk);
 		walk_state(walk);
+	} else {
+		walk->has_skipped_ops = stored->state.status.logged_ops > 0;
 	}
 	bool has_skipped_ops = walk->has_skipped_ops;
 	rs_map_fini(&walk->in_state);

@@ -1,7 +1,8 @@
 /*
  * MOCK_STUCK_AT is the kernel that never ends, and each waits MOCK_WAIT_US for a multiprocessor.
- * With MOCK_NETWORK, the tasks of a graph are reported at each replay, with a transfer. As in the
- * real one, a broadcast has no event but its call from 2.29 on, and in 2.32 it shifts the stamps.
+ * With MOCK_NETWORK, the tasks of a graph are reported at each replay, MOCK_REPORT_US late and with
+ * a transfer. As in the real one, a broadcast has no event but its call from 2.29 on, and in 2.32
+ * it shifts the stamps.
  */
 #include "mock_launches.h"
 
@@ -138,8 +139,10 @@ static int64_t run_kernel(void *argument, int64_t start_ns)
 	if (!is_silent(plan) || version() >= 23200)
 		comm->stamps[++comm->gpu_count % 64] =
 			is_silent(plan) ? 0 : (uint64_t)(start_ns + wait_ns + MOCK_TIMER_AHEAD_NS);
-	if (plan->is_captured && !is_silent(plan) && getenv("MOCK_NETWORK"))
+	if (plan->is_captured && !is_silent(plan) && getenv("MOCK_NETWORK")) {
+		usleep((unsigned)mock_setting("MOCK_REPORT_US", 0));
 		mock_on_another_thread(report_tasks, plan);
+	}
 	return ++launches == mock_setting("MOCK_STUCK_AT", 0)
 		       ? -1
 		       : wait_ns + mock_setting("MOCK_KERNEL_NS", KERNEL_NS);

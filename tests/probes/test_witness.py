@@ -105,6 +105,18 @@ def test_replays_and_calls_are_numbered_as_they_run(tmp_path, version, seed):
     assert "replays-unseen" not in warning_codes(report(recording))
 
 
+@pytest.mark.parametrize("version", [22809, 23203])
+def test_messages_whose_peers_are_named_after_the_first_replays_marker(tmp_path, version):
+    recording = scripted(tmp_path, version, "[rapr]gg", MOCK_NETWORK=1, MOCK_REPORT_US=20_000)
+    rows = rows_of(recording, 0)
+    assert [op for op, _, _ in in_stream_order(rows)] == [
+        "all_reduce",
+        "all_to_all",
+        "all_reduce",
+    ] * 2
+    assert states(recording) == ["done"] * 10
+
+
 @on_each_version
 def test_a_replay_has_a_duration_only_where_its_end_is_marked(tmp_path, version):
     rows = rows_of(scripted(tmp_path, version, "[wrwL]gg"), 0)

@@ -59,8 +59,8 @@ static void merge_all_to_all(struct rs_captured_op *first)
 	for (struct rs_captured_op *op = rs_captured_op(first->next); op;
 	     op = rs_captured_op(op->next))
 		op->is_merged |= op->first_message == batch;
-	first->shape.kind = RS_ALL_TO_ALL;
 	first->bytes = first->sent_bytes;
+	RS_RELEASE(first->shape.kind, RS_ALL_TO_ALL); /* pairs with awaits_peers() */
 }
 
 /* Returns what the message belongs to. */
@@ -75,7 +75,7 @@ static struct rs_captured_op *address(const struct rs_comm *comm, struct rs_capt
 	if (first->shape.kind == RS_ALL_TO_ALL)
 		return first;
 	if (message->shape.peer != task->peer)
-		message->shape.peer = task->peer;
+		RS_STORE(message->shape.peer, task->peer);
 	return message;
 }
 
@@ -87,7 +87,7 @@ rs_handle rs_captured_task(struct rs_comm *comm, const struct rs_nccl_task *task
 		return 0;
 	if (op->first_message)
 		op = address(comm, op, task);
-	/* Only the first report changes anything, and it comes before the first replay's mark. */
+	/* Only the first report changes anything. */
 	if (task->channels > op->shape.channels || task->algorithm != op->shape.algorithm) {
 		op->shape.channels = task->channels;
 		op->shape.algorithm = task->algorithm;

@@ -37,6 +37,7 @@ struct rs_launch {
 		bool is_marked,
 			awaits_mark; /* its operations are numbered when its marker is seen */
 		bool may_be_prompt;  /* the stream may have been idle while NCCL launched */
+		bool is_first;       /* of its communicator that is timed */
 		bool was_asked;      /* and the driver has said so */
 		bool has_started, has_stamp;
 		long preemptions; /* of the thread before the launch; then, during it */

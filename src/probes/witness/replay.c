@@ -3,6 +3,10 @@
 #include <string.h>
 
 #include "probes/witness/driver.h"
+#include "probes/witness/phase.h"
+
+/* About a second. NCCL may never report a message, and a hang behind it must still show. */
+#define MOST_POLLS_FOR_PEERS 500
 
 static rs_ref *next_announced(struct rs_op_slot *op)
 {
@@ -80,6 +84,25 @@ static bool makes_op(const struct rs_captured_op *captured)
 	       (!rs_kind_is_p2p(captured->shape.kind) || captured->shape.peer >= 0);
 }
 
+/*
+ * Over the network, NCCL names a captured message's peer from a host function of the first replay,
+ * which may run after the start marker. Taken then, the mark would leave the message out.
+ */
+static bool awaits_peers(const struct rs_witness *witness, struct rs_captured_op *first)
+{
+	if (!first || first->polls_for_peers >= MOST_POLLS_FOR_PEERS ||
+	    RS_LOAD(witness->state) != RS_WITNESS_OPEN ||
+	    RS_LOAD(rs_poller_phase) >= RS_POLLER_STOPPING)
+		return false;
+	for (struct rs_captured_op *op = first; op; op = rs_captured_op(op->next))
+		if (!RS_LOAD(op->is_merged) && rs_kind_is_p2p(RS_ACQUIRE(op->shape.kind)) &&
+		    RS_LOAD(op->shape.peer) < 0) {
+			first->polls_for_peers++;
+			return true;
+		}
+	return false;
+}
+
 /* Without an end marker, an operation that has begun may be over for all that we know. */
 static void start_ops(struct rs_witness *witness, struct rs_captured_op *first, uint64_t gpu_ns)
 {
@@ -149,6 +172,10 @@ void rs_replay_take_marks(struct rs_witness *witness)
 		if (type == RS_MARK_END)
 			end_ops(witness, mark->gpu_ns);
 		rs_replay_conclude(witness, RS_DONE);
+		/* A later mark shows that the kernels have run, and so their host functions. */
+		if (type == RS_MARK_START && taken + 1 == replay->mark_count &&
+		    awaits_peers(witness, rs_captured_op(mark->id & RS_MARK_NUMBER)))
+			break;
 		if (type == RS_MARK_START)
 			start_ops(witness, rs_captured_op(mark->id & RS_MARK_NUMBER), mark->gpu_ns);
 		else if (type == RS_MARK_EAGER && !start_launch(witness, (uint16_t)mark->id))

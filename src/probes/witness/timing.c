@@ -117,10 +117,13 @@ static int64_t excess_span_ns(struct rs_launch *launch)
 	return larger(span_ns - known_ns, 0);
 }
 
-/* NCCL launches as the last slow thing in a call, unless the thread then loses its core. */
+/*
+ * NCCL launches as the last slow thing in a call, unless the thread then loses its core. In a
+ * communicator's first call, what follows the launch runs for the first time and is slow too.
+ */
 static int64_t launch_doubt_ns(const struct rs_launch_progress *progress, int64_t excess_ns)
 {
-	return progress->adjoins_kernel || progress->preemptions
+	return progress->adjoins_kernel || progress->preemptions || progress->is_first
 		       ? excess_ns
 		       : smaller(excess_ns / 3, SLOWEST_RETURN_NS);
 }
@@ -219,6 +222,7 @@ void rs_timing_measure(struct rs_launch *launch)
 		      witness->last_end_ns < progress->end_ns;
 	progress->start_ns = (waited ? witness->last_end_ns : progress->window_start_ns) +
 			     EVENTS_OVERHEAD_NS + (progress->adjoins_kernel ? 0 : CALL_OVERHEAD_NS);
+	progress->is_first = !witness->last_end_ns;
 	witness->last_end_ns = progress->end_ns;
 	int64_t excess_ns = excess_span_ns(launch);
 	if (progress->may_be_prompt)

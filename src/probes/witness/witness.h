@@ -87,6 +87,7 @@ struct rs_captured_op {
 	uint16_t witness;
 	uint32_t next;
 	bool follows_directly, has_end_marker, has_end_event;
+	uint16_t polls_for_peers; /* for which its first replay's mark has waited */
 	rs_ref first_announced, last_announced;
 	rs_ref unannounced; /* its last replay, if the start marker came before NCCL's report */
 };

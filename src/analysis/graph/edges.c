@@ -324,7 +324,7 @@ static inline void find_transfer(struct rs_edge_finder *finder, const struct rs_
 		finder->own->came_earlier +=
 			synchronizes && has_waited && finder->accountant.parts_ns;
 	}
-	/* An end before the last start is beyond belief once it is beyond the clocks' error. */
+	/* An end may precede the last start by the clocks' error, but by no more. */
 	node->transfer_ns = (float)RS_MAX(op->end_ns - RS_MAX(from_ns, finder->batch_last_ns),
 					  -graph->clock_error_ns - RS_HOST_TOUCHING_NS);
 }

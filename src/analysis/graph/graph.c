@@ -64,7 +64,10 @@ static bool choose_steps(struct rs_graph *graph)
 		if (2 * ops < graph->ranks.items[place].rank->ops.count)
 			return false;
 	}
-	/* The first warms up, or has lost its beginning. Of two later steps, both are needed. */
+	/*
+	 * The first step warms up or has lost its beginning. A later excerpt of two steps keeps
+	 * both.
+	 */
 	graph->first_step = first + (last - first >= (first ? 2U : 1U));
 	if (graph->model->is_window) {
 		uint64_t first_own, last_own;

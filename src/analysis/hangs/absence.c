@@ -36,7 +36,7 @@ static void add_root(const struct rs_hang_context *hang, struct roots *roots,
 
 	if (state->rank->ends_early && !roots->takes_early_ends)
 		return;
-	/* Whatever it is missed in, it is held in a call that its peers have finished. */
+	/* A rank that waits in a call which its peers have finished is held there, not absent. */
 	RS_EACH(number, state->waits)
 		if (hang->waits.items[*number].is_left_behind) {
 			wait = &hang->waits.items[*number];

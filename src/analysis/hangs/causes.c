@@ -28,7 +28,7 @@ static uint64_t step_at(const struct rs_rank *rank, int64_t ns)
 	return step;
 }
 
-/* Whether the last that its loader did before then was to run out, with no step since. */
+/* Whether the rank's loader had just run out of batches, with no step since. */
 static bool ran_out_of_data(const struct rs_rank *rank, int64_t ns)
 {
 	int64_t exhausted_ns = RS_NO_TIME, busy_ns = RS_NO_TIME;
@@ -60,7 +60,7 @@ static struct rs_map count_batches(const struct rs_rank *rank)
 	return counts;
 }
 
-/* The first step in which it fetched more batches than a peer that fetches as it does otherwise. */
+/* The first step in which a rank fetched more batches than a peer that otherwise fetches alike. */
 static uint64_t find_skipped_batch(const struct rs_rank *rank, const struct rs_rank *peer)
 {
 	struct rs_map own = count_batches(rank), theirs = count_batches(peer);
@@ -196,8 +196,7 @@ static struct rs_condition find_condition(const struct rs_hang_context *hang,
 				 sorts, 0.5);
 }
 
-/* All have come and nothing moves. If just one GPU or node has a fault to show, that is the place.
- */
+/* In a stall, if just one GPU or node shows a hardware fault, it is the culprit. */
 static void find_failed_hardware(struct rs_hang_context *hang)
 {
 	struct rs_diagnosis *diagnosis = hang->diagnosis;

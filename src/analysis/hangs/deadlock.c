@@ -155,7 +155,10 @@ static const struct link *find_culprits(struct rs_hang_context *hang, links *cyc
 		}
 		if (standing == least && example) {
 			*RS_PUSH(*culprits) = link->state->rank->rank;
-			/* Two that sit in each other's way, with no third to ask. */
+			/*
+			 * Two ranks that block each other are a tie if no third rank shows the
+			 * right order.
+			 */
 			hang->diagnosis->is_tie |=
 				link->waits_in != example->waits_in &&
 				(link->votes >= 0 || link->waits_in == example->awaited_in);

@@ -25,7 +25,7 @@ const struct rs_exception *rs_rank_state_own_error(const struct rs_rank_state *s
 	return exception->is_fatal || later <= MOST_CALLS_IN_A_HANDLER ? exception : NULL;
 }
 
-/* When it failed, if it has ended of that; otherwise RS_NO_TIME. */
+/* When a rank raised the error that ended it; otherwise RS_NO_TIME. */
 static int64_t own_failure_ns(const struct rs_rank_state *state)
 {
 	const struct rs_rank *rank = state->rank;

@@ -52,7 +52,9 @@ static bool is_own_error(const struct survey *survey, const struct rs_statement 
 	       !rs_map_find(&survey->ending, ~(uintptr_t)said->path);
 }
 
-/* A watchdog aborts its rank, a victim exits with a status, and a launcher kills those that linger.
+/*
+ * Whether an exit is the rank's own, and not a watchdog's abort, a victim's exit or a launcher's
+ * kill.
  */
 static bool is_own_exit(const struct survey *survey, const struct rs_statement *said)
 {

@@ -126,7 +126,10 @@ bool rs_wait_has_broken_link(const struct rs_hang_context *hang, const struct rs
 	return is_broken;
 }
 
-/* The ranks that every broken link has at one end: one if it has several, both ends of a single. */
+/*
+ * Blames the ranks that are at an end of every broken link: both ends of one, or the rank that
+ * several share.
+ */
 static void blame_common_ends(struct rs_diagnosis *diagnosis, const stops *all)
 {
 	const struct stop *first = all->items;
@@ -166,7 +169,7 @@ static void conclude_on_links(struct rs_hang_context *hang, const struct rs_wait
 	}
 }
 
-/* Those whose call has not returned, if the others have launched theirs. */
+/* The culprits are the ranks still in their call, if the others have launched theirs. */
 static bool conclude_connecting(struct rs_hang_context *hang, const struct rs_wait_point *wait)
 {
 	rs_rank_list *connecting = &hang->diagnosis->culprits;

@@ -67,7 +67,7 @@ static void join(struct rs_hang_context *hang, struct rs_map *numbers, uint64_t 
 	if (is_unawaited(state, fresh.op))
 		return;
 	int64_t own_ns = waited_ns(state, fresh.op);
-	/* A rank that exits in good order has left behind only what nobody needed. */
+	/* A rank that exited cleanly left unfinished only operations that nobody needed. */
 	bool has_left = rs_rank_left_cleanly(state->rank) && !failed_by_itself(state, fresh.op) &&
 			(!fresh.op || fresh.op->state != RS_DONE);
 	wait->is_stuck |= !has_left && (own_ns == RS_NO_TIME || own_ns >= hang->patience_ns ||

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -96,6 +97,25 @@ def test_a_git_url_runs_the_tutorial(source, tmp_path):
     follow_tutorial(install(f"git+file://{source}", tmp_path / "venv") / "bin", tmp_path)
 
 
+def assert_records_on_glibc_2_28(prefix, folder):
+    """The sysroot that the wheel was built with has that glibc itself, and its loader."""
+    tools = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "ringside/manylinux")
+    glibc = next(tools.glob("*/sysroot/lib64"))
+    loader = next(glibc.glob("ld-linux*"))
+    old = (loader, "--library-path", glibc)
+    assert "version 2.28" in run(*old, glibc / "libc.so.6").stdout
+    libraries = prefix / "libexec/ringside"
+    linking = f"-Wl,--disable-new-dtags,-rpath,{libraries}:{glibc},--dynamic-linker,{loader}"
+    flags = (f"-I{prefix}/include", f"-L{libraries}", "-lringside", "-pthread", linking)
+    run(next(tools.glob("bin/*-gnu-gcc")), ROOT / "tests/player/long_job.c", *flags, cwd=folder)
+    run(prefix / "bin/ringside", "run", "-o", "old", "./a.out", 100, 10, 20, cwd=folder)
+    found = json.loads(
+        run(*old, prefix / "bin/ringside", "report", folder / "old", "--json").stdout
+    )
+    assert [rank["ops"] for rank in found["ranks"]] == [1000, 1000]
+    assert [straggler["rank"] for straggler in found["stragglers"]] == [1]
+
+
 def test_the_portable_wheel_needs_only_an_old_glibc_and_runs_the_tutorial(
     request, source, tmp_path
 ):
@@ -108,6 +128,7 @@ def test_the_portable_wheel_needs_only_an_old_glibc_and_runs_the_tutorial(
     assert max(map(int, versions)) <= 28
     libraries = re.findall(r"lib(?:z|zstd|archive)\.so\S* => (\S+)", run("ldd", binaries[0]).stdout)
     assert len(libraries) == 3 and all(path.startswith(str(prefix)) for path in libraries)
+    assert_records_on_glibc_2_28(prefix, tmp_path)
     follow_tutorial(prefix / "bin", tmp_path)
 
 

@@ -45,7 +45,7 @@ BREAKS = [
         "analysis/hangs/verdict.c",
         "quiet_ns > hang->patience_ns",
         "false",
-        "analysis/test_diagnose.py",
+        "probes/test_witness.py -k never_healthy",
     ),
     ("analysis/hangs/logged_hangs.c", "!roll->has_ended || roll->nameless", "roll->nameless", LOGS),
     (

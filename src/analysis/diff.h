@@ -3,7 +3,7 @@
 #define RS_ANALYSIS_DIFF_H
 
 #include "analysis/diff/change.h"
-#include "analysis/losses.h"
+#include "analysis/report.h"
 
 /* Arrays of two hold run A, then run B. Strings are lent by the models. */
 
@@ -36,15 +36,20 @@ struct rs_diff {
 	struct rs_model *models[2];
 	size_t steps[2]; /* compared */
 	struct rs_change step_time;
-	struct rs_losses losses[2];
+	const struct rs_losses *losses[2];
 	RS_ARRAY(struct rs_loss_change)
 	loss_changes; /* the greatest first; none unless both runs replay */
 	RS_ARRAY(struct rs_diff_row) rows;
 	RS_ARRAY(struct rs_diff_fact) facts; /* only those that differ */
+	struct rs_diff_matcher *matcher;     /* the rows' times */
 };
 
-/* Each model holds one attempt, with its steps found, and outlives the diff. */
+/* Each model holds one attempt, or its tail, and outlives the diff. */
 void rs_diff_init(struct rs_diff *diff, struct rs_model *a, struct rs_model *b);
+/* Takes the operations of a whole run, or of each of its windows in turn. */
+void rs_diff_add_ops(struct rs_diff *diff, int run, const struct rs_arrivals *arrivals);
+/* The runs' reports outlive the diff too. */
+void rs_diff_finish(struct rs_diff *diff, const struct rs_report *const reports[2]);
 void rs_diff_fini(struct rs_diff *diff);
 
 /* Whether its algorithm or its protocol changed. */

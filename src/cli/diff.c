@@ -1,7 +1,7 @@
 /* diff.c - `ringside diff`. */
 #include <math.h>
 
-#include "cli/window.h"
+#include "cli/job.h"
 #include "export/diff_writers.h"
 
 enum {
@@ -42,51 +42,75 @@ static int judge(const struct rs_change *step_time, double most_percent)
 	return 1;
 }
 
-static int compare(const struct rs_arguments *arguments, struct rs_model *models[2])
+static int print(const struct rs_arguments *arguments, const struct rs_diff *diff)
 {
 	struct rs_out *out = rs_out_stdout();
-	struct rs_diff diff;
 
-	rs_diff_init(&diff, models[0], models[1]);
 	if (arguments->values[JSON])
-		rs_diff_write_json(&diff, out);
+		rs_diff_write_json(diff, out);
 	else
-		rs_diff_write_text(&diff, arguments->values[ALL], out);
+		rs_diff_write_text(diff, arguments->values[ALL], out);
 	int status = rs_cli_finish(out, NULL);
 	for (int run = 0; run < 2 && !arguments->values[JSON]; run++)
-		RS_EACH(warning, models[run]->warnings)
+		RS_EACH(warning, diff->models[run]->warnings)
 			rs_message("warning: in %s: %s [%s]", arguments->operands[run],
 				   warning->message, warning->code);
 	if (!status && arguments->values[FAIL_ABOVE])
-		status = judge(&diff.step_time, parse_percent(arguments->values[FAIL_ABOVE]));
+		status = judge(&diff->step_time, parse_percent(arguments->values[FAIL_ABOVE]));
+	return status;
+}
+
+static const struct rs_report *read_run(struct rs_diff *diff, int run, struct rs_job *job)
+{
+	for (const struct rs_report *part; (part = rs_job_next_report(job));)
+		rs_diff_add_ops(diff, run, &part->arrivals);
+	/* Only the page needs the last window. */
+	rs_model_close(job->last);
+	job->last = NULL;
+	return job->has_failed ? NULL : rs_job_whole_report(job, job->model);
+}
+
+static int compare(const struct rs_arguments *arguments, struct rs_job jobs[2])
+{
+	struct rs_diff diff;
+
+	rs_diff_init(&diff, jobs[0].model, jobs[1].model);
+	const struct rs_report *reports[2] = { read_run(&diff, 0, &jobs[0]) };
+	reports[1] = reports[0] ? read_run(&diff, 1, &jobs[1]) : NULL;
+	if (reports[1])
+		rs_diff_finish(&diff, reports);
+	int status = reports[1] ? print(arguments, &diff) : RS_EXIT_USAGE;
 	rs_diff_fini(&diff);
 	return status;
 }
 
-static struct rs_model *load(const struct rs_arguments *arguments, size_t run)
+static bool open_run(struct rs_job *job, const struct rs_arguments *arguments, size_t run)
 {
 	struct rs_arguments one = *arguments;
 
 	one.operands += run;
 	one.operand_count = 1;
-	return rs_cli_load_window(&one, arguments->values + WINDOW);
+	return rs_job_init(job, &one, arguments->values + WINDOW, RS_LAST_ATTEMPT, NULL);
 }
 
 static int run(const struct rs_arguments *arguments)
 {
 	const char *limit = arguments->values[FAIL_ABOVE];
+	struct rs_job jobs[2];
+	int status = RS_EXIT_USAGE;
 
 	if (arguments->operand_count != 2)
 		return rs_cli_misuse(arguments->verb, "diff needs two paths, one for each run");
 	if (limit && isnan(parse_percent(limit)))
 		return rs_cli_misuse(arguments->verb,
 				     "--fail-above takes a percentage such as 5, not '%s'", limit);
-	struct rs_model *models[2] = { load(arguments, 0) };
-	models[1] = models[0] ? load(arguments, 1) : NULL;
-	int status = models[1] ? compare(arguments, models) : RS_EXIT_USAGE;
-
-	rs_model_close(models[0]);
-	rs_model_close(models[1]);
+	if (!open_run(&jobs[0], arguments, 0))
+		return status;
+	if (open_run(&jobs[1], arguments, 1)) {
+		status = compare(arguments, jobs);
+		rs_job_fini(&jobs[1]);
+	}
+	rs_job_fini(&jobs[0]);
 	return status;
 }
 

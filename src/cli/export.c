@@ -81,7 +81,7 @@ static int run(const struct rs_arguments *arguments)
 				     name);
 
 	struct rs_job job;
-	if (!rs_job_init(&job, arguments, arguments->values + WINDOW, NULL))
+	if (!rs_job_init(&job, arguments, arguments->values + WINDOW, RS_EVERY_ATTEMPT, NULL))
 		return RS_EXIT_USAGE;
 	/* A file size limit is then an error like any other, and leaves no draft behind. */
 	signal(SIGXFSZ, SIG_IGN);

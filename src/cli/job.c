@@ -179,18 +179,22 @@ static int plan_windows(struct rs_job *job, struct rs_diagnosis *diagnosis, stru
 }
 
 bool rs_job_init(struct rs_job *job, const struct rs_arguments *arguments,
-		 const char *const *values, struct rs_diagnosis *diagnosis)
+		 const char *const *values, int32_t attempt, struct rs_diagnosis *diagnosis)
 {
 	struct rs_error error;
 
 	*job = (struct rs_job){ .name = arguments->operands[0],
-				.window.attempt = RS_EVERY_ATTEMPT,
+				.window.attempt = attempt,
 				.stepping_attempt = -1 };
 	if (rs_cli_parse_window(arguments->verb, values, &job->window) ||
 	    !(job->model = rs_cli_load(arguments, true))) {
 		rs_job_fini(job);
 		return false;
 	}
+	struct rs_attempt last = rs_model_last_attempt(job->model);
+	if (job->window.attempt == RS_LAST_ATTEMPT)
+		job->window.attempt =
+			last.count < job->model->ranks.count ? last.number : RS_EVERY_ATTEMPT;
 	job->models = *RS_ONE_MODEL(job->model);
 	if (job->model->is_tail ? plan_windows(job, diagnosis, &error)
 				: rs_cli_narrow(&job->window, job->model, diagnosis, &error)) {
@@ -201,8 +205,35 @@ bool rs_job_init(struct rs_job *job, const struct rs_arguments *arguments,
 	return true;
 }
 
+const struct rs_report *rs_job_next_report(struct rs_job *job)
+{
+	if (job->model->is_tail && !job->summary)
+		job->summary = rs_summary_create(job->model);
+	if (job->summary) {
+		rs_report_fini(&job->report);
+		job->report = (struct rs_report){ 0 };
+	}
+	const struct rs_model *model = job->models.next(&job->models);
+	if (!model)
+		return NULL;
+	rs_report_init(&job->report, model);
+	if (!job->summary || rs_summary_add(job->summary, &job->report))
+		return &job->report;
+	rs_message("%s changed while it was read; try again", job->name);
+	job->has_failed = true;
+	return NULL;
+}
+
+const struct rs_report *rs_job_whole_report(struct rs_job *job, struct rs_model *shown)
+{
+	return job->summary ? rs_summary_finish(job->summary, shown) : &job->report;
+}
+
 void rs_job_fini(struct rs_job *job)
 {
+	rs_report_fini(&job->report);
+	if (job->summary)
+		rs_summary_close(job->summary);
 	rs_model_close(job->last);
 	rs_model_close(job->model);
 	rs_plan_fini(&job->plan);

@@ -1,6 +1,5 @@
 /* report.c - `ringside report`. */
 #include "export/report.h"
-#include "analysis/summary/summary.h"
 #include "cli/job.h"
 #include "cli/page.h"
 #include "model/settings.h"
@@ -39,44 +38,22 @@ static int show(const struct rs_arguments *arguments, const struct rs_report *re
 		    : status;
 }
 
-static bool add_window(struct rs_summary *summary, const struct rs_model *model)
+static int show_job(const struct rs_arguments *arguments, struct rs_job *job,
+		    const struct rs_diagnosis *diagnosis)
 {
-	struct rs_buffer bytes = { 0 };
-	struct rs_report report;
-	struct rs_cursor payload;
-
-	rs_report_init(&report, model);
-	rs_summary_pack(&report, &bytes);
-	rs_report_fini(&report);
-	struct rs_cursor in = rs_cursor_over(bytes.bytes, bytes.length);
-	bool is_merged = rs_cursor_block(&in, &payload) && rs_summary_merge(summary, payload);
-	rs_buffer_fini(&bytes);
-	return is_merged;
-}
-
-static int show_long_job(const struct rs_arguments *arguments, struct rs_job *job,
-			 const struct rs_diagnosis *diagnosis)
-{
-	struct rs_summary *summary = rs_summary_create(job->model);
+	bool shows_last = job->model->is_tail && arguments->values[HTML];
 	struct rs_report detail = { 0 };
 
-	for (const struct rs_model *model;
-	     !job->has_failed && (model = job->models.next(&job->models));)
-		if (!add_window(summary, model)) {
-			rs_message("%s changed while it was read; try again", job->name);
-			job->has_failed = true;
-		}
-	int status = RS_EXIT_USAGE;
-	if (!job->has_failed) {
-		if (arguments->values[HTML])
-			rs_report_init(&detail, job->last);
-		status = show(arguments,
-			      rs_summary_finish(summary,
-						arguments->values[HTML] ? job->last : job->model),
-			      &detail, diagnosis);
-	}
+	while (rs_job_next_report(job))
+		continue;
+	if (job->has_failed)
+		return RS_EXIT_USAGE;
+	if (shows_last)
+		rs_report_init(&detail, job->last);
+	const struct rs_report *report =
+		rs_job_whole_report(job, shows_last ? job->last : job->model);
+	int status = show(arguments, report, shows_last ? &detail : report, diagnosis);
 	rs_report_fini(&detail);
-	rs_summary_close(summary);
 	return status;
 }
 
@@ -84,21 +61,17 @@ static int run(const struct rs_arguments *arguments)
 {
 	/* Static, as the program ends here, which frees a large job much sooner than we could. */
 	static struct rs_job job;
-	static struct rs_report report;
 	const char *page = arguments->values[HTML];
 	struct rs_diagnosis diagnosis = { 0 };
 
 	if (page && arguments->values[JSON] && strcmp(page, "-") == 0)
 		return rs_cli_misuse(arguments->verb,
 				     "--json takes standard output; give --html a file");
-	if (!rs_job_init(&job, arguments, arguments->values + WINDOW,
+	if (!rs_job_init(&job, arguments, arguments->values + WINDOW, RS_EVERY_ATTEMPT,
 			 page || !arguments->values[JSON] ? &diagnosis : NULL))
 		return RS_EXIT_USAGE;
 	rs_check_recorded_settings(job.model);
-	if (!job.model->is_tail)
-		rs_report_init(&report, job.model);
-	int status = job.model->is_tail ? show_long_job(arguments, &job, &diagnosis)
-					: show(arguments, &report, &report, &diagnosis);
+	int status = show_job(arguments, &job, &diagnosis);
 	rs_diagnosis_fini(&diagnosis);
 	return status;
 }

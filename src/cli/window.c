@@ -116,20 +116,3 @@ int rs_cli_narrow(const struct rs_window *window, struct rs_model *model,
 		rs_diagnosis_fini(diagnosis);
 	return err;
 }
-
-struct rs_model *rs_cli_load_window(const struct rs_arguments *arguments, const char *const *values)
-{
-	struct rs_window window = { .attempt = RS_LAST_ATTEMPT };
-	struct rs_error error;
-
-	if (rs_cli_parse_window(arguments->verb, values, &window))
-		return NULL;
-	struct rs_model *model = rs_cli_load(arguments, false);
-	if (model && rs_window_apply(&window, model, &error)) {
-		rs_message("%s: %s", arguments->operands[0], error.message);
-		rs_model_close(model);
-		model = NULL;
-	}
-	free((void *)window.ranks);
-	return model;
-}

@@ -24,8 +24,5 @@ int rs_cli_parse_attempt(const struct rs_verb *verb, const char *value, int32_t 
 /* Applies it, and first diagnoses the whole attempt unless diagnosis is NULL. */
 int rs_cli_narrow(const struct rs_window *window, struct rs_model *model,
 		  struct rs_diagnosis *diagnosis, struct rs_error *error);
-/* Reads the whole job into one model, and applies the window; by default the last attempt. */
-struct rs_model *rs_cli_load_window(const struct rs_arguments *arguments,
-				    const char *const *values);
 
 #endif

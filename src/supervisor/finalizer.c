@@ -12,7 +12,7 @@
 #include "base/clock.h"
 #include "import/import.h"
 #include "store/files.h"
-#include "supervisor/summary.h"
+#include "supervisor/closing_summary.h"
 
 enum {
 	FOLDER_LIMIT_MS = 2000,
@@ -47,7 +47,7 @@ static int make_folder(const char *folder)
 
 static void serve(const struct rs_setup *setup)
 {
-	struct rs_summary summary;
+	struct rs_closing_summary summary;
 
 	if (!setup->launch.local_task)
 		rs_make_orphans_pending(); /* this job's folder may be as stalled as theirs */
@@ -55,7 +55,7 @@ static void serve(const struct rs_setup *setup)
 	/* A job that records nothing should leave no litter; its first recorder makes it again. */
 	if (setup->folder_is_fresh && !setup->launch.has_siblings)
 		rmdir(setup->folder);
-	rs_summary_init(&summary, setup);
+	rs_closing_summary_init(&summary, setup);
 	send(STDERR_FILENO, &err, sizeof err, MSG_NOSIGNAL);
 	if (!setup->launch.local_task)
 		rs_import_collect_orphans();
@@ -66,12 +66,12 @@ static void serve(const struct rs_setup *setup)
 			continue;
 		}
 		rs_finalize(order.folder, order.has_exit ? &order.seen_exit : NULL);
-		rs_summary_add(&summary, order.folder);
+		rs_closing_summary_add(&summary, order.folder);
 	}
 	struct pollfd parent = { .fd = STDERR_FILENO };
 	if (poll(&parent, 1, 0) == 0) /* It has only stopped sending, and still listens. */
-		rs_summary_print(&summary);
-	rs_summary_fini(&summary);
+		rs_closing_summary_print(&summary);
+	rs_closing_summary_fini(&summary);
 	send(STDERR_FILENO, "", 1, MSG_NOSIGNAL);
 }
 

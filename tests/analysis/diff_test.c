@@ -32,10 +32,16 @@ static void a_new_algorithm_and_version_are_named(void **state)
 {
 	struct rs_model *a = sketch_run("RING", "2.27.3", 100000);
 	struct rs_model *b = sketch_run("TREE", "2.28.9", 150000);
+	struct rs_report reports[2];
 	struct rs_diff diff;
 
 	(void)state;
 	rs_diff_init(&diff, a, b);
+	for (int run = 0; run < 2; run++) {
+		rs_report_init(&reports[run], diff.models[run]);
+		rs_diff_add_ops(&diff, run, &reports[run].arrivals);
+	}
+	rs_diff_finish(&diff, (const struct rs_report *[]){ &reports[0], &reports[1] });
 	rs_prose findings = rs_prose_of_diff(&diff);
 	assert_int_equal(findings.count, 3);
 	assert_non_null(strstr(findings.items[1], "50.0% longer in B to move its data"));
@@ -44,6 +50,8 @@ static void a_new_algorithm_and_version_are_named(void **state)
 			    "The version nccl went from 2.27.3 to 2.27.3 | 2.28.9.");
 	rs_prose_fini(&findings);
 	rs_diff_fini(&diff);
+	rs_report_fini(&reports[0]);
+	rs_report_fini(&reports[1]);
 	rs_model_close(a);
 	rs_model_close(b);
 }

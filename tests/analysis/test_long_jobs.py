@@ -148,6 +148,34 @@ def test_a_timeline_has_each_slice_once_on_the_same_tracks(job):
     assert tally(job[1]) == tally(WHOLE)
 
 
+def comparison(folder, window, *options):
+    found = json.loads(read(window, "diff", folder / "a", folder / "b", "--json", *options))
+    rows = {(row["role"], row["op"], row["bytes"]): row for row in found["collectives"]}
+    changes = {key: row["transfer"] for key, row in rows.items()} | {"step": found["step_time"]}
+    ops = {key: (row["a"]["ops"], row["b"]["ops"]) for key, row in rows.items()}
+    return (found["a"]["steps"], found["b"]["steps"], ops), changes
+
+
+@pytest.mark.parametrize("options", [[], ["--steps", "90-130"], ["--ranks", "1-2"]], ids=" ".join)
+@pytest.mark.parametrize(
+    "change",
+    [{}, {"straggler": "host"}, {"straggler": "link"}, {"style": "plugin"}, {"restarted": "on"}],
+    ids=lambda change: "-".join(change.values()),
+)
+def test_a_diff_does_not_depend_on_where_windows_are_cut(tmp_path, change, options):
+    job = {"steps": 200, "tensor": 2, "per_host": 2, "style": change.get("style", "nccl")}
+    ops = generate(tmp_path / "a", **job)["ops"]
+    generate(tmp_path / "b", **job | change, seed=2)
+    whole_counts, whole = comparison(tmp_path, WHOLE, *options)
+    for pieces in 3, 9:
+        assert count_windows(tmp_path / "b", ops // pieces) > 1
+        own_counts, parts = comparison(tmp_path, ops // pieces, *options)
+        assert own_counts == whole_counts
+        for key, true in whole.items():
+            assert parts[key]["verdict"] == true["verdict"]
+            assert parts[key]["b_us"] == pytest.approx(true["b_us"], rel=SUM_ERROR)
+
+
 def test_a_slowdown_of_whole_windows_is_found(tmp_path):
     """All ranks of each later window are slow alike, so none of those windows can see it."""
     ops = generate(tmp_path, steps=200, tensor=2, straggler="host", pattern="later")["ops"]

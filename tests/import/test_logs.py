@@ -168,6 +168,14 @@ def test_the_real_error_is_the_cause_even_if_its_victims_spoke_first(prefix, err
     assert "train.py:9" in found["answer"]
 
 
+@pytest.mark.parametrize("prefix", ["", "1: ", "[1,1]<stderr>:"])
+def test_an_error_that_was_caught_and_printed_blames_nobody(prefix):
+    caught = [*traceback(prefix, "OSError: cannot identify image file"), f"{prefix}step 8 loss 0.4"]
+    assert judged(caught) == ("unknown", [])
+    died = traceback("[rank2]: ", "KeyError: 'label'") + traceback("[rank0]: ", LOST_PEER)
+    assert judged(caught + died) == ("died", [2])
+
+
 def test_a_time_limit_blames_nobody():
     lines = [
         "slurmstepd: error: *** JOB 1 ON n1 CANCELLED AT 2026-03-01T10:00:00 DUE TO TIME LIMIT ***",

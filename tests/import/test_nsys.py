@@ -99,6 +99,18 @@ def test_compressed_and_cut_exports(tmp_path):
     assert "truncated" in warning_codes(document)
 
 
+@pytest.mark.parametrize("journal", ["delete", "wal"])
+def test_a_packed_export_needs_no_disk(tmp_path, journal):
+    whole = write_export(tmp_path / "job", range(2), steps=100)
+    with closing(sqlite3.connect(whole)) as database:
+        database.execute(f"PRAGMA journal_mode = {journal}")
+    (tmp_path / "packed").write_bytes(gzip.compress(whole.read_bytes()))
+    found = ringside("report", tmp_path / "packed", "--json", env={"TMPDIR": "/nowhere"})
+    assert json.loads(found.stdout)["ranks"] == report(whole)["ranks"]
+    (tmp_path / "cut").write_bytes(gzip.compress(whole.read_bytes()[:20_001]))
+    assert "truncated" in warning_codes(report(tmp_path / "cut"))
+
+
 def test_no_gpu_activity_and_other_databases(tmp_path):
     error = ringside("report", write_export(tmp_path / "idle", []), status=2).stderr
     assert "no GPU activity" in error

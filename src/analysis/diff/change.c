@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/memory.h"
 #include "base/stats.h"
 
 /* The spread of noise is about the median change between neighbours, and hardly ever thrice it. */
@@ -19,10 +20,22 @@ struct level {
 
 void rs_series_add(struct rs_series *series, size_t place, size_t count, double ns)
 {
-	size_t batch = place * RS_BATCHES / count;
+	size_t slot = place * RS_SERIES_SLOTS / count;
 
-	series->sums[batch] += series->holds_logarithms ? log1p(ns) : ns;
-	series->counts[batch]++;
+	series->sums[slot] += series->holds_logarithms ? log1p(ns) : ns;
+	series->counts[slot]++;
+}
+
+void rs_series_resize(struct rs_series *series, size_t old_count, size_t count)
+{
+	struct rs_series old = *series;
+
+	*series = (struct rs_series){ .holds_logarithms = old.holds_logarithms };
+	for (size_t i = 0; i < RS_SERIES_SLOTS; i++) {
+		size_t slot = RS_MIN(i * old_count / count, RS_SERIES_SLOTS - 1);
+		series->sums[slot] += old.sums[i];
+		series->counts[slot] += old.counts[i];
+	}
 }
 
 static double mean_ns(const struct rs_series *series, double sum, double count)
@@ -35,12 +48,14 @@ static struct level level_of(const struct rs_series *series)
 	double sum = 0, count = 0, batches = 0, logs = 0, squares = 0;
 	double changes[RS_BATCHES] = { 0 }, last = 0;
 
-	for (size_t i = 0; i < RS_BATCHES; i++) {
-		if (series->counts[i] == 0)
+	for (size_t i = 0; i < RS_SERIES_SLOTS; i += 2) {
+		double own_sum = series->sums[i] + series->sums[i + 1],
+		       own_count = series->counts[i] + series->counts[i + 1];
+		if (own_count == 0)
 			continue;
-		double value = log1p(mean_ns(series, series->sums[i], series->counts[i]));
-		sum += series->sums[i];
-		count += series->counts[i];
+		double value = log1p(mean_ns(series, own_sum, own_count));
+		sum += own_sum;
+		count += own_count;
 		changes[(size_t)batches] = fabs(value - last);
 		last = value;
 		batches++;

@@ -7,10 +7,12 @@
 
 #define RS_BATCHES 8
 #define RS_LEAST_BATCHES 3
+/* Two for each batch, so that a series whose length was unknown can be cut evenly at the end. */
+#define RS_SERIES_SLOTS 16
 
 /* Neighbouring times move together, so only the means of long batches count as samples. */
 struct rs_series {
-	double sums[RS_BATCHES], counts[RS_BATCHES];
+	double sums[RS_SERIES_SLOTS], counts[RS_SERIES_SLOTS];
 	bool holds_logarithms; /* for geometric means, which a rare long wait hardly moves */
 };
 
@@ -29,6 +31,8 @@ struct rs_change {
 
 /* Adds a time that came at `place` of `count` in its run. */
 void rs_series_add(struct rs_series *series, size_t place, size_t count, double ns);
+/* The run has `count` places, and not the `old_count` that rs_series_add() was told. */
+void rs_series_resize(struct rs_series *series, size_t old_count, size_t count);
 /*
  * least_noise is the share by which runs are taken to differ however steady each is. The interval
  * holds at 95% for all of `comparisons` such changes together.

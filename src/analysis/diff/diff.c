@@ -1,22 +1,21 @@
 #include "analysis/diff/parts.h"
-#include "analysis/tables/by_step.h"
 
 #define LEAST_NOISE 0.02
 
 /* Reads each step's whole time, pauses included. Step 0 warms up, and is left out. */
-static size_t read_steps(const struct rs_arrivals *arrivals, struct rs_series *series)
+static size_t read_steps(const struct rs_by_step *steps, struct rs_series *series)
 {
-	struct rs_by_step steps;
+	size_t warm_up = steps->rows.count > 1 && steps->rows.items[0].number == 0;
+	size_t count = steps->rows.count - warm_up, place = 0;
 
-	rs_by_step_init(&steps, arrivals);
-	size_t warm_up = steps.rows.count > 1 && steps.rows.items[0].number == 0;
-	size_t count = steps.rows.count - warm_up;
-
-	for (size_t i = 0; i < count; i++) {
-		const struct rs_step_row *row = &steps.rows.items[warm_up + i];
-		rs_series_add(series, i, count, row->total_ns / row->ranks);
-	}
-	rs_by_step_fini(&steps);
+	RS_EACH(run, steps->folded)
+		count += run->count;
+	RS_EACH(run, steps->folded)
+		for (uint64_t i = 0; i < run->count; i++)
+			rs_series_add(series, place++, count, run->total_ns / (double)run->count);
+	for (size_t i = warm_up; i < steps->rows.count; i++)
+		rs_series_add(series, place++, count,
+			      steps->rows.items[i].total_ns / steps->rows.items[i].ranks);
 	return count;
 }
 
@@ -32,7 +31,7 @@ static void compare_losses(struct rs_diff *diff)
 	for (enum rs_loss_kind kind = 0; kind < RS_LOSS_KIND_COUNT; kind++) {
 		struct rs_loss_change change = { kind };
 		for (int run = 0; run < 2; run++) {
-			const struct rs_losses *losses = &diff->losses[run];
+			const struct rs_losses *losses = diff->losses[run];
 			if (!losses->is_reproduced || !losses->has_steps)
 				return;
 			RS_EACH(loss, losses->losses)
@@ -56,27 +55,27 @@ static void compare_losses(struct rs_diff *diff)
 
 void rs_diff_init(struct rs_diff *diff, struct rs_model *a, struct rs_model *b)
 {
-	struct rs_series steps[2] = { 0 };
-	struct rs_arrivals arrivals[2];
-
 	*diff = (struct rs_diff){ .models = { a, b } };
+	diff->matcher = rs_diff_matcher_create(diff);
+}
+
+void rs_diff_finish(struct rs_diff *diff, const struct rs_report *const reports[2])
+{
+	struct rs_series steps[2] = { 0 };
+
 	for (int run = 0; run < 2; run++) {
-		rs_arrivals_init(&arrivals[run], diff->models[run]);
-		diff->steps[run] = read_steps(&arrivals[run], &steps[run]);
-		rs_losses_init(&diff->losses[run], &arrivals[run]);
+		diff->steps[run] = read_steps(&reports[run]->steps, &steps[run]);
+		diff->losses[run] = &reports[run]->losses;
 	}
 	diff->step_time = rs_change_between(steps, LEAST_NOISE, 1);
 	compare_losses(diff);
-	rs_diff_collectives(diff, arrivals);
+	rs_diff_collectives(diff);
 	rs_diff_facts(diff);
-	for (int run = 0; run < 2; run++)
-		rs_arrivals_fini(&arrivals[run]);
 }
 
 void rs_diff_fini(struct rs_diff *diff)
 {
-	for (int run = 0; run < 2; run++)
-		rs_losses_fini(&diff->losses[run]);
+	rs_diff_matcher_close(diff->matcher);
 	RS_CLEAR(diff->loss_changes);
 	RS_CLEAR(diff->rows);
 	RS_CLEAR(diff->facts);

@@ -93,6 +93,18 @@ bool rs_summary_merge(struct rs_summary *summary, struct rs_cursor payload)
 	return is_sound;
 }
 
+bool rs_summary_add(struct rs_summary *summary, const struct rs_report *window)
+{
+	struct rs_buffer bytes = { 0 };
+	struct rs_cursor payload;
+
+	rs_summary_pack(window, &bytes);
+	struct rs_cursor in = rs_cursor_over(bytes.bytes, bytes.length);
+	bool is_merged = rs_cursor_block(&in, &payload) && rs_summary_merge(summary, payload);
+	rs_buffer_fini(&bytes);
+	return is_merged;
+}
+
 static void point_rows_at(struct rs_summary *summary, struct rs_model *shown)
 {
 	RS_EACH(rank, shown->ranks) {

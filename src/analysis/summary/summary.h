@@ -15,8 +15,9 @@ void rs_summary_pack(const struct rs_report *window, struct rs_buffer *out);
 struct rs_summary *rs_summary_create(struct rs_model *tail);
 /* Windows come in order. False if the block's payload is no summary of this build and job. */
 bool rs_summary_merge(struct rs_summary *summary, struct rs_cursor payload);
-/* Lends the whole report. Its model is `shown`, the tail or a window, which gets all the warnings.
- */
+/* The same for a window that was reported on here. */
+bool rs_summary_add(struct rs_summary *summary, const struct rs_report *window);
+/* Lends the whole report. Its model is `shown`, the tail or a window, which gets all warnings. */
 const struct rs_report *rs_summary_finish(struct rs_summary *summary, struct rs_model *shown);
 void rs_summary_close(struct rs_summary *summary);
 

@@ -129,7 +129,7 @@ void rs_diff_write_json(const struct rs_diff *diff, struct rs_out *out)
 	for (int run = 0; run < 2; run++) {
 		rs_json_begin_object(&json, run ? "b" : "a");
 		rs_json_put_uint(&json, "steps", diff->steps[run]);
-		rs_sheet_losses(&sheet, &diff->losses[run]);
+		rs_sheet_losses(&sheet, diff->losses[run]);
 		rs_json_put_warnings(&json, diff->models[run]);
 		rs_json_end_object(&json);
 	}

@@ -2,14 +2,11 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <strings.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/text.h"
-#include "store/files.h"
 
 /* SQLite's numbers, which its interface fixes. */
 enum {
@@ -17,6 +14,7 @@ enum {
 	OPEN_READ_ONLY = 0x1,
 	OPEN_URI = 0x40,
 	OPEN_NO_MUTEX = 0x8000,
+	DESERIALIZE_READ_ONLY = 4,
 	RESULT_ERROR = 1,
 	RESULT_ROW = 100,
 	RESULT_DONE = 101,
@@ -55,11 +53,15 @@ static struct {
 	const char *(*column_text)(struct rs_row *row, int column);
 	int (*column_bytes)(struct rs_row *row, int column);
 	const char *(*errstr)(int result);
+	/* Optional before 3.36. */
+	int (*deserialize)(void *handle, const char *schema, void *bytes, long long length,
+			   long long room, unsigned flags);
 	bool is_usable;
 } sqlite;
 
 struct rs_database {
 	void *handle;
+	struct rs_text content; /* of one that is in memory */
 	uint64_t bytes;
 	const char *trouble;
 };
@@ -75,6 +77,8 @@ static void find_sqlite(void)
 		FIND(prepare_v2) && FIND(step) && FIND(finalize) && FIND(column_count) &&
 		FIND(column_name) && FIND(column_type) && FIND(column_int64) && FIND(column_text) &&
 		FIND(column_bytes) && FIND(errstr) && sqlite.libversion_number() >= OLDEST_VERSION;
+	if (sqlite.is_usable)
+		FIND(deserialize);
 #undef FIND
 }
 
@@ -86,20 +90,21 @@ const char *rs_sqlite_version(void)
 	return sqlite.is_usable ? sqlite.libversion() : NULL;
 }
 
-static int unpack(struct rs_stream *stream, char *path_template)
+/* A file that is compressed or in an archive is read from memory, so nothing goes to disk. */
+static int connect_to_memory(struct rs_stream *stream, struct rs_database *database)
 {
-	int fd = mkostemp(path_template, O_CLOEXEC), err = 0;
+	struct rs_text *content = &database->content;
+	int result =
+		sqlite.open_v2(":memory:", &database->handle, OPEN_READ_ONLY | OPEN_NO_MUTEX, NULL);
 
-	if (fd < 0)
-		return -errno;
-	for (uint64_t offset = 0; !err && rs_stream_has(stream, 1); stream->at = stream->end) {
-		err = rs_file_write_at(fd, stream->at, (size_t)(stream->end - stream->at), offset);
-		offset += (size_t)(stream->end - stream->at);
-	}
-	close(fd);
-	if (err)
-		unlink(path_template);
-	return err;
+	rs_stream_read_rest(stream, content);
+	database->bytes = content->count;
+	/* These bytes may ask for a write-ahead log, which a database in memory cannot have. */
+	content->items[18] = content->items[19] = 1;
+	return result ? result
+		      : sqlite.deserialize(database->handle, "main", content->items,
+					   (long long)content->count, (long long)content->count,
+					   DESERIALIZE_READ_ONLY);
 }
 
 /* As immutable, it is neither locked nor given a journal, so its folder may be read-only. */
@@ -145,8 +150,6 @@ static uint64_t stated_bytes(const struct rs_stream *stream)
 
 int rs_database_open(const struct rs_input *input, struct rs_database **out, struct rs_error *error)
 {
-	const char *folder = getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp";
-	struct rs_path copy = rs_path_of("%s/ringside-XXXXXX", folder);
 	bool is_plain = input->stream->is_plain_file;
 	uint64_t whole_bytes = stated_bytes(input->stream);
 
@@ -155,16 +158,13 @@ int rs_database_open(const struct rs_input *input, struct rs_database **out, str
 			       "%s: it is an SQLite file, and this machine cannot read "
 			       "one; " RS_SQLITE_REMEDY,
 			       input->path);
-	int err = is_plain ? 0 : unpack(input->stream, copy.text);
-	if (err)
-		return rs_fail(
-			error, err,
-			"%s: it cannot be unpacked in %s: %s; set TMPDIR to a folder with room",
-			input->path, folder, strerror(-err));
+	if (!is_plain && !sqlite.deserialize)
+		return rs_fail(error, -ENOPKG,
+			       "%s: SQLite %s cannot read a packed export; unpack it first",
+			       input->path, rs_sqlite_version());
 	struct rs_database *database = RS_NEW(struct rs_database, 1);
-	int result = connect_to(is_plain ? input->path : copy.text, database);
-	if (!is_plain)
-		unlink(copy.text);
+	int result = is_plain ? connect_to(input->path, database)
+			      : connect_to_memory(input->stream, database);
 	if (result) {
 		rs_database_close(database);
 		return rs_fail(error, -EBADMSG, "%s: %s; export it again", input->path,
@@ -181,6 +181,7 @@ int rs_database_open(const struct rs_input *input, struct rs_database **out, str
 void rs_database_close(struct rs_database *database)
 {
 	sqlite.close(database->handle);
+	RS_CLEAR(database->content);
 	free(database);
 }
 

@@ -1,4 +1,4 @@
-#include "supervisor/summary.h"
+#include "supervisor/closing_summary.h"
 
 #include <dirent.h>
 #include <inttypes.h>
@@ -43,14 +43,14 @@ static void list(const char *folder, bool (*visit)(void *context, const char *pa
 }
 
 /* Returns how often the name had been seen before. */
-static uint64_t see(struct rs_summary *summary, const char *path)
+static uint64_t see(struct rs_closing_summary *summary, const char *path)
 {
 	const char *name = basename(path);
 
 	return (*rs_map_at(&summary->seen, rs_hash_bytes(name, strlen(name))))++;
 }
 
-static void keep(struct rs_summary *summary, const char *folder)
+static void keep(struct rs_closing_summary *summary, const char *folder)
 {
 	struct rs_text copy = { 0 };
 
@@ -79,7 +79,7 @@ static bool is_of_another_run(const struct rs_setup *setup, const char *folder)
 /* Another job may have been given the same folder. */
 static bool add_if_ours(void *context, const char *path)
 {
-	struct rs_summary *summary = context;
+	struct rs_closing_summary *summary = context;
 	struct stat status;
 
 	if (stat(path, &status) || !S_ISDIR(status.st_mode) || see(summary, path))
@@ -104,14 +104,14 @@ static bool note_any(void *found, const char *path)
 	return false;
 }
 
-void rs_summary_init(struct rs_summary *summary, const struct rs_setup *setup)
+void rs_closing_summary_init(struct rs_closing_summary *summary, const struct rs_setup *setup)
 {
-	*summary = (struct rs_summary){ .setup = setup };
+	*summary = (struct rs_closing_summary){ .setup = setup };
 	if (!setup->launch.has_siblings)
 		list(setup->folder, note_earlier, summary);
 }
 
-void rs_summary_fini(struct rs_summary *summary)
+void rs_closing_summary_fini(struct rs_closing_summary *summary)
 {
 	RS_EACH(folder, summary->folders)
 		free(*folder);
@@ -119,7 +119,7 @@ void rs_summary_fini(struct rs_summary *summary)
 	rs_map_fini(&summary->seen);
 }
 
-void rs_summary_add(struct rs_summary *summary, const char *folder)
+void rs_closing_summary_add(struct rs_closing_summary *summary, const char *folder)
 {
 	if (!see(summary, folder))
 		keep(summary, folder);
@@ -290,7 +290,7 @@ static bool diagnose_whole_folder(const struct rs_setup *setup)
 	return true;
 }
 
-static void read_and_print(struct rs_summary *summary, uint64_t bytes)
+static void read_and_print(struct rs_closing_summary *summary, uint64_t bytes)
 {
 	struct rs_model *model = NULL;
 	struct rs_error error;
@@ -306,7 +306,7 @@ static void read_and_print(struct rs_summary *summary, uint64_t bytes)
 	rs_model_close(model);
 }
 
-void rs_summary_print(struct rs_summary *summary)
+void rs_closing_summary_print(struct rs_closing_summary *summary)
 {
 	const struct rs_setup *setup = summary->setup;
 	uint64_t bytes = 0;

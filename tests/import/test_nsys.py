@@ -109,6 +109,8 @@ def test_a_packed_export_needs_no_disk(tmp_path, journal):
     assert json.loads(found.stdout)["ranks"] == report(whole)["ranks"]
     (tmp_path / "cut").write_bytes(gzip.compress(whole.read_bytes()[:20_001]))
     assert "truncated" in warning_codes(report(tmp_path / "cut"))
+    (tmp_path / "cut").write_bytes(gzip.compress(whole.read_bytes()[:16]))
+    assert "export it again" in ringside("report", tmp_path / "cut", status=2).stderr
 
 
 def test_no_gpu_activity_and_other_databases(tmp_path):

@@ -100,7 +100,8 @@ static int connect_to_memory(struct rs_stream *stream, struct rs_database *datab
 	rs_stream_read_rest(stream, content);
 	database->bytes = content->count;
 	/* These bytes may ask for a write-ahead log, which a database in memory cannot have. */
-	content->items[18] = content->items[19] = 1;
+	if (content->count > 19)
+		content->items[18] = content->items[19] = 1;
 	return result ? result
 		      : sqlite.deserialize(database->handle, "main", content->items,
 					   (long long)content->count, (long long)content->count,
@@ -142,6 +143,9 @@ static void distrust(void *handle)
 static uint64_t stated_bytes(const struct rs_stream *stream)
 {
 	const unsigned char *at = (const unsigned char *)stream->at;
+
+	if (stream->end - stream->at < 32)
+		return 0;
 	uint64_t page_bytes = (uint64_t)at[16] << 8 | (uint64_t)at[17] << 16;
 
 	return page_bytes *

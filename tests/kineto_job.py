@@ -1,5 +1,7 @@
 """A Gloo job that makes every call once a step, under PyTorch's profiler."""
 
+import time
+
 import torch
 import torch.distributed as dist
 from torch.profiler import ProfilerActivity, profile, record_function
@@ -37,4 +39,7 @@ def train():
                 with record_function('say "hi"'):
                     communicate(rank)
                 optimizer.step()
+            # On Python 3.11 the profiler can crash if it stops just as a worker of Gloo's takes the
+            # GIL to free a finished call's tensors.
+            time.sleep(0.3)
         run.export_chrome_trace(f"trace-{rank}.json")

@@ -1,8 +1,12 @@
 """The jobs of the PyTorch tests. Each runs on every rank, and returns what it computed."""
 
+import ctypes
 import gc
 import os
+import queue
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -297,3 +301,33 @@ def one_barrier():
 def one_barrier_of_an_unknown_version():
     torch.__version__ = torch.version.__version__ = "99.0.0"
     return one_barrier()
+
+
+def call_beside_backward():
+    """As on a GPU, a thread with no frame of the user's calls while this one is in backward()."""
+    begun, done = queue.SimpleQueue(), queue.SimpleQueue()
+    weight = torch.ones(1, requires_grad=True)
+    weight.register_hook(begun.put)
+    weight.register_hook(done.get)
+    with joined(), ThreadPoolExecutor(1) as other:
+        other.submit(begun.get)
+        other.submit(time.sleep, 0.1)
+        other.submit(dist.all_reduce, torch.ones(1))
+        other.submit(done.put, None)
+        expect("all_reduce", 4)
+        weight.backward()
+    assert gc.isenabled()
+
+
+def call_beside_a_new_thread():
+    """Python 3.11 lists a thread's state before it sets `cframe`, and with no need of the GIL."""
+    python = ctypes.pythonapi
+    python.PyInterpreterState_Get.restype = python.PyThreadState_New.restype = ctypes.c_void_p
+    with joined(), ThreadPoolExecutor(1) as other:
+        state = python.PyThreadState_New(ctypes.c_void_p(python.PyInterpreterState_Get()))
+        cframe = ctypes.c_void_p.from_address(state + 56)
+        was = cframe.value
+        if sys.version_info[:2] == (3, 11):
+            cframe.value = None
+        other.submit(dist.all_reduce, torch.ones(1)).result()
+        cframe.value = was

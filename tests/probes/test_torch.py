@@ -95,6 +95,15 @@ def test_the_profiler_alongside_sees_what_it_always_did(record, unrecorded):
     job.assert_as_expected(ignore_other_sites=True)
 
 
+def test_a_call_by_autograds_thread_has_the_site_of_backward(launcher, tmp_path):
+    launcher.run("torch_cases:call_beside_backward", tmp_path).assert_as_expected()
+
+
+def test_a_thread_state_that_is_half_made_is_not_read(launcher, tmp_path):
+    job = launcher.run("torch_cases:call_beside_a_new_thread", tmp_path)
+    assert [(row["op"], row["state"]) for row in job.rows()] == [("all_reduce", "done")] * 2
+
+
 def test_compiled_code_makes_no_phantom_operations(record):
     job = record("compiled")
     assert job.values()[0][1] == [[5.0] * 5] * 3

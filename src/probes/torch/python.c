@@ -47,7 +47,8 @@ static struct {
 
 static struct {
 	char *torch_folder, *probe_folder;
-	const struct rs_python_layout *layout; /* or NULL */
+	const struct rs_python_layout *layout;   /* or NULL */
+	int (*stop_gc)(void), (*start_gc)(void); /* from 3.10 on */
 	bool has_gil, is_attached;
 } attached;
 
@@ -119,6 +120,8 @@ int rs_python_attach(const char *torch_folder, const char *probe_folder, int has
 	attached.torch_folder = strdup(torch_folder);
 	attached.probe_folder = strdup(probe_folder);
 	attached.has_gil = has_gil;
+	*(void **)&attached.stop_gc = dlsym(RTLD_DEFAULT, "PyGC_Disable");
+	*(void **)&attached.start_gc = dlsym(RTLD_DEFAULT, "PyGC_Enable");
 	attached.layout = rs_python_layout_of(minor_version);
 	RS_RELEASE(attached.is_attached, attached.torch_folder && attached.probe_folder);
 	return attached.is_attached;
@@ -287,6 +290,34 @@ static bool find_site(void *thread, bool only_in_backward, char *site, size_t si
 	return found;
 }
 
+/* The oldest for NULL. `than` is only compared, as its thread may have ended. */
+static void *newer_thread(void *interpreter, const void *than)
+{
+	void *thread = python.first_thread(interpreter);
+
+	while (thread && python.next_thread(thread) != than)
+		thread = python.next_thread(thread);
+	return thread;
+}
+
+/* Autograd's threads have no user's frame, but the caller of backward() waits for them. */
+static void find_site_of_backward(void *own, char *site, size_t size, bool *is_from_c10d)
+{
+	/* Before 3.12, asking for a frame can start a collection, which lets that frame run on. */
+	bool restarts_gc = attached.stop_gc && attached.start_gc && attached.stop_gc();
+
+	for (void *thread = NULL; (thread = newer_thread(python.interpreter_of(own), thread));) {
+		/* In 3.11 a thread with no GIL lists its state before it fills that in. */
+		bool may_have_frames =
+			!attached.layout || rs_pointer_at(thread, attached.layout->top);
+		if (thread != own && may_have_frames &&
+		    find_site(thread, true, site, size, is_from_c10d))
+			break;
+	}
+	if (restarts_gc)
+		attached.start_gc();
+}
+
 int rs_python_site(char *site, size_t size)
 {
 	bool is_from_c10d = false;
@@ -298,13 +329,9 @@ int rs_python_site(char *site, size_t size)
 	if (!own || recall_site(own, site, size, &is_from_c10d))
 		return is_from_c10d;
 	int gil = python.take_gil();
-	/* Autograd's threads have no user's frame, but the caller of backward() waits for them. */
 	if (!python.pending_error() && !find_site(own, false, site, size, &is_from_c10d) &&
 	    attached.has_gil)
-		for (void *thread = python.first_thread(python.interpreter_of(own)); thread;
-		     thread = python.next_thread(thread))
-			if (thread != own && find_site(thread, true, site, size, &is_from_c10d))
-				break;
+		find_site_of_backward(own, site, size, &is_from_c10d);
 	python.release_gil(gil);
 	return is_from_c10d;
 }

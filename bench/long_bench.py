@@ -14,6 +14,7 @@ from pathlib import Path
 from harness import BUILD, Cost, generate, print_table, time_verb
 
 STEPS, OPS_A_STEP = 12_000, 1000
+TURNS = 7  # of each build; the median counts, as one run varies by a quarter
 GRID = "--tensor 8 --pipeline 4 --data 32 --microbatches 8 --layers 3 --overlap on"
 VERBS = {
     "report": ["--json"],
@@ -39,15 +40,16 @@ def compare_lengths(folder: Path, baseline: Path | None) -> Path:
     rows = [["operations made", "verb", "seconds", "peak MiB"]]
     if baseline:
         old = record(folder / "old", STEPS, baseline)
-        for name, build in (
-            ("the baseline's report", baseline),
-            ("report, of that recording", BUILD),
-        ):
-            cost = time_verb("report", old, program=build / "bin/ringside")[1]
+        builds = {"the baseline's report": baseline, "report, of that recording": BUILD}
+        costs: dict[str, list[Cost]] = {name: [] for name in builds}
+        for name in list(builds) * TURNS:
+            costs[name].append(time_verb("report", old, program=builds[name] / "bin/ringside")[1])
+        for name in builds:
+            cost = sorted(costs[name], key=lambda cost: cost.seconds)[TURNS // 2]
             rows.append([f"{2 * STEPS * OPS_A_STEP:,}", name, *cells(cost)])
     for steps in STEPS, 10 * STEPS:
         job = record(folder / str(steps), steps)
-        for verb, flags in VERBS.items():
+        for verb, flags in (VERBS | {"diff": [str(job), "--json"]}).items():
             rows.append(
                 [f"{2 * steps * OPS_A_STEP:,}", verb, *cells(time_verb(verb, job, flags)[1])]
             )

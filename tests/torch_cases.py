@@ -331,3 +331,19 @@ def call_beside_a_new_thread():
             cframe.value = None
         other.submit(dist.all_reduce, torch.ones(1)).result()
         cframe.value = was
+
+
+class KeepsNothing(torch.optim.Optimizer):
+    def __init__(self):
+        super().__init__([torch.ones(1)], {})
+        self.state = self.param_groups = None
+
+    def step(self):
+        dist.all_reduce(torch.ones(1))
+
+
+def unusual_optimizer():
+    with joined():
+        optimizer = KeepsNothing()
+        for _ in range(STEPS):
+            optimizer.step()

@@ -105,6 +105,26 @@ rs_stack_groups rs_group_stacks(const struct rs_attempt *attempt, int64_t at_ns,
 	return grouping.groups;
 }
 
+rs_stack_groups rs_group_timeouts(const struct rs_statements *statements)
+{
+	size_t rank_count = (size_t)statements->world_size;
+	const struct rs_frame **firsts = RS_NEW(const struct rs_frame *, rank_count);
+	struct grouping grouping = { 0 };
+
+	RS_EACH(said, statements->all)
+		if (said->kind == RS_SAID_TIMEOUT && (size_t)said->rank < rank_count &&
+		    !firsts[said->rank])
+			firsts[said->rank] = said->frame;
+	for (size_t rank = 0; rank < rank_count; rank++)
+		if (firsts[rank])
+			add(&grouping, (int32_t)rank,
+			    (struct rs_stack_group){ .frame = firsts[rank], RS_THREAD_MAIN });
+	free((void *)firsts);
+	rs_map_fini(&grouping.numbers);
+	RS_SORT(grouping.groups, compare_groups);
+	return grouping.groups;
+}
+
 void rs_stack_groups_fini(rs_stack_groups *groups)
 {
 	RS_EACH(group, *groups)

@@ -19,6 +19,8 @@ typedef RS_ARRAY(struct rs_stack_group) rs_stack_groups;
 /* Takes the last that was seen by `at_ns`. A rank that had raised by then shows its traceback. */
 rs_stack_groups rs_group_stacks(const struct rs_attempt *attempt, int64_t at_ns,
 				bool takes_every_thread);
+/* From a log: the tracebacks of the calls that timed out. */
+rs_stack_groups rs_group_timeouts(const struct rs_statements *statements);
 void rs_stack_groups_fini(rs_stack_groups *groups);
 
 /* The main thread's last sample by then, or NULL. */

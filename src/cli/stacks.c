@@ -27,6 +27,8 @@ static int run(const struct rs_arguments *arguments)
 		return RS_EXIT_USAGE;
 	struct rs_attempt attempt = rs_model_last_attempt(model);
 	rs_stack_groups groups = rs_group_stacks(&attempt, INT64_MAX, true);
+	if (!groups.count)
+		groups = rs_group_timeouts(&model->statements);
 	struct rs_out *out = rs_out_stdout();
 	if (!groups.count)
 		rs_model_warn(

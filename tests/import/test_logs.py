@@ -176,6 +176,30 @@ def test_an_error_that_was_caught_and_printed_blames_nobody(prefix):
     assert judged(caught + died) == ("died", [2])
 
 
+def test_an_exception_group_is_a_ranks_own_error():
+    lines = ["+ Exception Group Traceback (most recent call last):"]
+    lines += ['|   File "train.py", line 4, in load', "|     await tasks"]
+    lines += ["| ExceptionGroup: unhandled (1 sub-exception)", "+-+--- 1 ---", "  | ValueError: a"]
+    lines = [f"[rank2]:   {line}" for line in lines] + traceback("[rank0]: ", LOST_PEER)
+    found = diagnosis("-", input="\n".join(lines))
+    assert found["culprits"] == [2] and "ExceptionGroup: unhandled" in found["answer"]
+    assert "train.py:4" in found["answer"]
+
+
+@pytest.mark.parametrize("odd_line", [9, 31])
+def test_ranks_that_time_out_in_different_places_are_told_apart(odd_line):
+    error = "RuntimeError: Timed out waiting 20000ms for recv operation to complete"
+    text = "\n".join(line for rank in (2, 0, 1, 3) for line in traceback(f"[rank{rank}]: ", error))
+    text = text.replace(
+        '[rank1]:   File "train.py", line 9', f'[rank1]:   File "train.py", line {odd_line}'
+    )
+    found = diagnosis("-", input="\n".join([text, *torchrun_ends(100, 4, 0)]))
+    assert (found["verdict"], found["culprits"]) == ("stalled", [])
+    groups = [stack["ranks"] for stack in found["stacks"]]
+    assert groups == ([[0, 1, 2, 3]] if odd_line == 9 else [[1], [0, 2, 3]])
+    assert ("rank 1 in step (train.py:31)" in found["answer"]) == (odd_line == 31)
+
+
 def test_a_time_limit_blames_nobody():
     lines = [
         "slurmstepd: error: *** JOB 1 ON n1 CANCELLED AT 2026-03-01T10:00:00 DUE TO TIME LIMIT ***",

@@ -104,6 +104,11 @@ def test_a_thread_state_that_is_half_made_is_not_read(launcher, tmp_path):
     assert [(row["op"], row["state"]) for row in job.rows()] == [("all_reduce", "done")] * 2
 
 
+def test_an_optimizer_with_no_state_or_groups_steps_unharmed(launcher, tmp_path):
+    job = launcher.run("torch_cases:unusual_optimizer", tmp_path)
+    assert job.report["step_time"]["count"] == STEPS
+
+
 def test_compiled_code_makes_no_phantom_operations(record):
     job = record("compiled")
     assert job.values()[0][1] == [[5.0] * 5] * 3

@@ -140,6 +140,8 @@ static void add_stacks(struct rs_hang_context *hang)
 	struct rs_diagnosis *diagnosis = hang->diagnosis;
 	rs_stack_groups all = rs_group_stacks(&hang->attempt, hang->moment_ns, false);
 
+	if (!all.count)
+		all = rs_group_timeouts(&hang->model->statements);
 	for (int is_culprit = 1; is_culprit >= 0; is_culprit--)
 		RS_EACH(group, all)
 			if (rs_ranks_have(&diagnosis->culprits, group->ranks.items[0]) ==

@@ -97,8 +97,9 @@ static const char *tell_of_failure(struct rs_text *text, const struct rs_attempt
 }
 
 static const char *tell_of_timeouts(struct rs_text *text, const struct rs_attempt *attempt,
-				    const struct rs_finding *found)
+				    const struct rs_diagnosis *diagnosis)
 {
+	const struct rs_finding *found = &diagnosis->finding;
 	struct rs_phrase waiters = found->others.count
 					   ? rs_say_ranks(&found->others)
 					   : (struct rs_phrase){ "ranks of unknown numbers" },
@@ -111,8 +112,19 @@ static const char *tell_of_timeouts(struct rs_text *text, const struct rs_attemp
 		return "Read what it printed last: it may have been loading data or saving, or "
 		       "have left its loop early.";
 	}
-	rs_text_add(text, "%s timed out, the first in %s.", rs_capitalised(waiters).text,
-		    call.text);
+	rs_text_add(text, "%s timed out%s%s.", rs_capitalised(waiters).text,
+		    found->said->op ? ", the first in " : "", found->said->op ? call.text : "");
+	if (found->kind == RS_FOUND_LOGGED_STALL && diagnosis->stacks.count > 1) {
+		const struct rs_stack_group *rarest = diagnosis->stacks.items,
+					    *most = rarest + diagnosis->stacks.count - 1;
+		rs_text_add(text, " They waited in different places: %s in %s, and %s in %s.",
+			    rs_human_ranks(rarest->ranks.items, rarest->ranks.count).text,
+			    rs_say_place(rarest->frame).text,
+			    rs_human_ranks(most->ranks.items, most->ranks.count).text,
+			    rs_say_place(most->frame).text);
+		return "If they should have made the same call, find the branch or the uneven data "
+		       "that parted them. Otherwise check the network.";
+	}
 	if (found->kind == RS_FOUND_LOGGED_STALL) {
 		rs_text_add(text,
 			    found->ranks.count
@@ -174,7 +186,7 @@ struct rs_answer rs_prose_of_log(const struct rs_model *model, const struct rs_d
 	else if (found->kind == RS_FOUND_LOGGED_NOTHING)
 		tell_of_nothing(&text, found->said);
 	else
-		advice[0] = tell_of_timeouts(&text, &attempt, found);
+		advice[0] = tell_of_timeouts(&text, &attempt, diagnosis);
 	answer.text = rs_text_take(&text);
 	advice[0] = rs_advice_for(&diagnosis->cause) ? rs_advice_for(&diagnosis->cause) : advice[0];
 	for (size_t i = 0; i < RS_COUNT_OF(advice); i++)

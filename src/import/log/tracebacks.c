@@ -38,8 +38,10 @@ void rs_hear_traceback(struct rs_log_output *output, const struct rs_log_hit *hi
 
 	if (exit)
 		traceback->rank = exit->said.rank;
-	traceback->is_fatal = traceback->rank >= 0 ||
-			      (rs_log_take_number(&label, "]", &rank) && rs_slice_is(label, "]: "));
+	traceback->is_fatal =
+		traceback->rank >= 0 ||
+		(rs_log_take_number(&label, "]", &rank) &&
+		 (rs_slice_is(label, "]: ") || rs_slice_is(label, "]:   + Exception Group ")));
 	traceback->is_open = true;
 	traceback->frame = NULL;
 	traceback->last_line = output->line;

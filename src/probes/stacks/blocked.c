@@ -159,10 +159,11 @@ static bool next_mapping(struct mappings *mappings, struct mapping *mapping)
 	return true;
 }
 
+/* Ringside's own code only passes calls on, and leaves old addresses all over the stack. */
 static bool is_runtime_library(const char *path)
 {
 	return strstr(path, "/libc.so") || strstr(path, "/libc-2") || strstr(path, "/libpthread") ||
-	       strstr(path, "/libstdc++");
+	       strstr(path, "/libstdc++") || strstr(strrchr(path, '/'), "ringside");
 }
 
 void rs_system_call_find_library(pid_t pid, const struct rs_system_call *call,

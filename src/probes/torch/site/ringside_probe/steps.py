@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -13,14 +14,17 @@ _PATIENCE = 8
 
 
 def _first_updated(optimizer: Any) -> int:
-    parameters = (p for group in optimizer.param_groups for p in group["params"])
-    return id(next((p for p in parameters if p.grad is not None), None))
+    with suppress(Exception):  # a subclass may keep anything in `param_groups` and `state`
+        parameters = (p for group in optimizer.param_groups for p in group["params"])
+        return id(next((p for p in parameters if p.grad is not None), None))
+    return id(None)
 
 
 def _steps_taken(optimizer: Any) -> int:
     """As Adam and its like count them. A count on a GPU is not worth a synchronisation."""
-    state = next(iter(optimizer.state.values()), None)
-    count: Any = state.get("step") if isinstance(state, dict) else None
+    count: Any = None
+    with suppress(Exception):
+        count = next(iter(optimizer.state.values())).get("step")
     if type(count) is torch.Tensor and count.device.type == "cpu" and count.numel() == 1:
         count = count.item()
     return int(count) if isinstance(count, (int, float)) and 0 < count < 2**48 else 0

@@ -53,6 +53,8 @@ def fill_memory(cgroup):
 def misbehave(fault, path):
     if fault in ("raises", "finally", "all-raise"):
         raise ValueError("bad \x1b[31msample")  # at: raises finally all-raise
+    if fault == "exits":
+        sys.exit("the disk is full")  # at: exits
     if fault == "memory-error":
         torch.empty(1 << 46)  # at: memory-error
     if fault == "crashes":

@@ -80,6 +80,14 @@ def test_the_odd_stack_comes_first(launcher, tmp_path):
     assert found["stacks"][0]["frames"][0]["function"] == "backward"
 
 
+def test_a_message_to_sys_exit_is_kept_with_its_line(launcher, tmp_path):
+    job = launcher.run("failing_jobs:train", tmp_path, "exits", ranks=3, may_fail=True)
+    found = diagnose(job.recording)
+    own = found["stacks"][0]
+    assert (found["culprits"], own["exception"]) == ([1], "SystemExit: the disk is full")
+    assert f"{Path(own['frames'][0]['file']).name}:{own['frames'][0]['line']}" == place_of("exits")
+
+
 def test_a_wrong_shape(launcher, tmp_path):
     job = launcher.start("failing_jobs:wrong_shape", tmp_path, ranks=3, limit_s=20)
     found = settle(launcher, job, lambda found: found["culprits"] == [1])

@@ -7,6 +7,7 @@ import contextlib
 import functools
 import multiprocessing.util
 import sys
+from types import FrameType, TracebackType
 from typing import Any
 
 from .recorder import api, encode
@@ -14,12 +15,25 @@ from .recorder import api, encode
 _LONGEST_TEXT = 600
 
 
-def _note(error: BaseException | None) -> None:
+def _record(error: BaseException) -> None:
     with contextlib.suppress(Exception):
-        if isinstance(error, Exception):
-            line = next((line for line in str(error).splitlines() if line.strip()), "")
-            text = f"{type(error).__name__}: {line}" if line else type(error).__name__
-            api.rs_python_failed(error, encode(text[:_LONGEST_TEXT]))
+        line = next((line for line in str(error).splitlines() if line.strip()), "")
+        text = f"{type(error).__name__}: {line}" if line else type(error).__name__
+        api.rs_python_failed(error, encode(text[:_LONGEST_TEXT]))
+
+
+def _note(error: BaseException | None) -> None:
+    if isinstance(error, Exception):
+        _record(error)
+
+
+def _note_exit_message(message: str, frame: FrameType | None) -> None:
+    """No hook sees a SystemExit, so its traceback is made here. A bare status tells no cause."""
+    traceback = None
+    while frame:
+        traceback = TracebackType(traceback, frame, frame.f_lasti, frame.f_lineno or 0)
+        frame = frame.f_back
+    _record(SystemExit(message).with_traceback(traceback))
 
 
 def _note_pending() -> None:
@@ -36,7 +50,9 @@ def watch_errors() -> None:
     @functools.wraps(leave)
     def watched_exit(status: Any = None, /) -> Any:
         """Launchers such as torch.multiprocessing.spawn catch the error, and then exit."""
-        if status:
+        if isinstance(status, str) and not sys.exc_info()[1]:
+            _note_exit_message(status, sys._getframe().f_back)
+        elif status:
             _note_pending()
         leave(status)
 

@@ -107,7 +107,8 @@ struct rs_losses {
 	double late_ranks_share;                  /* of curing all; NAN unless there are several */
 	double communication_share;               /* of transfers that take no time */
 	double curable_share;                     /* of all cures at once but that one */
-	double idle_share; /* in which ranks would wait even then, as they have less to do */
+	double idle_share;  /* in which ranks would wait even then, as they have less to do */
+	double light_share; /* about what the rest would gain at the light ranks' pace */
 	RS_ARRAY(int32_t) light_ranks; /* which always have less work than their peers */
 	bool has_other_hosts;          /* the ranks are not all on one */
 };

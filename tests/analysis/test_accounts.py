@@ -1,11 +1,14 @@
 """All of a step's time has a cause, and "nothing is wrong" needs evidence."""
 
+import json
 import random
 
 import pytest
 
 from accuracy import judged, random_job
-from support import BUILD, ringside, run
+from kineto_traces import call, event, launch, parameters
+from kineto_traces import step as step_range
+from support import BUILD, report, ringside, run
 
 PARTS = ("compute_us", "exposed_transfer_us", "waiting_us", "host_gap_us", "remainder_us")
 PATTERNS = ("constant", "intermittent", "moving", "pair", "node", "stage", "sometimes", "uneven")
@@ -26,9 +29,9 @@ def test_the_parts_add_up_and_no_large_loss_gets_an_all_clear(seed):
     )
     healthy_truth, healthy = judged(job)
     truth, found = judged(job | fault)
-    for report in (healthy, found):
-        steps = [step for step in report["steps"] if step["compute_us"] is not None]
-        assert len(steps) == report["accounts"]["steps"] > 0
+    for each in (healthy, found):
+        steps = [step for step in each["steps"] if step["compute_us"] is not None]
+        assert len(steps) == each["accounts"]["steps"] > 0
         for step in steps:
             assert min(step[part] for part in PARTS) >= 0
             assert sum(step[part] for part in PARTS) == pytest.approx(step["mean_us"], abs=0.01)
@@ -66,6 +69,26 @@ def test_real_gloo_jobs_get_their_loss(launcher, tmp_path, kind):
     assert (worst["kind"], worst["ranks"]) == (kind, [1] if kind == "straggler" else [])
     assert not found["all_clear"]
     assert kind != "slowdown" or worst["from_step"] == 8
+
+
+@pytest.mark.parametrize(
+    ("size", "quick", "quick_us"), [(4, 1, 700), (8, 2, 750), (8, 1, 750), (8, 1, 860)]
+)
+def test_most_ranks_being_slow_alike_gets_no_all_clear(tmp_path, size, quick, quick_us):
+    """A step takes 1,000 us, of which the other ranks compute for 900."""
+    for rank in range(size):
+        work_us, events = quick_us if rank < quick else 900, []
+        for at in range(0, 20_000, 1000):
+            told = parameters("allreduce", 256, range(size), rank)
+            events += [step_range(at // 1000), event("kernel", "gemm", at, work_us, stream=7)]
+            events += call("allreduce_", at + work_us, told)
+            events += launch(at + work_us + 10, at + 995, "ncclDevKernel_AllReduce_Sum_f32(x)")
+        about = {"backend": "nccl", "rank": rank, "world_size": size}
+        trace = {"distributedInfo": about, "host_name": "node", "traceEvents": events}
+        (tmp_path / f"{rank}.json").write_text(json.dumps(trace))
+    found = report(tmp_path)
+    assert not found["stragglers"] and found["all_clear"] == (quick_us > 800)
+    assert found["all_clear"] or "less work than the rest" in found["findings"][0]
 
 
 def test_compute_beside_a_message_is_no_transfer(launcher, tmp_path):

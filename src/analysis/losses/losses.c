@@ -252,9 +252,22 @@ const struct rs_loss *rs_losses_worst_fault(const struct rs_losses *result)
 static bool is_clear(const struct rs_losses *result)
 {
 	return !rs_losses_worst_fault(result) && result->curable_share < RS_DOUBTFUL_SHARE &&
-	       result->idle_share < RS_DOUBTFUL_SHARE &&
+	       result->light_share < RS_DOUBTFUL_SHARE &&
 	       result->parts_ns[RS_PART_REMAINDER] < RS_DOUBTFUL_SHARE * result->total_ns &&
 	       result->parts_ns[RS_PART_HOST] < RS_DOUBTFUL_SHARE * result->total_ns;
+}
+
+/* Where most ranks are slow alike, only the waiting of the few others shows it. */
+static double price_light_ranks(const struct rs_losses *result, const struct rs_graph *graph)
+{
+	/* Fewer than this share of the ranks set no standard. A pipeline's stages differ by design.
+	 */
+	const double least_share = 0.125;
+	double share = (double)result->light_ranks.count / (double)result->rank_count;
+
+	return graph->is_pipeline || !result->light_ranks.count
+		       ? result->idle_share
+		       : result->idle_share / fmax(share, least_share);
 }
 
 static void list_losses(struct rs_losses *result, const struct rs_candidates *found,
@@ -266,6 +279,7 @@ static void list_losses(struct rs_losses *result, const struct rs_candidates *fo
 	for (size_t place = 0; place < result->rank_count; place++)
 		if (found->is_light[place])
 			*RS_PUSH(result->light_ranks) = result->ranks[place];
+	result->light_share = price_light_ranks(result, found->graph);
 	list_suspects(result, found, prices);
 	list_links(result, found);
 	list_whole_job(result, found, prices);

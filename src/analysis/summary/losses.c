@@ -176,6 +176,7 @@ void rs_loss_sums_add(rs_loss_sums *sums, const struct rs_losses *window, uint64
 	whole->communication_share += window->communication_share * adding.ns;
 	whole->curable_share += window->curable_share * adding.ns;
 	whole->idle_share += window->idle_share * adding.ns;
+	whole->light_share += window->light_share * adding.ns;
 	whole->has_other_hosts |= window->has_other_hosts;
 	RS_EACH(loss, window->losses)
 		add_loss(&adding, loss);
@@ -263,7 +264,7 @@ static void turn_to_shares(struct rs_loss_sum *sum)
 {
 	struct rs_losses *whole = &sum->losses;
 	double *shares[] = { &whole->replay_error, &whole->communication_share,
-			     &whole->curable_share, &whole->idle_share };
+			     &whole->curable_share, &whole->idle_share, &whole->light_share };
 	size_t kept = 0;
 
 	for (size_t i = 0; i < RS_COUNT_OF(shares); i++)

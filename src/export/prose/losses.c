@@ -313,7 +313,7 @@ static void tell_of_doubts(rs_prose *prose, const struct rs_losses *losses)
 			    "For %.0f%% of the time the GPUs wait for their hosts, on all ranks "
 			    "alike. ",
 			    100 * host);
-	if (!has_faults && losses->idle_share >= RS_DOUBTFUL_SHARE)
+	if (!has_faults && losses->light_share >= RS_DOUBTFUL_SHARE)
 		rs_text_add(&text,
 			    "For %.0f%% of the time ranks wait because %s less work than the rest; "
 			    "if that is not by design, the rest are slow. ",

@@ -200,6 +200,15 @@ def test_ranks_that_time_out_in_different_places_are_told_apart(odd_line):
     assert ("rank 1 in step (train.py:31)" in found["answer"]) == (odd_line == 31)
 
 
+def test_a_sigterm_to_one_rank_alone_is_its_death():
+    ends = [line.replace("exitcode: -6", "exitcode: -15") for line in torchrun_ends(100, 4, 3)]
+    lines = [*traceback("[rank1]: ", LOST_PEER), *ends]
+    assert judged(lines) == ("died", [3])
+    cancel = "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2025-03-01T10:01:00 ***"
+    for all_were_told in [cancel, *lines], [*lines, cancel], lines[:4] + ends[-1:]:
+        assert judged(all_were_told)[1] == []
+
+
 def test_a_time_limit_blames_nobody():
     lines = [
         "slurmstepd: error: *** JOB 1 ON n1 CANCELLED AT 2026-03-01T10:00:00 DUE TO TIME LIMIT ***",

@@ -15,7 +15,7 @@ struct survey {
 	struct rs_map victims; /* ranks that had waited or lost a peer, by the statement at hand */
 	struct rs_map dismissed; /* process ids that their launcher told to stop */
 	struct rs_map ending;    /* files in which a timeout, a stop or a victim's exit has come */
-	bool has_timeout, has_nameless_victim;
+	bool has_timeout, has_stop, has_nameless_victim;
 };
 
 const struct rs_statement *rs_first_said(const struct rs_hang_context *hang,
@@ -59,9 +59,13 @@ static bool is_own_error(const struct survey *survey, const struct rs_statement 
 static bool is_own_exit(const struct survey *survey, const struct rs_statement *said)
 {
 	int signal = -said->status;
+	/* A launcher that nobody stopped, and that then stopped the rest, did not send this one. */
+	bool is_unasked =
+		said->pid && survey->dismissed.count && !survey->has_stop && !survey->has_timeout;
 
-	if (said->kind != RS_SAID_EXIT || !said->status || signal == SIGTERM || signal == SIGINT ||
-	    said->status == 128 + SIGTERM || rs_map_find(&survey->victims, (uint64_t)said->rank) ||
+	if (said->kind != RS_SAID_EXIT || !said->status || (signal == SIGTERM && !is_unasked) ||
+	    signal == SIGINT || said->status == 128 + SIGTERM ||
+	    rs_map_find(&survey->victims, (uint64_t)said->rank) ||
 	    (said->pid && rs_map_find(&survey->dismissed, (uint64_t)said->pid)) ||
 	    rs_map_find(&survey->ending, (uintptr_t)said->path))
 		return false;
@@ -115,6 +119,7 @@ static const struct rs_statement *find_first_failure(struct rs_hang_context *han
 	RS_EACH(said, hang->model->statements.all) {
 		survey.has_timeout |= said->kind == RS_SAID_TIMEOUT || said->kind == RS_SAID_CALL ||
 				      said->kind == RS_SAID_WRONG_SIZE;
+		survey.has_stop |= said->kind == RS_SAID_STOP;
 		survey.has_nameless_victim |= is_victims(said) && said->rank < 0;
 	}
 	RS_EACH(said, hang->model->statements.all) {

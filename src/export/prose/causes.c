@@ -164,7 +164,9 @@ int rs_gist_length(const char *message)
 	for (size_t at = SHORTEST_GIST; at < length; at++)
 		if (message[at] == '.' && message[at + 1] == ' ')
 			return (int)at;
-	return (int)(length - (length && message[length - 1] == '.'));
+	while (length && strchr(".: ", message[length - 1]))
+		length--;
+	return (int)length;
 }
 
 static void say_exception(struct rs_text *text, const struct rs_explanation *cause)
@@ -259,8 +261,10 @@ const char *rs_advice_for(const struct rs_explanation *cause)
 		[RS_FAILURE_GPU_FAULT] = "Run again with CUDA_LAUNCH_BLOCKING=1 to find the "
 					 "kernel; an index out of range is the usual cause. If the "
 					 "fault stays with that GPU, take it out of use.",
-		[RS_FAILURE_SCHEDULER] = "Ask the scheduler why (sacct, kubectl describe): a time "
-					 "limit, a preemption or a user.",
+		[RS_FAILURE_SCHEDULER] =
+			"Ask the scheduler why (sacct, kubectl describe): a time "
+			"limit, a preemption or a user. If it did nothing, give the job's output "
+			"too, which shows a signal to one rank alone.",
 		[RS_FAILURE_GROUP_SETUP] =
 			"Have every rank call new_group for every group, in one order, also for "
 			"those that it is not in; or pass use_local_synchronization=True.",

@@ -50,8 +50,10 @@ static const char *tell_of_exit(struct rs_text *text, const struct rs_diagnosis 
 		rs_text_add(text, " The kernel killed it for want of memory.");
 	return status == -SIGKILL ? "Look on its node for the out-of-memory killer (dmesg, sacct), "
 				    "which is the usual sender."
-	       : status < 0       ? "Run with PYTHONFAULTHANDLER=1 to see where it crashed."
-				  : "Read that rank's own output, if it has a file of its own.";
+	       : status == -SIGTERM ? "Its launcher did not send that. Look on its node for who "
+				      "did, such as earlyoom or a user."
+	       : status < 0         ? "Run with PYTHONFAULTHANDLER=1 to see where it crashed."
+				    : "Read that rank's own output, if it has a file of its own.";
 }
 
 static const char *tell_of_failure(struct rs_text *text, const struct rs_attempt *attempt,

@@ -53,7 +53,7 @@ void rs_calls_conclude(struct rs_comm *comm)
 	struct rs_nccl_op *op;
 
 	/* Behind a graph's replay a launch comes later, from another thread. */
-	if (comm->has_graphs && !comm->streams.witness)
+	if (RS_LOAD(comm->has_graphs) && !comm->streams.witness)
 		return;
 	for (rs_ref ref = comm->first_pending; (op = rs_nccl_op_find(ref));) {
 		rs_ref next = RS_LOAD(op->next_pending);
@@ -72,11 +72,12 @@ RS_RARE static void leave_batch(struct rs_comm *comm)
 {
 	struct rs_nccl_op *stand_in = rs_nccl_op_find(comm->stand_in);
 
-	if (stand_in && !comm->has_graphs && rs_kind_is_p2p(RS_LOAD(stand_in->slot.shape.kind)))
+	if (stand_in && !RS_LOAD(comm->has_graphs) &&
+	    rs_kind_is_p2p(RS_LOAD(stand_in->slot.shape.kind)))
 		rs_slot_cancel(stand_in, comm->stand_in); /* nothing but a copy in place */
 	for (struct rs_nccl_op *op = rs_nccl_op_find(comm->first_pending); op;
 	     op = rs_nccl_op_find(RS_LOAD(op->next_pending)))
-		if (!comm->has_graphs && RS_LOAD(op->slot.shape.state) == RS_CALLED)
+		if (!RS_LOAD(comm->has_graphs) && RS_LOAD(op->slot.shape.state) == RS_CALLED)
 			RS_STORE(op->slot.shape.state, RS_UNVERIFIED);
 	rs_calls_conclude(comm);
 }
@@ -179,7 +180,7 @@ RS_RARE static rs_handle capture(struct rs_comm *comm, uint16_t stream)
 		rs_slot_cancel(op, rs_slot_ref(op));
 	if (!has_kernels)
 		rs_comm_hide_replays(comm);
-	comm->has_graphs = true;
+	RS_STORE(comm->has_graphs, true);
 	RS_STORE(comm->is_capturing, !has_kernels);
 	return rs_handle_make(RS_HANDLE_CAPTURED, site, (uint32_t)has_kernels << 16 | stream);
 }
@@ -250,7 +251,7 @@ rs_handle rs_calls_p2p(struct rs_comm *comm, const struct rs_nccl_task *task)
 		return add_to_stand_in(comm, task);
 	RS_STORE(op->slot.shape.stream, rs_stream_number(task->stream));
 	if ((!rs_kind_is_p2p(RS_LOAD(op->slot.shape.kind)) && comm->size == 1) ||
-	    (comm->has_graphs && comm->streams.witness))
+	    (RS_LOAD(comm->has_graphs) && comm->streams.witness))
 		add_pending(comm, op);
 	return rs_handle_make(RS_HANDLE_CALL, 0, rs_slot_ref(op));
 }

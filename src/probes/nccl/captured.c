@@ -32,7 +32,7 @@ rs_handle rs_captured_call(struct rs_comm *comm, const struct rs_nccl_task *task
 {
 	bool is_in_call = RS_LOAD(rs_calls_are_recorded) && rs_open_call.op;
 
-	comm->has_graphs = true;
+	RS_STORE(comm->has_graphs, true);
 	rs_policy_spare_kernel_events();
 	/* One call of a framework's may make many of NCCL's. */
 	if (is_in_call && rs_open_call.joined)

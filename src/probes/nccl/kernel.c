@@ -38,7 +38,7 @@ static bool advances(const struct rs_comm *comm, struct rs_channel *channel,
 	if (!is_later && start_ns && (int16_t)(RS_LOAD(op->launch) - channel->last_launch) <= 0)
 		return true;
 	/* A channel that missed a replay stays out of step. One that was polled late recovers. */
-	channel->is_broken = !is_later && (!start_ns || comm->has_graphs);
+	channel->is_broken = !is_later && (!start_ns || RS_LOAD(comm->has_graphs));
 	channel->last_start_ns = start_ns;
 	channel->last_launch = RS_LOAD(op->launch);
 	return is_later;

@@ -133,7 +133,7 @@ void rs_streams_end_kernel(struct rs_comm *comm)
 	else if (launch)
 		rs_launch_end(launch);
 	/* No end of the batch will follow on this thread, and behind a replay no task either. */
-	if (comm->has_graphs && streams->caller != streams->launcher && !comm->stand_in)
+	if (RS_LOAD(comm->has_graphs) && streams->caller != streams->launcher && !comm->stand_in)
 		submit_with_batch(comm);
 }
 

@@ -41,7 +41,7 @@ static bool leave_to_witness(struct rs_comm *comm, struct rs_nccl_op *op)
 	}
 	/* Behind a replay, tasks come from a host function, and the launch takes its batch's. */
 	return rs_op_is_witnessed(&op->slot) ||
-	       (comm->has_graphs &&
+	       (RS_LOAD(comm->has_graphs) &&
 		(RS_LOAD(op->is_pending) || !rs_kind_is_p2p(RS_LOAD(op->slot.shape.kind))));
 }
 

@@ -209,6 +209,23 @@ def test_a_sigterm_to_one_rank_alone_is_its_death():
         assert judged(all_were_told)[1] == []
 
 
+@pytest.mark.parametrize(
+    "error",
+    [
+        "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate more than 1EB memory.",
+        "RuntimeError: CUDA error: Invalid access of peer GPU memory over nvlink",
+        "RuntimeError: DDP expects same model across all ranks, but Rank 1 has 291 params, while "
+        "rank 0 has inconsistent 0 params.",
+    ],
+)
+def test_an_error_that_a_peers_fault_can_cause_blames_nobody(error):
+    victim = traceback("[rank1]: ", error)
+    alone = diagnosis("-", input="\n".join([*victim, *torchrun_ends(100, 4, 1)]))
+    assert not alone["culprits"] and alone["answer"].startswith("Rank 1 raised")
+    culprit = traceback("[rank3]: ", "RuntimeError: CUDA error: uncorrectable ECC error")
+    assert judged([*victim, *culprit]) == ("died", [3])
+
+
 def test_a_time_limit_blames_nobody():
     lines = [
         "slurmstepd: error: *** JOB 1 ON n1 CANCELLED AT 2026-03-01T10:00:00 DUE TO TIME LIMIT ***",

@@ -8,6 +8,11 @@ static const struct {
 	const char *text;
 	enum rs_failure failure;
 } kinds[] = {
+	/* A size that was read from a mismatched or aborted collective; a peer whose GPU went away.
+	 */
+	{ "allocate more than 1EB", RS_FAILURE_UNKNOWN },
+	{ "has inconsistent 0 params", RS_FAILURE_UNKNOWN },
+	{ "Invalid access of peer GPU memory", RS_FAILURE_UNKNOWN },
 	{ "CUDA out of memory", RS_FAILURE_GPU_MEMORY },
 	{ "HIP out of memory", RS_FAILURE_GPU_MEMORY },
 	{ "error: out of memory", RS_FAILURE_GPU_MEMORY },

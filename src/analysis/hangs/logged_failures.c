@@ -225,6 +225,9 @@ void rs_judge_quiet_log(struct rs_hang_context *hang)
 		finding->said = finding->said ? finding->said : said;
 		rs_quote(hang, said);
 	}
+	const struct rs_statement *error = rs_first_said(hang, RS_SAID_ERROR);
+	if (error && error->is_fatal && finding->said && finding->said->kind == RS_SAID_EXIT)
+		finding->said = error;
 	/* Ranks that are told to stop close their connections. */
 	const struct rs_statement *stop = rs_first_said(hang, RS_SAID_STOP);
 	if (stop && finding->said && stop->path == finding->said->path && stop <= finding->said) {

@@ -156,6 +156,11 @@ static void tell_of_nothing(struct rs_text *text, const struct rs_statement *sai
 	else if (said && said->kind == RS_SAID_LOST_PEER)
 		rs_text_add(text, "A rank lost its connection to a peer, and the log does not show "
 				  "what became of that peer.");
+	else if (said && said->kind == RS_SAID_ERROR && said->is_fatal && said->rank >= 0)
+		rs_text_add(text,
+			    "Rank %d raised %.*s. That may follow from another rank's fault or "
+			    "from being stopped, and the log shows no first cause.",
+			    said->rank, rs_gist_length(said->text), said->text);
 	else if (said)
 		rs_text_add(text, "The log has the lines below, but does not show that they ended "
 				  "the job, or which rank they are of.");

@@ -206,6 +206,8 @@ def test_a_file_server_that_stalls(tmp_path, node, full, figure):
         wait_until(lambda: any((tmp_path / "served").glob("out/*/state-*")))
         with stalled(server):
             advance(process)
+        # An exit does not wait for a writer that has long been silent, so let it catch up.
+        wait_until(lambda: counts(tmp_path / "served") == [(20_010, 0)])
         assert len(finish(process, 7)) == full  # a warning takes five seconds of silence
     assert node.litter() == []
     assert counts(tmp_path / "served") == [(20_020, 0)]

@@ -72,22 +72,37 @@ static void choose_windows(struct rs_job *job, struct rs_interval time)
 		job->end--;
 }
 
-static void find_extent(struct rs_job *job)
+/* When the first entry that is kept of the chosen attempts was made, or RS_NO_TIME. */
+static int64_t first_kept_ns(struct rs_job *job, int64_t began_ns)
+{
+	struct rs_error error;
+	size_t window = 0;
+
+	while (window + 1 < job->end && rs_plan_window_time(&job->plan, window).end_ns <= began_ns)
+		window++;
+	struct rs_model *head = load(job, window);
+	bool has_any =
+		head && !rs_window_apply(&(struct rs_window){ .attempt = job->window.attempt },
+					 head, &error);
+	int64_t ns = has_any ? rs_model_extent(head).start_ns : RS_NO_TIME;
+	rs_model_close(head);
+	return ns;
+}
+
+/* Times count from the start of the chosen attempts, which are all that the tail still has. */
+static void choose_time(struct rs_job *job)
 {
 	const struct rs_window *window = &job->window;
+	int64_t began_ns = INT64_MAX;
 
+	RS_EACH(rank, job->model->ranks)
+		began_ns = RS_MIN(began_ns, rank->began_ns);
+	bool needs_start = (window->from.is_set && !window->from.is_from_end) ||
+			   (window->to.is_set && !window->to.is_from_end);
 	job->extent = rs_model_extent(job->model);
 	job->window.extent = &job->extent;
-	if ((window->from.is_set && !window->from.is_from_end) ||
-	    (window->to.is_set && !window->to.is_from_end)) {
-		struct rs_model *head = load(job, 0);
-		if (head)
-			rs_extent_cover(&job->extent, rs_model_extent(head).start_ns);
-		rs_model_close(head);
-		return;
-	}
-	RS_EACH(rank, job->model->ranks)
-		rs_extent_cover(&job->extent, rank->began_ns);
+	rs_extent_cover(&job->extent, needs_start ? first_kept_ns(job, began_ns) : began_ns);
+	choose_windows(job, rs_window_time(window, job->extent));
 }
 
 /* Numbers inferred steps on from the last window, as a window alone can only estimate them. */
@@ -164,13 +179,11 @@ static int plan_windows(struct rs_job *job, struct rs_diagnosis *diagnosis, stru
 	job->plan.spare_steps = job->window.has_steps;
 	job->models.next = next_window;
 	job->end = rs_plan_window_count(&job->plan);
-	if (job->window.from.is_set || job->window.to.is_set) {
-		find_extent(job);
-		choose_windows(job, rs_window_time(&job->window, job->extent));
-	}
 	int err = rs_cli_narrow(&whole, job->model, diagnosis, error);
 	if (err)
 		return err;
+	if (job->window.from.is_set || job->window.to.is_set)
+		choose_time(job);
 	job->model->is_cut = rs_window_cuts_time(&job->window);
 	if (can_seek_steps(job))
 		seek_step(job);

@@ -156,7 +156,7 @@ def comparison(folder, window, *options):
     return (found["a"]["steps"], found["b"]["steps"], ops), changes
 
 
-@pytest.mark.parametrize("options", [[], ["--steps", "90-130"], ["--ranks", "1-2"]], ids=" ".join)
+@pytest.mark.parametrize("options", OPTIONS[:2] + OPTIONS[3:], ids=" ".join)
 @pytest.mark.parametrize(
     "change",
     [{}, {"straggler": "host"}, {"straggler": "link"}, {"style": "plugin"}, {"restarted": "on"}],
@@ -174,6 +174,16 @@ def test_a_diff_does_not_depend_on_where_windows_are_cut(tmp_path, change, optio
         for key, true in whole.items():
             assert parts[key]["verdict"] == true["verdict"]
             assert parts[key]["b_us"] == pytest.approx(true["b_us"], rel=SUM_ERROR)
+
+
+@pytest.mark.parametrize("time", [["--from", "1s", "--to", "2s"], ["--from", "-1s"]], ids=" ".join)
+@pytest.mark.parametrize("attempt", [0, 1])
+def test_times_count_within_the_chosen_attempt(tmp_path, attempt, time):
+    ops = generate(tmp_path, steps=200, tensor=2, restarted="on")["ops"]
+    whole, parts = (
+        report(tmp_path, size, "--attempt", attempt, *time) for size in (WHOLE, ops // 9)
+    )
+    assert len(steps(whole)) > 10 and steps(parts) == steps(whole)
 
 
 def test_a_slowdown_of_whole_windows_is_found(tmp_path):

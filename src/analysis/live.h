@@ -31,7 +31,8 @@ struct rs_live_rank {
 	int32_t status;
 	bool is_stopped; /* alive, but its heart does not beat */
 
-	/* Its oldest operation in flight, or else its last. The group is NULL if it has made none.
+	/*
+	 * Its oldest operation in flight, or else its last. The group is NULL if it has made none.
 	 */
 	const struct rs_group *group;
 	const char *site;

@@ -6,7 +6,8 @@
 
 struct rs_fold {
 	rs_rank_list ranks;
-	/* With the greatest age, the least step, mean shares, and NULL or none where they differ.
+	/*
+	 * With the greatest age, the least step, mean shares, and NULL or none where they differ.
 	 */
 	struct rs_live_rank all;
 	size_t host_count, group_count;

@@ -58,7 +58,8 @@ uint64_t *rs_lane_roles(const struct rs_model *model)
 		const struct rs_group *group = &model->groups.items[lane->group];
 		int32_t distance = rs_group_member(group, lane->receiver) -
 				   rs_group_member(group, lane->sender);
-		/* Each pair of neighbours may have a group of its own, so messages go by direction.
+		/*
+		 * Each pair of neighbours may have a group of its own, so messages go by direction.
 		 */
 		roles[i] = lane->sender < 0
 				   ? by_group[lane->group]

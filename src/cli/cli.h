@@ -71,7 +71,8 @@ void rs_cli_print_help(const struct rs_verb *verb);
 int rs_cli_misuse(const struct rs_verb *verb, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
-/* Imports the operands. Says why and returns NULL when nothing can be read. The caller closes it.
+/*
+ * Imports the operands. Says why and returns NULL when nothing can be read. The caller closes it.
  */
 struct rs_model *rs_cli_load(const struct rs_arguments *arguments, bool may_take_tail);
 /* On a terminal, once the work has taken a while. */

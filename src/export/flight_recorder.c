@@ -1,4 +1,5 @@
-/* flight_recorder.c - the last attempt as the dumps of PyTorch's Flight Recorder, for torchfrtrace.
+/*
+ * flight_recorder.c - the last attempt as the dumps of PyTorch's Flight Recorder, for torchfrtrace.
  */
 #include <errno.h>
 #include <stdio.h>

@@ -1,4 +1,5 @@
-/* layout.h - the files of a recording and the ring's memory. docs/format.md is the specification.
+/*
+ * layout.h - the files of a recording and the ring's memory. docs/format.md is the specification.
  */
 #ifndef RS_FORMAT_LAYOUT_H
 #define RS_FORMAT_LAYOUT_H
@@ -96,7 +97,8 @@ enum {
 enum {
 	RS_OP_REPLAYED = 0x01,
 	RS_OP_PER_RANK = 0x02, /* bytes is one member's share, as the group's size was unknown */
-	/* The GPU end is one thread's, and others ran on. Start ticks are then the network's end.
+	/*
+	 * The GPU end is one thread's, and others ran on. Start ticks are then the network's end.
 	 */
 	RS_OP_SPLIT = 0x04,
 	RS_OP_ANCHORED =

@@ -1,4 +1,5 @@
-/* members.h - a group's global ranks as text: runs such as "0-7,16-30:2", the last with a stride.
+/*
+ * members.h - a group's global ranks as text: runs such as "0-7,16-30:2", the last with a stride.
  */
 #ifndef RS_FORMAT_MEMBERS_H
 #define RS_FORMAT_MEMBERS_H

@@ -28,7 +28,8 @@ struct rs_input {
 struct rs_importer {
 	const char *id;   /* its folder, and that of its seeds in tests/data/fuzz */
 	const char *name; /* in the plural, as in "PyTorch profiler traces" */
-	/* The ranks of a job come from one format: of those present, the one that tells the most.
+	/*
+	 * The ranks of a job come from one format: of those present, the one that tells the most.
 	 */
 	int worth_for_timing, worth_for_hangs;
 	/* It is also read beside that one, for finish() to add to the ranks that the model has. */

@@ -53,7 +53,8 @@ static void add_folder(struct rs_search *search, const char *path,
 	free(real);
 }
 
-/* What a path is. Finding out takes most of a search, so a folder's entries are seen in parallel.
+/*
+ * What a path is. Finding out takes most of a search, so a folder's entries are seen in parallel.
  */
 struct sighting {
 	char *path;

@@ -1,4 +1,5 @@
-/* Global ranks for processes whose launcher gave none: their places in the group that has them all.
+/*
+ * Global ranks for processes whose launcher gave none: their places in the group that has them all.
  */
 #include <string.h>
 

@@ -51,7 +51,8 @@ static bool contradicts_the_host(const struct rs_rank *rank, const struct stamps
 {
 	if (op->start_ns < op->enqueue_ns - (stamps->has_unreported ? CLOCK_FIT_NS : BUSY_HOST_NS))
 		return true;
-	/* A communicator's collectives run in turn, so none is over while an earlier has not begun.
+	/*
+	 * A communicator's collectives run in turn, so none is over while an earlier has not begun.
 	 */
 	return stamps->first_queued != RS_NONE && op->state == RS_DONE && !call->replayed &&
 	       !rs_kind_is_p2p(call->kind) && op->seq > rank->ops.items[stamps->first_queued].seq &&
@@ -100,7 +101,8 @@ static void survey_stamps(struct rs_rank *rank, struct stamps *by_membership)
 			if (stamps->first_queued == RS_NONE && !rs_kind_is_p2p(call->kind) &&
 			    !call->replayed)
 				stamps->first_queued = i;
-			/* Nothing shows that stamps still come. A replay of some kernels has none.
+			/*
+			 * Nothing shows that stamps still come. A replay of some kernels has none.
 			 */
 			if (stamps->is_after_unreported || call->replayed)
 				forget_stamps(rank, op);
@@ -153,7 +155,8 @@ static void put_times_in_order(struct rs_rank *rank)
 	free(busy_until);
 }
 
-/* The witness looks every few milliseconds, and a process that leaves by _exit() cuts that short.
+/*
+ * The witness looks every few milliseconds, and a process that leaves by _exit() cuts that short.
  */
 static void close_at_exit(struct rs_rank *rank)
 {

@@ -47,8 +47,7 @@ struct rs_statements {
 	RS_ARRAY(struct rs_statement) all; /* each file's in its order */
 	int32_t world_size;                /* the least that the job can have had */
 	bool knows_world_size;
-	bool may_hide_ranks; /* a rank's lines may be in a file that was not given, or filtered out
-			      */
+	bool may_hide_ranks; /* a rank's lines may be filtered out, or in a file not given */
 };
 
 static inline bool rs_statement_is_ranks(const struct rs_statement *statement)

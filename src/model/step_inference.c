@@ -129,7 +129,8 @@ static void find_bounds(struct inference *inference, const struct rs_places *sta
 {
 	const uint32_t *steady = inference->pattern.steady.items, *at = starts->items;
 	size_t last = starts->count - 1;
-	/* The two ends have no gap to go by, so they take as many small operations as the others.
+	/*
+	 * The two ends have no gap to go by, so they take as many small operations as the others.
 	 */
 	uint32_t second = widest_gap(inference, at[1]), leading = steady[at[1]] - second;
 	uint32_t first =

@@ -149,7 +149,8 @@ static void place_signatures(struct reading *reading, struct rs_places *steady)
 	}
 }
 
-/* The length of the stretches between anchors, if most of them hold the same signatures; or else 0.
+/*
+ * The length of the stretches between anchors, if most of them hold the same signatures; or else 0.
  */
 static uint32_t usual_period(const uint32_t *sums, const struct rs_places *anchors)
 {

@@ -86,7 +86,8 @@ void rs_python_failed(void *exception, const char *text)
 	pthread_mutex_unlock(&lock);
 }
 
-/* A fork does not wait for a round to end, so the child drops all that one may have been changing.
+/*
+ * A fork does not wait for a round to end, so the child drops all that one may have been changing.
  */
 static void in_forked_child(void)
 {

@@ -210,7 +210,8 @@ ringside_op ringside_op_begin(const struct ringside_op_info *given)
 	struct rs_op_slot *op = rs_op_claim(&shape, info.bytes, rs_ticks());
 	bool is_delegated = info.flags & RINGSIDE_OP_DELEGATED;
 
-	/* The probe below numbers a delegated one: it alone knows the order of replays and calls.
+	/*
+	 * The probe below numbers a delegated one: it alone knows the order of replays and calls.
 	 */
 	if (!op) {
 		if (!is_delegated)

@@ -76,7 +76,8 @@ void rs_call_leave(rs_ref ref, enum ringside_outcome outcome)
 	bool is_alone = call->op == ref && !call->joined;
 
 	if (op && outcome == RINGSIDE_FAILED) {
-		/* A call that was refused outright takes no number: the other members never see it.
+		/*
+		 * A call that was refused outright takes no number: the other members never see it.
 		 */
 		RS_STORE(op->end_ticks, rs_ticks());
 		RS_STORE(op->shape.state, RS_FAILED);

@@ -1,4 +1,5 @@
-/* helper.h - this library run as a detached program, for calls that could hold up the job's exit.
+/*
+ * helper.h - this library run as a detached program, for calls that could hold up the job's exit.
  */
 #ifndef RS_RECORDER_HELPER_H
 #define RS_RECORDER_HELPER_H

@@ -33,7 +33,8 @@ int rs_file_read(const char *path, struct rs_buffer *content);
 int rs_file_read_part(const char *path, uint64_t offset, uint32_t most, struct rs_buffer *content);
 int rs_file_write_at(int fd, const void *bytes, size_t length, uint64_t offset);
 
-/* Makes it private, and any above it as `mkdir -p` would. Returns 0, also if it exists, or -errno.
+/*
+ * Makes it private, and any above it as `mkdir -p` would. Returns 0, also if it exists, or -errno.
  */
 int rs_folder_make(const char *path);
 /* The same, with the output folder above it private too. */

@@ -45,7 +45,8 @@ int64_t rs_kernel_column(const char *path, int column)
 	return number;
 }
 
-/* Lines are "ID:CONTROLLERS:PATH", and version 2's has no controllers. It may name no folder here.
+/*
+ * Lines are "ID:CONTROLLERS:PATH", and version 2's has no controllers. It may name no folder here.
  */
 static struct rs_path cgroup_of(pid_t pid, const char *controller)
 {

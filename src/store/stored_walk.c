@@ -143,7 +143,8 @@ static void walk_log(struct walk *walk, unsigned number, bool is_last)
 	struct rs_stored *stored = walk->stored;
 	struct rs_cursor in, payload;
 	uint64_t earlier_ops;
-	/* A writer that was cut off leaves its last log torn, and its ring still has the entries.
+	/*
+	 * A writer that was cut off leaves its last log torn, and its ring still has the entries.
 	 */
 	bool may_be_torn =
 		stored->alive || (is_last && stored->state.status.ending != RS_ENDING_EXITED);

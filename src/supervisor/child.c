@@ -57,7 +57,8 @@ static bool should_pass_on(const struct rs_job *job, struct rs_group_signals *gr
 		return true;
 	if (info->ssi_code != SI_KERNEL)
 		return !rs_group_signals_had(group, (int)info->ssi_signo, sender);
-	/* A terminal signals the whole process group, except that it hangs up on the leader only.
+	/*
+	 * A terminal signals the whole process group, except that it hangs up on the leader only.
 	 */
 	return (info->ssi_signo == SIGHUP || info->ssi_signo == SIGCONT) && getsid(0) == getpid();
 }

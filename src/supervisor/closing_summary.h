@@ -1,4 +1,5 @@
-/* closing_summary.h - the last lines of `run`. They need the folder, so the finalizer prints them.
+/*
+ * closing_summary.h - the last lines of `run`. They need the folder, so the finalizer prints them.
  */
 #ifndef RS_SUPERVISOR_CLOSING_SUMMARY_H
 #define RS_SUPERVISOR_CLOSING_SUMMARY_H

@@ -118,7 +118,8 @@ static void watch(struct rs_exits *exits, pid_t pid, const char *folder)
 {
 	struct process process = { strdup(folder), pid, .pidfd = rs_pidfd_open(pid),
 				   .oom_kills = rs_oom_kills_watch(pid) };
-	/* On edges, as a dead process stays readable: once when it dies, again when it is reaped.
+	/*
+	 * On edges, as a dead process stays readable: once when it dies, again when it is reaped.
 	 */
 	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
 

@@ -29,7 +29,8 @@ int rs_helper_init(struct rs_helper *helper, void (*work)(const struct rs_setup 
 
 		sigfillset(&all);
 		sigprocmask(SIG_SETMASK, &all, NULL);
-		/* Whoever reads the job's pipes must see them end, even if we are stuck for good.
+		/*
+		 * Whoever reads the job's pipes must see them end, even if we are stuck for good.
 		 */
 		rs_keep_only_descriptor(ends[1]);
 		rs_parallel_limit(1); /* each thread would map a ring */

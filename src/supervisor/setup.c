@@ -251,7 +251,8 @@ static void set_interposer(struct rs_setup *setup, const char *option)
 		rs_message("warning: %s", error.message);
 		return;
 	}
-	/* The loader puts each program's platform there, and a 32-bit one finds an empty library.
+	/*
+	 * The loader puts each program's platform there, and a 32-bit one finds an empty library.
 	 */
 	struct rs_path folder = rs_path_of("%.*s", (int)(basename(path) - path), path);
 	const char *platform = (const char *)getauxval(AT_PLATFORM);

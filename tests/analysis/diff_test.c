@@ -56,7 +56,8 @@ static void a_new_algorithm_and_version_are_named(void **state)
 	rs_model_close(b);
 }
 
-/* Steps that wander by 10%, each keeping `memory` of the last one's luck, and now and then stall.
+/*
+ * Steps that wander by 10%, each keeping `memory` of the last one's luck, and now and then stall.
  */
 static struct rs_series draw_steps(double mean_ns, double memory)
 {

@@ -272,7 +272,8 @@ static void work_beside_an_operation_that_is_then_awaited(void **state)
 	rs_model_close(model);
 }
 
-/* A step is work, a bucket, up to a millisecond of work, and a small all-reduce in another group.
+/*
+ * A step is work, a bucket, up to a millisecond of work, and a small all-reduce in another group.
  */
 static struct rs_model *load_with_metrics(uint8_t source, const int64_t *gaps_ns)
 {

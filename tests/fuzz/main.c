@@ -7,7 +7,8 @@
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 
-/* On one core the reader starts no threads, which cost more than the work on an input this small.
+/*
+ * On one core the reader starts no threads, which cost more than the work on an input this small.
  */
 int LLVMFuzzerInitialize(int *argc, char ***argv) // NOLINT(readability-non-const-parameter)
 {

@@ -8,7 +8,8 @@
 
 /* Each includes those before it. */
 enum chaos_level {
-	/* Late, out of order, ends doubled, handles stale or foreign: the truth can still be told.
+	/*
+	 * Late, out of order, ends doubled, handles stale or foreign: the truth can still be told.
 	 */
 	CHAOS_UNTIDY,
 	/* Also starts doubled, events missing, times wrong, and communicators aborted. */

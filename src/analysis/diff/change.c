@@ -71,7 +71,8 @@ static struct level level_of(const struct rs_series *series)
 	if (batches >= RS_LEAST_BATCHES)
 		level.variance = fmax(squares - logs * logs / batches, 0) / (batches - 1) *
 				 (1 + 1 / batches);
-	/* A run that changes its pace midway, or pauses once, is not noisy: most neighbours agree.
+	/*
+	 * A run that changes its pace midway, or pauses once, is not noisy: most neighbours agree.
 	 */
 	if (batches == RS_BATCHES)
 		level.variance = fmin(level.variance,

@@ -127,7 +127,8 @@ static void read_rank(struct rs_diff_matcher *matcher, const struct rs_rank *ran
 		steps++;
 	while (step_count && steps[step_count - 1].is_margin)
 		step_count--;
-	/* A batch holds whole steps where possible, or a step's own pattern would pass for noise.
+	/*
+	 * A batch holds whole steps where possible, or a step's own pattern would pass for noise.
 	 */
 	bool by_step = step_count > RS_LEAST_BATCHES;
 

@@ -98,7 +98,8 @@ static inline void await(struct needs *needs, const struct rs_op *op, uint32_t b
 	needs->end_ns = RS_MAX(needs->end_ns, op_back(op, bits)->end_ns);
 }
 
-/* The job's waits say which detached operations it needed, and when. Returns those it leaves open.
+/*
+ * The job's waits say which detached operations it needed, and when. Returns those it leaves open.
  */
 static uint32_t await_by_waits(const struct rs_edge_finder *finder, const struct rs_op *op,
 			       uint32_t candidates, struct needs *needs)

@@ -38,8 +38,7 @@ enum {
 struct rs_node {
 	union {
 		float before_ns;   /* own work before the rank needs the awaited operations */
-		float handover_ns; /* with RS_NODE_QUEUED: from its stream's being free to its start
-				    */
+		float handover_ns; /* if queued: from a free stream to its start */
 	};
 	float after_ns; /* own work from then until it is ready */
 	float transfer_ns;
@@ -134,8 +133,7 @@ struct rs_graph {
 	uint64_t first_step;
 	bool has_steps; /* otherwise equal shares of each rank's operations stand in for them */
 	bool is_pipeline;
-	double (*parts_ns)[RS_PART_COUNT]; /* by step: the mean over ranks; they add up to the step
-					    */
+	double (*parts_ns)[RS_PART_COUNT]; /* by step: the ranks' means, which add up to it */
 	double total_ns;
 	int64_t clock_error_ns;
 	uint64_t buffered_bytes[RS_KIND_COUNT]; /* the most that left with no peer there yet */

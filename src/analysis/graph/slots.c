@@ -272,7 +272,8 @@ static bool is_seen_to_hide(struct samples samples, double *scratch)
 	return (double)RS_MIN(hiding, apart) >= TELLING_SHARE * (double)samples.count;
 }
 
-/* Of x, the earlier operation's duration; y, the gap between the starts; and w, the earlier work.
+/*
+ * Of x, the earlier operation's duration; y, the gap between the starts; and w, the earlier work.
  */
 struct moments {
 	double xx, xw, ww, xy, wy, yy, freedom;
@@ -306,7 +307,8 @@ static void add_stratum(struct moments *sums, struct samples samples, bool is_ho
 	sums->freedom += fmax(n - 1, 0);
 }
 
-/* A rank that slows down works more and waits less, which mimics a slope of 0. Like steps do not.
+/*
+ * A rank that slows down works more and waits less, which mimics a slope of 0. Like steps do not.
  */
 static void compare_like_steps(struct moments *sums, struct samples own)
 {
@@ -384,7 +386,8 @@ static void learn_overlaps(struct learning *learning)
 		bool is_inferred =
 			is_seen_to_hide(samples, learning->scratch) ||
 			(!samples.items[0].follows_receive && judge_slope(pool) == INDEPENDENT);
-		/* With no steps, a slot mixes places in the program, which would pass for either.
+		/*
+		 * With no steps, a slot mixes places in the program, which would pass for either.
 		 */
 		cohort->slots.items[slot].overlaps =
 			is_seen_to_pass(samples) || (is_inferred && learning->graph->has_steps);

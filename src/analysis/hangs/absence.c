@@ -135,7 +135,8 @@ bool rs_judge_absence(struct rs_hang_context *hang)
 	blame(hang, &roots.absent);
 	blame(hang, &roots.unstarted);
 	blame(hang, &roots.frozen);
-	/* A rank whose work stands still soon stops making calls too; the standstill is the cause.
+	/*
+	 * A rank whose work stands still soon stops making calls too; the standstill is the cause.
 	 */
 	bool stands_still = false;
 	RS_EACH(rank, roots.absent)

@@ -50,7 +50,8 @@ int64_t rs_rank_state_outlived_ns(const struct rs_rank_state *state,
 		       (rs_rank_state_machine(state) == rs_rank_state_machine(other)
 				? 0
 				: rs_rank_state_quiet_ns(state) / DRIFT_DIVISOR);
-	/* All fall silent when the job stops, but not at once, so only a far longer silence counts.
+	/*
+	 * All fall silent when the job stops, but not at once, so only a far longer silence counts.
 	 */
 	return RS_MAX(rs_rank_state_quiet_ns(state) / 2 - rs_rank_state_quiet_ns(other), 0);
 }

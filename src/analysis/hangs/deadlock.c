@@ -37,7 +37,8 @@ static links list_links(const struct rs_hang_context *hang)
 	return all;
 }
 
-/* Peels off the waits that lead nowhere and those that nothing leads to. Cycles are what is left.
+/*
+ * Peels off the waits that lead nowhere and those that nothing leads to. Cycles are what is left.
  */
 static void keep_cycles(const struct rs_hang_context *hang, links *all)
 {

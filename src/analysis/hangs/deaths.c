@@ -315,7 +315,8 @@ void rs_hang_find_deaths(struct rs_hang_context *hang)
 	free(needs);
 }
 
-/* Workers that multiprocessing forks leave by _exit(), which only a watcher can tell from a kill.
+/*
+ * Workers that multiprocessing forks leave by _exit(), which only a watcher can tell from a kill.
  */
 bool rs_rank_state_was_cut_off(const struct rs_rank_state *state)
 {

@@ -8,7 +8,8 @@ static const struct {
 	const char *text;
 	enum rs_failure failure;
 } kinds[] = {
-	/* A size that was read from a mismatched or aborted collective; a peer whose GPU went away.
+	/*
+	 * A size that was read from a mismatched or aborted collective; a peer whose GPU went away.
 	 */
 	{ "allocate more than 1EB", RS_FAILURE_UNKNOWN },
 	{ "has inconsistent 0 params", RS_FAILURE_UNKNOWN },

@@ -238,7 +238,8 @@ static disputes find_disputes(const struct scan *scan)
 				is_heard[number] = true;
 			}
 	}
-	/* A call stuck connecting has no number yet. A message's size matters only if it is stuck.
+	/*
+	 * A call stuck connecting has no number yet. A message's size matters only if it is stuck.
 	 */
 	RS_EACH(wait, hang->waits)
 		if (wait->lane != RS_NONE && !is_heard[wait->lane] &&

@@ -1,4 +1,5 @@
-/* Hangs that the program's own shape explains: groups made out of step, a call too many, no wait.
+/*
+ * Hangs that the program's own shape explains: groups made out of step, a call too many, no wait.
  */
 #include "analysis/hangs/context.h"
 

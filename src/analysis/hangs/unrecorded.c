@@ -148,7 +148,8 @@ bool rs_judge_unrecorded(struct rs_hang_context *hang)
 		suspects->count = 0;
 		return false;
 	}
-	/* Beyond a node or so, it is likelier that files were left behind than that all these died.
+	/*
+	 * Beyond a node or so, it is likelier that files were left behind than that all these died.
 	 */
 	if (!suspects->count ||
 	    (suspects->count > 1 &&

@@ -159,7 +159,8 @@ static void judge_operations(struct rs_hang_context *hang)
 	rs_hang_doubt_early_ends(hang);
 }
 
-/* NCCL's log may end anywhere, so of its calls only a mismatch is evidence, and only if unfinished.
+/*
+ * NCCL's log may end anywhere, so of its calls only a mismatch is evidence, and only if unfinished.
  */
 static void judge_log(struct rs_hang_context *hang)
 {

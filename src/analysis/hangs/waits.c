@@ -11,7 +11,8 @@ static const struct rs_op *open_op(const struct rs_rank_state *state,
 	return &state->rank->ops.items[position->open];
 }
 
-/* A wait for work on a GPU only queues the stream behind it, so it counts though it has returned.
+/*
+ * A wait for work on a GPU only queues the stream behind it, so it counts though it has returned.
  */
 static bool is_unawaited(const struct rs_rank_state *state, const struct rs_op *op)
 {

@@ -260,7 +260,8 @@ static bool is_clear(const struct rs_losses *result)
 /* Where most ranks are slow alike, only the waiting of the few others shows it. */
 static double price_light_ranks(const struct rs_losses *result, const struct rs_graph *graph)
 {
-	/* Fewer than this share of the ranks set no standard. A pipeline's stages differ by design.
+	/*
+	 * Fewer than this share of the ranks set no standard. A pipeline's stages differ by design.
 	 */
 	const double least_share = 0.125;
 	double share = (double)result->light_ranks.count / (double)result->rank_count;

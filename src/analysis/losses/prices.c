@@ -188,7 +188,8 @@ static void price_masked_kinds(struct pricing *pricing, unsigned kinds, struct r
 	}
 }
 
-/* Ranks that are equally late gain nothing alone. Each gets what its kind gains beyond the others.
+/*
+ * Ranks that are equally late gain nothing alone. Each gets what its kind gains beyond the others.
  */
 static void price_suspects(const struct pricing *pricing, const size_t *trials,
 			   const struct rs_prices *prices)
@@ -203,7 +204,8 @@ static void price_suspects(const struct pricing *pricing, const size_t *trials,
 	RS_EACH(suspect, found->suspects) {
 		double share = fmin(prices->shares[suspect->kind] - claimed[suspect->kind],
 				    suspect->total_ns / found->graph->total_ns);
-		/* One that was late just once, along with another, may have waited for it unseen.
+		/*
+		 * One that was late just once, along with another, may have waited for it unseen.
 		 */
 		suspect->is_masked = suspect->share < RS_WORTH_SHARE && share >= RS_WORTH_SHARE &&
 				     suspect->hits > 1;

@@ -43,7 +43,8 @@ int32_t rs_wire_far_end(const struct rs_graph *graph, const struct rs_rank *rank
 			       rs_kind_is_p2p(call->kind) ? call->peer : span->peer);
 }
 
-/* Steps are alike if they are of one size, and serve one kind of operation in groups of one size.
+/*
+ * Steps are alike if they are of one size, and serve one kind of operation in groups of one size.
  */
 uint64_t rs_wire_sort(const struct rs_graph *graph, const struct rs_rank *rank,
 		      const struct rs_span *span)

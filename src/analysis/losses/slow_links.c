@@ -6,7 +6,8 @@ enum {
 	MOST_SUSPECTS = 4
 };
 
-/* An operation saves the part of its time on slow links, overlaps counted once, that is too long.
+/*
+ * An operation saves the part of its time on slow links, overlaps counted once, that is too long.
  */
 static void save_on_links(const struct rs_graph *graph, const rs_routes *all,
 			  struct rs_link_suspect *suspect)

@@ -185,7 +185,8 @@ static uint32_t add_suspect(struct rs_candidates *found, uint32_t cohort, uint32
 		suspect.hits += excess_ns[step] > 0;
 	}
 	double hits = (double)suspect.hits;
-	/* A lone stage's delay that comes and goes, or comes in one piece, is no part of the model.
+	/*
+	 * A lone stage's delay that comes and goes, or comes in one piece, is no part of the model.
 	 */
 	bool is_heavy = graph->is_pipeline && hits >= STEADY_SHARE * (double)graph->step_count &&
 			peers->dominant_ns < suspect.total_ns / hits / 2;

@@ -10,7 +10,8 @@ enum {
 	PAUSE_TIMES = 3, /* a step of so many medians weighs no more than that */
 };
 
-/* A rank's sums over some steps. Its runs may be cut elsewhere, as ranks write at their own times.
+/*
+ * A rank's sums over some steps. Its runs may be cut elsewhere, as ranks write at their own times.
  */
 static struct rs_outline_run sum_between(const struct rs_rank *rank, uint64_t first, uint64_t end)
 {

@@ -19,7 +19,8 @@ struct rs_history {
 void rs_history_init(struct rs_history *history, const struct rs_model *model,
 		     const struct rs_by_step *steps);
 void rs_history_fini(struct rs_history *history);
-/* The same in at most about so many runs, none of them across attempts or the edge of the detail.
+/*
+ * The same in at most about so many runs, none of them across attempts or the edge of the detail.
  */
 rs_step_runs rs_history_coarsen(const struct rs_history *history, size_t most);
 

@@ -50,7 +50,8 @@ static void check_shared_memory(struct rs_checkup *checkup)
 			       rs_human_bytes(room).text);
 }
 
-/* Prints an errno, the room and whether a ring can lie there, for the nearest folder that exists.
+/*
+ * Prints an errno, the room and whether a ring can lie there, for the nearest folder that exists.
  */
 static void ask_folder(const char *folder)
 {

@@ -30,7 +30,8 @@ void rs_tty_enter(void)
 	tcdrain(STDOUT_FILENO);
 	if (!is_entered) {
 		has_modes = !tcgetattr(STDIN_FILENO, &usual_modes);
-		/* With no wrapping, a character that is wider than we think spoils only its line.
+		/*
+		 * With no wrapping, a character that is wider than we think spoils only its line.
 		 */
 		send_codes("\033[?1049h\033[?25l\033[?7l");
 	}

@@ -19,7 +19,8 @@ enum rs_key {
 /* Takes the alternate screen, and keys unechoed. Both may be called twice; exit() leaves too. */
 void rs_tty_enter(void);
 void rs_tty_leave(void);
-/* Leaves, stops the process as Ctrl-Z asks, and enters again when it goes on. SIGTSTP is blocked.
+/*
+ * Leaves, stops the process as Ctrl-Z asks, and enters again when it goes on. SIGTSTP is blocked.
  */
 void rs_tty_suspend(void);
 void rs_tty_size(size_t *columns, size_t *rows);

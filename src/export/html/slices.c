@@ -3,7 +3,8 @@
 #include "export/html/overview.h"
 
 enum {
-	/* Slices that begin before a stretch of detail, or all at one moment, are not in its count.
+	/*
+	 * Slices that begin before a stretch of detail, or all at one moment, are not in its count.
 	 */
 	MOST_WRITTEN = 66000,
 	MOST_NAME_BYTES = 300000, /* before escapes, which can take six times as much */

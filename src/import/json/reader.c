@@ -21,7 +21,8 @@ static char fail(struct rs_json_reader *json, const char *trouble)
 	return 0;
 }
 
-/* Moves to the next byte that is neither blank nor a comma and returns it, or 0 if there is none.
+/*
+ * Moves to the next byte that is neither blank nor a comma and returns it, or 0 if there is none.
  */
 static inline char next_mark(struct rs_json_reader *json)
 {

@@ -48,8 +48,7 @@ struct rs_kineto_account {
 	int64_t correlation, external_id, seq;
 	int64_t elements_in, elements_out;
 	int64_t first_elements, all_elements; /* in the shapes of its arguments */
-	int32_t named_rank; /* within the group: the peer or root if there is one, else the caller
-			     */
+	int32_t named_rank; /* within the group: the peer or root, or else the caller */
 	int32_t global_peer;
 	int32_t first_scalar; /* of its arguments */
 	uint32_t track;

@@ -207,7 +207,8 @@ void rs_hear_pals(struct rs_log_output *output, const struct rs_log_hit *hit)
 	exit->said.host = hit->speaker.node;
 }
 
-/* The node in this line only prints it. A step is also cancelled after one of its tasks has failed.
+/*
+ * The node in this line only prints it. A step is also cancelled after one of its tasks has failed.
  */
 void rs_hear_cancel(struct rs_log_output *output, const struct rs_log_hit *hit)
 {

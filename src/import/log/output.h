@@ -100,7 +100,8 @@ rs_log_hearer rs_hear_traceback, rs_hear_chain, rs_hear_harmless, rs_hear_relay;
 rs_log_hearer rs_hear_failed_worker, rs_hear_dismissal, rs_hear_summary_host, rs_hear_summary_rank,
 	rs_hear_summary_exit, rs_hear_spawn_exit, rs_hear_deepspeed, rs_hear_srun, rs_hear_open_mpi,
 	rs_hear_pals, rs_hear_cancel, rs_hear_kernel, rs_hear_thinning;
-/* For each line while a traceback may be open. `drafts_before` is their count before its patterns.
+/*
+ * For each line while a traceback may be open. `drafts_before` is their count before its patterns.
  */
 void rs_log_follow_tracebacks(struct rs_log_output *output, struct rs_slice line,
 			      size_t drafts_before);

@@ -1,4 +1,5 @@
-/* Takes CUPTI as CUDA starts, and collects from it in a thread that the job never waits long for.
+/*
+ * Takes CUPTI as CUDA starts, and collects from it in a thread that the job never waits long for.
  */
 #include "probes/cupti/probe.h"
 
@@ -59,7 +60,8 @@ static void finish(void)
 	errno = saved_errno;
 }
 
-/* Launchers start CUDA only to count the GPUs. A process that makes a context is worth recording.
+/*
+ * Launchers start CUDA only to count the GPUs. A process that makes a context is worth recording.
  */
 static void on_context(void)
 {

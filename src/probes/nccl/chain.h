@@ -1,4 +1,5 @@
-/* chain.h - NCCL loads one profiler plugin, so we pass its events on to the one that we displace.
+/*
+ * chain.h - NCCL loads one profiler plugin, so we pass its events on to the one that we displace.
  */
 #ifndef RS_NCCL_CHAIN_H
 #define RS_NCCL_CHAIN_H

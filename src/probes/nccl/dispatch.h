@@ -201,7 +201,8 @@ RS_INLINE rs_handle rs_dispatch_start(rs_handle context, const void *event, int 
 	}
 }
 
-/* Most stops say nothing. This may let through one of another process, but turns none of ours away.
+/*
+ * Most stops say nothing. This may let through one of another process, but turns none of ours away.
  */
 RS_INLINE bool rs_heeds_stop(rs_handle handle, int version)
 {

@@ -4,7 +4,8 @@
 
 #include "probes/nccl/comm.h"
 
-/* Up to v6 only the GPU counts a copy to oneself, so its channels' later stamps are of other work.
+/*
+ * Up to v6 only the GPU counts a copy to oneself, so its channels' later stamps are of other work.
  */
 void rs_kernel_expect_self_copy(struct rs_comm *comm, unsigned channels);
 

@@ -126,7 +126,8 @@ RS_HOT rs_handle rs_proxy_begin(struct rs_comm *comm, const struct rs_nccl_trans
 	struct link *link = claim_link(comm);
 	if (!link)
 		return rs_handle_make(RS_HANDLE_BARE_LINK, 0, ref);
-	/* As words, with no copy in between: reading a word back from narrower stores would stall.
+	/*
+	 * As words, with no copy in between: reading a word back from narrower stores would stall.
 	 */
 	const uint64_t words[] = { 0, ref | (uint64_t)(uint32_t)transfer->peer << 32,
 				   transfer->steps, 0,

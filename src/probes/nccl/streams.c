@@ -71,7 +71,8 @@ static void begin(struct rs_comm *comm, void *stream, bool adjoins_kernel)
 	} else if (launch) {
 		rs_launch_restart(launch, &site);
 	} else {
-		/* In a stream of small calls, NCCL's kernel events would cost more than all else.
+		/*
+		 * In a stream of small calls, NCCL's kernel events would cost more than all else.
 		 */
 		if (rs_witness_is_sampling(streams->witness))
 			rs_policy_spare_kernel_events();

@@ -1,4 +1,5 @@
-/* tasks.h - Group, Coll and P2p events: operations get their numbers, in the order they will run.
+/*
+ * tasks.h - Group, Coll and P2p events: operations get their numbers, in the order they will run.
  */
 #ifndef RS_NCCL_TASKS_H
 #define RS_NCCL_TASKS_H

@@ -1,4 +1,5 @@
-/* A thread's stack is one span for as long as it stays the same, so the open spans are the newest.
+/*
+ * A thread's stack is one span for as long as it stays the same, so the open spans are the newest.
  */
 #include "probes/stacks/stacks.h"
 

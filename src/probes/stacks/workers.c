@@ -1,4 +1,5 @@
-/* A loader's workers are children, or under a fork server grandchildren, that run the same Python.
+/*
+ * A loader's workers are children, or under a fork server grandchildren, that run the same Python.
  */
 #include <stdlib.h>
 

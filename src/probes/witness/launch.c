@@ -6,7 +6,8 @@
 #include "probes/witness/driver.h"
 #include "probes/witness/queue.h"
 
-/* Timing costs the host about 5 us a launch. Past this pace, and a burst, only a sample is timed.
+/*
+ * Timing costs the host about 5 us a launch. Past this pace, and a burst, only a sample is timed.
  */
 #define TIMED_LAUNCH_GAP_NS 400e3
 #define LONGEST_RECORD_NS 15e3

@@ -96,8 +96,7 @@ struct rs_witness {
 	struct rs_replay {
 		struct rs_mark *marks;
 		uint32_t mark_count, mark_capacity;
-		rs_ref *ops; /* those since the last start marker, until they are known to be over
-			      */
+		rs_ref *ops; /* since the last start marker, until known to be over */
 		uint32_t op_count, op_capacity;
 		bool has_end_event;
 	} replay;

@@ -141,7 +141,8 @@ static void allow_for_idle_stream(struct rs_launch *launch, int64_t excess_ns)
 		progress->start_doubt_ns = launched_ns - earliest_ns;
 		progress->start_ns = launched_ns - progress->start_doubt_ns / 2;
 	}
-	/* A kernel that was over before the end event was recorded may have ended any time before.
+	/*
+	 * A kernel that was over before the end event was recorded may have ended any time before.
 	 */
 	if (progress->end_ns < prompt_ns(gpu, progress->end_ticks) + EVENTS_OVERHEAD_NS)
 		progress->end_doubt_ns = ns_between(progress->kernel_ticks, progress->end_ticks);
@@ -216,7 +217,8 @@ void rs_timing_measure(struct rs_launch *launch)
 		progress->is_timed = false;
 		return;
 	}
-	/* NCCL runs a communicator's launches in turn, even on different streams. MSCCL++ may not.
+	/*
+	 * NCCL runs a communicator's launches in turn, even on different streams. MSCCL++ may not.
 	 */
 	bool waited = witness->last_end_ns > progress->window_start_ns &&
 		      witness->last_end_ns < progress->end_ns;
@@ -250,7 +252,8 @@ void rs_timing_take_anchor(struct rs_launch *launch, bool has_happened)
 								       : ANCHOR_PERIOD_NS)));
 }
 
-/* Each channel stamps its start and its stop. The first start and the last stop are the kernel's.
+/*
+ * Each channel stamps its start and its stop. The first start and the last stop are the kernel's.
  */
 static void take_stamp(const struct rs_witness *witness, int64_t stamp_ns, bool is_stop)
 {

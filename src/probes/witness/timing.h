@@ -1,4 +1,5 @@
-/* timing.h - from a launch's timed events, and NCCL's stamps, to its kernel's times. The poller's.
+/*
+ * timing.h - from a launch's timed events, and NCCL's stamps, to its kernel's times. The poller's.
  */
 #ifndef RS_WITNESS_TIMING_H
 #define RS_WITNESS_TIMING_H

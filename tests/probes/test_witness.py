@@ -67,13 +67,14 @@ def test_a_stamp_goes_to_the_launch_in_whose_window_it_lies(tmp_path, broadcasts
 
 
 def test_a_stream_of_small_calls_is_timed_by_the_same_sample_on_all_ranks(tmp_path):
-    recording = scripted(tmp_path, 23203, "r" * 9000 + "wL", MOCK_KERNEL_NS=100)
+    """Fewer than the 8,192 launches that a witness holds, so its poller may be starved."""
+    recording = scripted(tmp_path, 23203, "r" * 8100 + "wL", MOCK_KERNEL_NS=100)
     timed = []
     for rank in range(2):
         rows = rows_of(recording, rank)
-        assert Counter(row["state"] for row in rows) == {"done": 9001}
-        timed.append({row["seq"] for row in rows[6000:] if row["start_ns"]})
-    assert 9001 in timed[0] and len(timed[0] & timed[1]) > 32
+        assert Counter(row["state"] for row in rows) == {"done": 8101}
+        timed.append({row["seq"] for row in rows[5100:] if row["start_ns"]})
+    assert 8101 in timed[0] and len(timed[0] & timed[1]) > 32
     assert max(map(len, timed)) < 1500
 
 

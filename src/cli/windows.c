@@ -92,7 +92,6 @@ static int summarize(struct rs_stream *in, const char *const *numbers)
 static bool merge_next(struct rs_summary *summary, struct rs_buffer *block)
 {
 	uint32_t head[2];
-	struct rs_cursor payload;
 
 	block->length = 0;
 	if (fread(head, sizeof head, 1, stdin) != 1)
@@ -100,8 +99,7 @@ static bool merge_next(struct rs_summary *summary, struct rs_buffer *block)
 	rs_buffer_add(block, head, sizeof head);
 	uint8_t *room = rs_buffer_room(block, head[0]);
 	block->length += room ? fread(room, 1, head[0], stdin) : 0;
-	struct rs_cursor in = rs_cursor_over(block->bytes, block->length);
-	return rs_cursor_block(&in, &payload) && rs_summary_merge(summary, payload);
+	return rs_summary_merge(summary, block);
 }
 
 static int merge(struct rs_model *tail)

@@ -321,4 +321,10 @@ static inline size_t rs_op_instance(const struct rs_rank *rank, const struct rs_
 	return rs_call_instance(rs_op_call(rank, op), op);
 }
 
+/* Whether it comes from Ringside's own recording, and not from another tool's files. */
+static inline bool rs_attempt_is_recorded(const struct rs_attempt *attempt)
+{
+	return attempt->count && attempt->items->clock_epoch_ns;
+}
+
 #endif

@@ -201,7 +201,7 @@ static void doubt_partial_input(struct rs_hang_context *hang)
 static void judge(struct rs_hang_context *hang)
 {
 	struct rs_diagnosis *diagnosis = hang->diagnosis;
-	bool is_recording = hang->attempt.count && hang->attempt.items->clock_epoch_ns;
+	bool is_recording = rs_attempt_is_recorded(&hang->attempt);
 
 	if (hang->attempt.count && hang->attempt.items->is_logged) {
 		judge_log(hang);

@@ -70,11 +70,15 @@ static void merge_warnings(struct rs_summary *summary, const struct rs_unpacked 
 	}
 }
 
-bool rs_summary_merge(struct rs_summary *summary, struct rs_cursor payload)
+bool rs_summary_merge(struct rs_summary *summary, const struct rs_buffer *block)
 {
+	struct rs_cursor in = rs_cursor_over(block->bytes, block->length), payload;
 	struct rs_report *whole = &summary->report;
 	struct rs_unpacked window;
 	uint64_t ops = 0;
+
+	if (!rs_cursor_block(&in, &payload))
+		return false;
 	bool is_sound = rs_unpack(payload, summary->tail, &summary->groups, &window) &&
 			merge_ranks(summary, &window, &ops);
 
@@ -96,11 +100,9 @@ bool rs_summary_merge(struct rs_summary *summary, struct rs_cursor payload)
 bool rs_summary_add(struct rs_summary *summary, const struct rs_report *window)
 {
 	struct rs_buffer bytes = { 0 };
-	struct rs_cursor payload;
 
 	rs_summary_pack(window, &bytes);
-	struct rs_cursor in = rs_cursor_over(bytes.bytes, bytes.length);
-	bool is_merged = rs_cursor_block(&in, &payload) && rs_summary_merge(summary, payload);
+	bool is_merged = rs_summary_merge(summary, &bytes);
 	rs_buffer_fini(&bytes);
 	return is_merged;
 }

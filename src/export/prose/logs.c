@@ -118,7 +118,7 @@ static const char *tell_of_timeouts(struct rs_text *text, const struct rs_attemp
 		    found->said->op ? ", the first in " : "", found->said->op ? call.text : "");
 	/* Without a recording, the stacks are the tracebacks of those calls. */
 	if (found->kind == RS_FOUND_LOGGED_STALL && diagnosis->stacks.count > 1 &&
-	    !(attempt->count && attempt->items->clock_epoch_ns)) {
+	    !rs_attempt_is_recorded(attempt)) {
 		const struct rs_stack_group *rarest = diagnosis->stacks.items,
 					    *most = rarest + diagnosis->stacks.count - 1;
 		rs_text_add(text, " They waited in different places: %s in %s, and %s in %s.",
